@@ -1,0 +1,65 @@
+#pragma once
+
+#include "runtime/Signature.h"
+#include "runtime/Target.h"
+
+namespace solder::runtime {
+
+/// Memory that the runtime provides for the length of a run, aligned to 256 bytes.
+struct Workspace {
+  Formula bytes;
+  /// Counters: zero before the first run, and left fit for the next run by the kernels. They
+  /// belong to Solder and to one stream, and are never part of a caller's workspace.
+  bool isZeroed = false;
+  /// The launches that use it. Workspaces with disjoint ranges may share memory, unless zeroed.
+  int firstLaunch = 0, lastLaunch = 0;
+};
+
+/// One kernel parameter. Every parameter fills an 8-byte slot.
+struct Argument {
+  enum class Kind : uint8_t {
+    input,     ///< The address of input `index`'s element at index 0.
+    output,    ///< The same for output `index`.
+    workspace, ///< The address of workspace `index`.
+    errorFlag, ///< The address of an i32, to which a kernel stores 1 if an index is out of range.
+    scalar,    ///< The bits of scalar input `index`, in its own dtype, zero-extended.
+    size,      ///< The value of `size`, as an i64.
+  };
+  Kind kind = Kind::input;
+  int index = 0;
+  Formula size;
+};
+
+struct Launch {
+  int module = 0;    ///< Index into `Plan::modules`.
+  std::string entry; ///< The kernel's name there.
+  std::vector<Argument> arguments;
+  /// The one-dimensional grid; on `cpu`, the number of tasks. With 0 the launch is skipped.
+  Formula blocks;
+  int threads = 1;
+  int clusterBlocks = 1;   ///< Above 8 needs the non-portable opt-in.
+  int64_t sharedBytes = 0; ///< Dynamic shared memory; on `cpu`, each task's scratch memory.
+  bool isCooperative = false;
+};
+
+/// Compiled code: PTX or a cubin on `cuda`, and a host image elsewhere.
+struct Module {
+  enum class Format : uint8_t { ptx, cubin, hostImage };
+  Format format = Format::ptx;
+  std::string bytes;
+};
+
+/// A program compiled for one target and arrangement, and for the sizes that pass its guards. It
+/// is all that the runtime knows of a program.
+struct Plan {
+  Target target;
+  Signature signature;
+  Arrangement arrangement;
+  /// The plan is valid where each of these is at least 0.
+  std::vector<Formula> guards;
+  std::vector<Module> modules;
+  std::vector<Workspace> workspaces;
+  std::vector<Launch> launches;
+};
+
+} // namespace solder::runtime

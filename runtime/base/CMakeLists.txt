@@ -1,0 +1,1 @@
+solder_layer(solder_base Formula.cpp FormulaDivision.cpp FormulaText.cpp)
