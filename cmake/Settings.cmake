@@ -35,3 +35,12 @@ function(solder_layer name)
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}
                                             ${PROJECT_SOURCE_DIR}/runtime/include)
 endfunction()
+
+# Adds each folder below the current one that has a CMakeLists.txt.
+function(solder_add_subfolders)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()
