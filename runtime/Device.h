@@ -1,0 +1,91 @@
+#pragma once
+
+#include "runtime/Plan.h"
+
+#include <functional>
+#include <memory>
+
+namespace solder::runtime {
+
+/// A `CUstream` on `cuda`, where null is the default stream. Host devices ignore it.
+using Stream = void *;
+
+/// A kernel that is ready to launch. Safe to launch from several threads at once.
+class Kernel {
+public:
+  virtual ~Kernel() = default;
+  /// Runs `blocks` blocks, at least one. `arguments` holds one slot for each of the launch's
+  /// arguments, and may be reused as soon as this returns.
+  virtual void launch(int64_t blocks, std::span<const uint64_t> arguments, Stream stream) const = 0;
+};
+
+/// Code on a device. It outlives its kernels.
+class LoadedModule {
+public:
+  virtual ~LoadedModule() = default;
+  /// Prepares `launch.entry` for that launch's threads, cluster, shared memory and cooperation.
+  virtual std::unique_ptr<Kernel> kernel(const Launch &launch) = 0;
+};
+
+/// Where plans run. Every method is thread-safe and throws `Error`. A device lives until the
+/// process ends. The methods that have a body here have the one that suits a host device, whose
+/// memory is the process's and whose work is finished when the call that starts it returns.
+class Device {
+public:
+  /// The device called "cuda", "cuda:N", "cpu" or "cuda-sim"; for "", the default one.
+  static Device &named(std::string_view name);
+  /// The one that SOLDER_DEVICE names, else "cuda" if there is a GPU, else "cpu".
+  static Device &preferred();
+  /// The names of the devices present: the GPUs, "cpu", "cuda-sim".
+  static std::vector<std::string> present();
+
+  Device(const Device &) = delete;
+  Device &operator=(const Device &) = delete;
+  virtual ~Device() = default;
+
+  /// "cuda:N", "cpu" or "cuda-sim".
+  const std::string &name() const { return label; }
+  const Target &target() const { return description; }
+  bool isHost() const { return description.kind != Target::Kind::cuda; }
+  /// The N of "cuda:N"; 0 for a host device.
+  virtual int index() const { return 0; }
+
+  virtual std::unique_ptr<LoadedModule> load(const Module &module) = 0;
+  /// Turns a module into the form that loads fastest here, for caching: PTX into a cubin.
+  virtual void assemble(Module & /*module*/) {}
+
+  /// Memory aligned to 256 bytes, usable in `stream`'s order. Gives null for 0 bytes.
+  virtual void *allocate(size_t bytes, Stream stream);
+  /// Gives the memory back once `stream`'s earlier work is done. Accepts null.
+  virtual void free(void *memory, Stream stream) noexcept;
+  /// The copies and the fill are in `stream`'s order. `host` may be reused, or read, on return.
+  virtual void upload(void *device, const void *host, size_t bytes, Stream stream);
+  virtual void download(void *host, const void *device, size_t bytes, Stream stream);
+  virtual void copy(void *to, const void *from, size_t bytes, Stream stream);
+  virtual void fill(void *memory, uint8_t byte, size_t bytes, Stream stream);
+  /// Zeroed memory that the host and kernels reach at one address. It is never freed.
+  virtual void *allocateMapped(size_t bytes);
+
+  /// A stream that doesn't synchronize with the default one.
+  virtual Stream createStream() { return nullptr; }
+  virtual void destroyStream(Stream /*stream*/) noexcept {}
+  virtual void synchronize(Stream /*stream*/) {}
+  /// Makes `later`'s future work wait for what `earlier` holds now. The host doesn't wait.
+  virtual void order(Stream /*earlier*/, Stream /*later*/) {}
+  /// The seconds that the device spends on what `work` puts in `stream`. Waits for it.
+  virtual double time(Stream stream, const std::function<void()> &work);
+
+protected:
+  Device(std::string name, Target target)
+      : label(std::move(name)), description(std::move(target)) {}
+
+private:
+  std::string label;
+  Target description;
+};
+
+/// Each is called at most once, by the registry. Defined in runtime/cpu and runtime/sim.
+std::unique_ptr<Device> createCpuDevice();
+std::unique_ptr<Device> createSimDevice();
+
+} // namespace solder::runtime
