@@ -1,0 +1,128 @@
+#include "compiler/trace/Builder.h"
+
+#include "compiler/trace/Limits.h"
+
+#include <solder/error.h>
+
+#include <utility>
+
+namespace solder::trace {
+
+bool isResize(const Node &node) { return node.op == Op::slice && node.value == Scalar(true); }
+
+Formula Builder::symbol(const std::string &name) {
+  std::vector<std::string> &symbols = trace.signature.symbols;
+  if (!symbolIds.contains(name)) {
+    if (symbols.size() == kMaxSymbols)
+      throw Error("a trace may have at most " + std::to_string(kMaxSymbols) + " symbolic sizes");
+    symbolIds[name] = int(symbols.size());
+    symbols.push_back(name);
+  }
+  return Formula::symbol(symbolIds[name]);
+}
+
+NodeId Builder::input(runtime::Parameter parameter) {
+  std::vector<runtime::SizeCheck> checks;
+  SizeRules sizes(Op::input, trace.signature.symbols, checks);
+  sizes.checkGiven(parameter.shape);
+  if (parameter.isScalar && !parameter.shape.empty())
+    sizes.refuse("a scalar must have the shape [], not " + sizes.text(parameter.shape));
+  NodeId id = append({.op = Op::input,
+                      .dtype = parameter.dtype,
+                      .operandType = parameter.dtype,
+                      .isWeak = parameter.isScalar,
+                      .shape = parameter.shape,
+                      .value = int64_t(trace.signature.inputs.size())});
+  trace.signature.inputs.push_back(std::move(parameter));
+  return id;
+}
+
+NodeId Builder::constant(Scalar value) { return append(constantNode(value)); }
+
+NodeId Builder::add(Op op, std::vector<NodeId> args, const Attributes &attributes) {
+  std::vector<runtime::SizeCheck> checks;
+  SizeRules sizes(op, trace.signature.symbols, checks);
+  if (int arity = syntaxOf(op).arity; arity != OpSyntax::kAnyArity && arity != std::ssize(args))
+    sizes.refuse("takes " + std::to_string(arity) + (arity == 1 ? " argument" : " arguments") +
+                 ", not " + std::to_string(args.size()));
+  std::vector<const Node *> operands;
+  operands.reserve(args.size());
+  for (NodeId arg : args)
+    operands.push_back(&node(arg));
+  Node result = infer(op, operands, attributes, sizes);
+  result.args = std::move(args);
+  keep(std::move(checks));
+  conformArguments(result);
+
+  if (!isElementwise(op) || result.dtype == DType::boolean || result.dtype == result.operandType)
+    return append(std::move(result));
+  // The op was widened for a scalar, and its result wraps to the tensors' width.
+  Node narrowed{.op = Op::astype,
+                .dtype = std::exchange(result.dtype, result.operandType),
+                .operandType = result.operandType,
+                .isWeak = result.isWeak,
+                .shape = result.shape};
+  narrowed.args = {append(std::move(result))};
+  return append(std::move(narrowed));
+}
+
+void Builder::output(NodeId id, std::string name) {
+  trace.outputs.push_back(id);
+  trace.signature.outputs.push_back({std::move(name), node(id).dtype, node(id).shape});
+}
+
+Trace Builder::finish() {
+  if (trace.outputs.empty())
+    throw Error("a trace needs at least one output");
+  return std::exchange(*this, {}).trace;
+}
+
+NodeId Builder::append(Node node) {
+  if (trace.nodes.size() == kMaxNodes)
+    throw Error("a trace may have at most " + std::to_string(kMaxNodes) +
+                " inputs, ops and constants");
+  trace.nodes.push_back(std::move(node));
+  return NodeId(trace.nodes.size() - 1);
+}
+
+void Builder::keep(std::vector<runtime::SizeCheck> checks) {
+  for (runtime::SizeCheck &check : checks) {
+    auto &known = check.relation == runtime::SizeCheck::Relation::equal ? zeros : nonNegatives;
+    if (known.insert(check.lhs - check.rhs).second)
+      trace.signature.checks.push_back(std::move(check));
+  }
+}
+
+void Builder::conformArguments(Node &result) {
+  bool hasFreeAxis = result.op == Op::concat || result.op == Op::take_along_axis;
+  if (!hasFreeAxis && !isElementwise(result.op) && result.op != Op::broadcast_to)
+    return;
+  for (NodeId &arg : result.args) {
+    Shape wanted = node(arg).shape;
+    size_t skipped = result.shape.size() - wanted.size();
+    for (size_t axis = 0; axis < wanted.size(); ++axis) {
+      if (hasFreeAxis && int(axis) == result.axes[0])
+        continue;
+      const Formula &size = result.shape[skipped + axis];
+      if (wanted[axis] != 1 && wanted[axis] != size)
+        arg = resize(arg, axis, size);
+      wanted[axis] = size;
+    }
+    if (result.op == Op::take_along_axis && wanted != node(arg).shape)
+      arg = add(Op::broadcast_to, {arg}, {.shape = wanted});
+  }
+}
+
+NodeId Builder::resize(NodeId id, size_t axis, const Formula &size) {
+  Node slice{.op = Op::slice,
+             .dtype = node(id).dtype,
+             .operandType = node(id).dtype,
+             .shape = node(id).shape,
+             .args = {id},
+             .axes = {int(axis)},
+             .value = true};
+  slice.shape[axis] = size;
+  return append(std::move(slice));
+}
+
+} // namespace solder::trace

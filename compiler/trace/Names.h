@@ -1,0 +1,33 @@
+#pragma once
+
+// How ops and dtypes are spelled, and how messages quote what a user wrote.
+
+#include "compiler/trace/Trace.h"
+
+namespace solder::trace {
+
+/// How an op is written in a trace file.
+struct OpSyntax {
+  static constexpr int kAnyArity = -1;
+  std::string_view name;
+  int arity = 0;
+  /// The attributes that it takes. The first `required` must be given.
+  std::vector<std::string_view> attributes;
+  size_t required = 0;
+};
+
+const OpSyntax &syntaxOf(Op op);
+inline std::string_view nameOf(Op op) { return syntaxOf(op).name; }
+using solder::nameOf;
+
+/// These throw `Error`, with the nearest name, for an unknown one.
+Op opNamed(std::string_view name);
+/// Also knows NumPy's and PyTorch's spellings, such as "float32" and "torch.bfloat16".
+DType dtypeNamed(std::string_view name);
+
+/// `text` in quotes, shortened, with control characters escaped.
+std::string quote(std::string_view text);
+/// "; did you mean 'x'?" if one of `choices` is near `word`, else "".
+std::string suggest(std::string_view word, std::span<const std::string_view> choices);
+
+} // namespace solder::trace
