@@ -1,0 +1,116 @@
+"""The one way in which everything is timed."""
+
+import itertools
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+Call = Callable[[], Any]
+# The same job on different copies of its inputs. Taken in turn, they keep the cache cold.
+Rotation = Sequence[Call]
+
+ROUNDS = 5
+GPU_CALLS_PER_ROUND = 12
+_SEPARATOR = "spin_kernel"  # What torch.cuda._sleep launches.
+
+
+@dataclass(frozen=True)
+class Timing:
+    microseconds: float
+    launches: float | None = None
+
+
+def finish(result: Any = ()) -> None:
+    """Waits for the device, and for JAX's own queue if `result` came from there."""
+    for array in result if isinstance(result, list | tuple) else ():
+        if hasattr(array, "block_until_ready"):
+            array.block_until_ready()
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+
+
+def wall_seconds(call: Call) -> float:
+    start = time.perf_counter()
+    finish(call())
+    return time.perf_counter() - start
+
+
+def _take_turns(rotation: Rotation, count: int) -> list[Call]:
+    return list(itertools.islice(itertools.cycle(rotation), count))
+
+
+def _covered_nanoseconds(events: Sequence[Any]) -> int:
+    """The length of the union of the events' intervals, which come sorted by their start."""
+    total = frontier = 0
+    for event in events:
+        end = event.start_ns() + event.duration_ns()
+        if end > frontier:
+            total += end - max(frontier, event.start_ns())
+            frontier = end
+    return total
+
+
+def _gpu_rounds(rotations: Sequence[Rotation]) -> list[Timing]:
+    """ROUNDS timings of each rotation, from a single profile, since starting one is slow."""
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
+        for rotation in rotations:
+            for _ in range(ROUNDS):
+                for call in _take_turns(rotation, GPU_CALLS_PER_ROUND):
+                    result = call()
+                finish(result)
+                torch.cuda._sleep(1)
+                finish()
+    events = [
+        event
+        for event in profiler.profiler.kineto_results.events()
+        if event.device_type() == torch.autograd.DeviceType.CUDA
+    ]
+    events.sort(key=lambda event: event.start_ns())
+    groups = itertools.groupby(events, key=lambda event: _SEPARATOR in event.name())
+    rounds = [list(group) for is_separator, group in groups if not is_separator]
+    if len(rounds) != ROUNDS * len(rotations):
+        raise RuntimeError(f"the profiler saw {len(rounds)} of {ROUNDS * len(rotations)} rounds")
+    calls = GPU_CALLS_PER_ROUND
+    return [Timing(_covered_nanoseconds(one) / 1e3 / calls, len(one) / calls) for one in rounds]
+
+
+def measure(rotations: Sequence[Rotation], device: str) -> list[Timing]:
+    """The median time per call of each rotation.
+
+    On a GPU that is the time for which the device is busy, without the gaps between launches. On
+    a host device it is wall time.
+    """
+    for call in itertools.chain.from_iterable(rotations):
+        finish(call())
+    if device != "cuda":
+        return [
+            Timing(1e6 * statistics.median(map(wall_seconds, _take_turns(rotation, ROUNDS))))
+            for rotation in rotations
+        ]
+    rounds = _gpu_rounds(rotations) if rotations else []
+    return [
+        sorted(rounds[start : start + ROUNDS], key=lambda one: one.microseconds)[ROUNDS // 2]
+        for start in range(0, len(rounds), ROUNDS)
+    ]
+
+
+def torch_device(device: str) -> str:
+    return "cuda" if device == "cuda" else "cpu"
+
+
+def describe_machine(device: str, scale: float) -> dict[str, Any]:
+    """The device's name and the speed of a large copy, counting bytes read and bytes written."""
+    source = torch.ones(
+        round(2**30 * min(scale, 1)), dtype=torch.uint8, device=torch_device(device)
+    )
+    target = torch.zeros_like(source)
+    (copy,) = measure([[lambda: target.copy_(source)]], device)
+    threads = torch.get_num_threads()
+    name = torch.cuda.get_device_name() if device == "cuda" else f"{device}, {threads} threads"
+    speed = 2 * source.nbytes / copy.microseconds
+    print(f"{name}; a copy moves {speed / 1e3:.0f} GB/s", flush=True)
+    return {"device": name, "torch": torch.__version__, "copy_bytes_per_us": speed}
