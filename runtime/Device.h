@@ -10,6 +10,13 @@ namespace solder::runtime {
 /// A `CUstream` on `cuda`, where null is the default stream. Host devices ignore it.
 using Stream = void *;
 
+/// Memory that a launch may touch.
+struct Region {
+  const char *begin = nullptr, *end = nullptr;
+  bool isWritable = false;
+  bool isFresh = false; ///< It holds nothing yet that a kernel may read.
+};
+
 /// A kernel that is ready to launch. Safe to launch from several threads at once.
 class Kernel {
 public:
@@ -17,6 +24,11 @@ public:
   /// Runs `blocks` blocks, at least one. `arguments` holds one slot for each of the launch's
   /// arguments, and may be reused as soon as this returns.
   virtual void launch(int64_t blocks, std::span<const uint64_t> arguments, Stream stream) const = 0;
+  /// A launch on `cuda-sim`, where an access outside `regions` is an error.
+  virtual void launchWithin(int64_t blocks, std::span<const uint64_t> arguments,
+                            std::span<const Region> /*regions*/) const {
+    launch(blocks, arguments, nullptr);
+  }
 };
 
 /// Code on a device. It outlives its kernels.

@@ -1,0 +1,160 @@
+#include "runtime/cpu/Threads.h"
+
+#include <solder/error.h>
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cfenv>
+#include <charconv>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#ifdef __SANITIZE_THREAD__
+#define SOLDER_THREAD_SANITIZER
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define SOLDER_THREAD_SANITIZER
+#endif
+#endif
+#ifdef SOLDER_THREAD_SANITIZER
+#include <thread>
+#endif
+
+namespace solder::runtime::cpu {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+
+std::atomic<int> chosenLimit = 0;
+/// libgomp's threads don't survive a fork, and the child would wait for them forever.
+std::atomic<bool> isForkedChild = false;
+
+/// OpenMP through the entry points of libgomp, which LLVM's and Intel's runtimes offer too. It is
+/// loaded at run time so that Solder shares the pool of a host that has one, such as PyTorch.
+struct OpenMp {
+  void (*parallel)(void (*body)(void *), void *data, unsigned threads, unsigned flags) = nullptr;
+  int (*maxThreads)() = nullptr;
+
+  static const OpenMp &get() {
+    static const OpenMp loaded = load();
+    return loaded;
+  }
+
+private:
+  static OpenMp load() {
+    pthread_atfork(nullptr, nullptr, [] { isForkedChild = true; });
+    if (const OpenMp found = findIn(RTLD_DEFAULT); found.parallel)
+      return found;
+    for (const int presence : {RTLD_NOLOAD, 0})
+      for (const char *name : {"libgomp.so.1", "libomp.so.5", "libomp.so", "libiomp5.so"})
+        if (void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE | presence))
+          return findIn(library);
+    return {};
+  }
+
+  static OpenMp findIn(void *library) {
+    OpenMp found;
+    found.parallel = reinterpret_cast<decltype(parallel)>(dlsym(library, "GOMP_parallel"));
+    found.maxThreads = reinterpret_cast<int (*)()>(dlsym(library, "omp_get_max_threads"));
+    return found.parallel && found.maxThreads ? found : OpenMp{};
+  }
+};
+
+int limitFromEnvironment() {
+  const char *setting = std::getenv("SOLDER_NUM_THREADS"); // NOLINT(concurrency-mt-unsafe)
+  const std::string text = setting ? setting : "";
+  int limit = 0;
+  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), limit);
+  if (!text.empty() && (failure != std::errc() || *end != '\0' || limit < 0))
+    throw Error("SOLDER_NUM_THREADS is '" + text + "'; it must be a count, or 0 for the default");
+  return limit;
+}
+
+/// Each thread starts with a contiguous share of the tasks, which suits the prefetchers and its own
+/// cache on a repeated call, and then helps with the others' shares.
+class Team {
+public:
+  Team(int64_t tasks, int threads, const std::function<void(int, int64_t)> &work)
+      : shares(threads), work(work) {
+    for (int i = 0; i < threads; ++i) {
+      shares[i].next = tasks * i / threads;
+      shares[i].end = tasks * (i + 1) / threads;
+    }
+    fegetmode(&callersMode);
+  }
+
+  static void join(void *team) { static_cast<Team *>(team)->takeTasks(); }
+
+private:
+  struct alignas(64) Share {
+    std::atomic<int64_t> next;
+    int64_t end;
+  };
+
+  void takeTasks() {
+    // Rounding and flushing must not depend on which thread runs a task.
+    femode_t ownMode;
+    fegetmode(&ownMode);
+    fesetmode(&callersMode);
+    const int thread = pthread_equal(pthread_self(), caller) != 0 ? 0 : ++helpers;
+    for (size_t i = 0; i < shares.size(); ++i) {
+      Share &share = shares[(thread + i) % shares.size()];
+      for (int64_t task = share.next++; task < share.end; task = share.next++)
+        work(thread, task);
+    }
+    fesetmode(&ownMode);
+  }
+
+  std::vector<Share> shares;
+  const std::function<void(int, int64_t)> &work;
+  const pthread_t caller = pthread_self();
+  std::atomic<int> helpers = 0;
+  femode_t callersMode{};
+};
+
+void runTeam(Team &team, int threads) {
+#ifdef SOLDER_THREAD_SANITIZER
+  // The sanitizer can't see the barriers inside an OpenMP runtime that was built without it.
+  std::vector<std::jthread> helpers;
+  for (int i = 1; i < threads; ++i)
+    helpers.emplace_back(Team::join, &team);
+  Team::join(&team);
+#else
+  OpenMp::get().parallel(Team::join, &team, threads, 0);
+#endif
+}
+
+} // namespace
+
+void setThreadLimit(int limit) {
+  if (limit < 0)
+    throw Error("the thread limit is " + std::to_string(limit) +
+                "; it must be a count, or 0 for the default");
+  chosenLimit = limit;
+}
+
+int threadLimit() {
+  static const int environmentLimit = limitFromEnvironment();
+  const OpenMp &openMp = OpenMp::get();
+  if (!openMp.parallel || isForkedChild)
+    return 1;
+  const int chosen = chosenLimit;
+  const int limit = chosen > 0 ? chosen : environmentLimit;
+  return std::min(limit > 0 ? limit : openMp.maxThreads(), kMaxThreads);
+}
+
+void forEachTask(int64_t tasks, int threads, const std::function<void(int, int64_t)> &work) {
+  if (threads <= 1 || !OpenMp::get().parallel) {
+    for (int64_t task = 0; task < tasks; ++task)
+      work(0, task);
+    return;
+  }
+  Team team(tasks, threads, work);
+  runTeam(team, threads);
+}
+
+} // namespace solder::runtime::cpu

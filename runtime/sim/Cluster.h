@@ -1,0 +1,148 @@
+#pragma once
+
+#include "runtime/Device.h"
+#include "runtime/host/Image.h"
+#include "runtime/sim/Fiber.h"
+#include "runtime/sim/Hooks.h"
+
+#include <array>
+#include <random>
+
+namespace solder::runtime::sim {
+
+inline constexpr int kWarpSize = 32;
+/// Fills memory that a kernel must write before it reads: NaN as any float, -1 as an integer.
+inline constexpr uint8_t kPoison = 0xff;
+
+/// One launch of a kernel.
+struct Grid {
+  const Launch &launch;
+  Entry *entry;
+  const uint64_t *arguments;
+  std::span<const Region> regions; ///< If there are none, global accesses are taken on trust.
+  const Stacks &stacks;
+  std::minstd_rand random;
+};
+
+/// Blocks that are alive together; without clusters, one block. Each thread is a fiber that runs
+/// until it must wait. A warp runs as far ahead of the others as its barriers let it, which is the
+/// order that exposes a missing one.
+class Cluster {
+public:
+  explicit Cluster(Grid &grid);
+
+  /// Becomes the cluster that starts with block `firstBlock`, with no thread begun.
+  void reset(int64_t firstBlock);
+  /// Runs until every thread has ended, and gives true, or until the rest wait on global memory.
+  /// Throws `Error` for a fault.
+  bool run();
+  /// Whether some wait on global memory is over.
+  bool canContinue() const;
+  /// Frees the stacks for another cluster, and takes them back.
+  void park();
+  void unpark();
+
+  /// The functions of Hooks.h.
+  static std::span<const host::Import> hooks();
+
+private:
+  /// Counts barriers. An access at time t comes before whatever follows a barrier later than t.
+  using Time = uint32_t;
+
+  struct Copy {
+    char *target;
+    const char *source;
+    int64_t width;
+  };
+  struct Thread {
+    Fiber fiber;
+    int id = 0, rank = 0; ///< Its number in the cluster, and its block's.
+    bool hasEnded = false;
+    int64_t shuffles = 0, clusterArrivals = 0, clusterWaits = 0;
+    std::vector<Copy> copies;
+  };
+  /// The threads that have reached a shuffle or a barrier.
+  struct Meeting {
+    std::vector<Thread *> waiting;
+    int64_t site = 0;
+  };
+  struct Warp {
+    Meeting shuffle;
+    /// Two sets, since a lane may reach the next shuffle before another has read this one.
+    std::array<std::array<int64_t, kWarpSize>, 2> values;
+  };
+  struct Touch {
+    int thread = -1;
+    Time time = 0;
+  };
+  struct History {
+    Touch store, load;
+  };
+  struct alignas(16) Chunk {
+    std::array<char, 16> bytes;
+  };
+  struct Block {
+    std::vector<Chunk> memory;
+    std::vector<History> history; ///< For each byte of shared memory.
+    Meeting barrier;
+    int running = 0;
+    Time lastBarrier = 0;
+    Touch lastRemoteStore;
+
+    char *shared() { return reinterpret_cast<char *>(memory.data()); }
+  };
+  struct Flip {
+    Thread *thread;
+    const int32_t *address;
+    int32_t old;
+
+    bool hasHappened() const { return (*address ^ old) < 0; }
+  };
+
+  // Scheduling, in Cluster.cpp.
+  static void runThread();
+  void endThread();
+  void release(Meeting &meeting);
+  void meet(Meeting &meeting, int64_t site, const char *what);
+  void checkForDeadlock() const;
+  std::string nameOf(int thread) const;
+  /// Ends the launch with a message, formatted as by `printf`, about the running thread.
+  [[noreturn]] __attribute__((format(printf, 2, 3))) void fail(const char *format, ...);
+
+  int64_t shuffle(int64_t value, int64_t lanes, int64_t site);
+  void barrier(int64_t site);
+  void arrive(int64_t isRelaxed);
+  void wait();
+  void awaitFlip(const int32_t *address, int64_t old);
+
+  // Memory, in Accesses.cpp.
+  char *access(char *buffer, int64_t size, int64_t offset, int64_t width, int64_t kind);
+  char *remote(char *buffer, int64_t size, int64_t offset, int64_t width, int64_t rank);
+  void copy(char *target, const char *source, int64_t width);
+  void awaitCopies();
+  void checkBounds(const char *buffer, int64_t size, int64_t offset, int64_t width, int64_t kind);
+  void checkGlobal(const char *buffer, int64_t offset, int64_t width, int64_t kind);
+  void checkShared(Block &block, const char *address, int64_t width, bool isStore);
+  bool precedes(const Touch &touch) const;
+
+  template <auto Method> struct Hook;
+
+  Grid &grid;
+  int64_t firstBlock = 0;
+  std::vector<Thread> threads;
+  std::vector<Warp> warps;
+  std::vector<Block> blocks;
+  std::vector<Thread *> ready; ///< The last runs next.
+  std::vector<Flip> flips;
+  Thread *current = nullptr;
+  const Region *lastRegion = nullptr;
+
+  Meeting clusterBarrier;
+  int64_t clusterPhases = 0; ///< How often all threads have arrived.
+  size_t clusterArrivals = 0;
+  bool hasRelaxedArrival = false;
+  Time now = 0, lastClusterBarrier = 0;
+  std::array<char, 256> fault{};
+};
+
+} // namespace solder::runtime::sim

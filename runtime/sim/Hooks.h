@@ -1,0 +1,38 @@
+#pragma once
+
+// What a simulated kernel and the simulator agree on. Stored plans depend on all of it.
+
+#include <cstdint>
+
+namespace solder::runtime::sim {
+
+/// One thread of a kernel. `shared` is its block's shared memory.
+using Entry = void(const uint64_t *arguments, int32_t thread, int32_t block, char *shared);
+
+/// The kind of an access.
+enum Access : uint8_t { kLoad = 0, kStore = 1, kShared = 2, kLocal = 4 };
+
+// The functions that a kernel imports. Their integers are all i64. An access is given as a buffer,
+// that buffer's size in bytes (unused for global memory), an offset in bytes, and a width in bytes
+// to which it must be aligned. A `site` is a number that differs for each place in the kernel.
+
+/// `pointer(buffer, size, offset, width, Access)`: checks an access, and gives its address.
+inline constexpr const char *kAccessHook = "solder_sim_access";
+/// `pointer(buffer, size, offset, width, rank)`: the same for a store to the shared memory of the
+/// cluster's block `rank`.
+inline constexpr const char *kRemoteHook = "solder_sim_remote";
+/// `void(target, source, width)`: starts a copy between two checked addresses.
+inline constexpr const char *kCopyHook = "solder_sim_copy";
+/// `void()`: completes the thread's copies.
+inline constexpr const char *kAwaitCopiesHook = "solder_sim_await_copies";
+/// `i64(value, lanes, site)`: the value of the lane whose number is this one's xor `lanes`.
+inline constexpr const char *kShuffleHook = "solder_sim_shuffle";
+/// `void(site)`: waits for the block's other threads.
+inline constexpr const char *kBarrierHook = "solder_sim_barrier";
+/// `void(isRelaxed)` and `void()`: the two halves of the cluster's barrier.
+inline constexpr const char *kArriveHook = "solder_sim_cluster_arrive";
+inline constexpr const char *kWaitHook = "solder_sim_cluster_wait";
+/// `void(address, old)`: waits until the top bit of the i32 at a checked address isn't `old`'s.
+inline constexpr const char *kAwaitFlipHook = "solder_sim_await_flip";
+
+} // namespace solder::runtime::sim
