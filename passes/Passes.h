@@ -1,0 +1,19 @@
+#pragma once
+
+#include <mlir/IR/BuiltinOps.h>
+#include <mlir/Pass/Pass.h>
+
+namespace solder {
+
+#define GEN_PASS_DECL
+#include "passes/Passes.h.inc"
+
+/// Loads every dialect that the passes read or create, so they needn't list their own.
+void loadDialects(mlir::MLIRContext &context);
+
+/// What `solder explain` and the autotuner learn from a fusion, and then from its kernel.
+inline constexpr llvm::StringLiteral kScheduleAttr = "solder.schedule";
+inline constexpr llvm::StringLiteral kTuningKeyAttr = "solder.key";
+inline constexpr llvm::StringLiteral kCandidatesAttr = "solder.candidates";
+
+} // namespace solder

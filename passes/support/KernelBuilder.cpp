@@ -1,0 +1,112 @@
+#include "passes/support/KernelBuilder.h"
+
+#include "passes/support/FusionAnalysis.h"
+
+using namespace mlir;
+using solder::kernel::ArgumentKind;
+
+namespace solder {
+
+KernelBuilder::KernelBuilder(expr::FusionOp fusion, StringRef name, Type indexType)
+    : b(fusion.getLoc(), fusion),
+      index(b, indexType, [this](const Formula &formula) { return size(formula); }),
+      fusion(fusion) {
+  function = func::FuncOp::create(b, name, b.getFunctionType({}, {}));
+  for (NamedAttribute attribute : fusion->getDiscardableAttrs())
+    if (attribute.getName().strref().starts_with("solder."))
+      function->setAttr(attribute.getName(), attribute.getValue());
+  b.setInsertionPointToStart(function.addEntryBlock());
+}
+
+Value insertArgument(func::FuncOp kernel, kernel::ArgumentAttr what, Type type) {
+  unsigned position = kernel.getNumArguments();
+  for (; position > 0; --position) {
+    auto before =
+        kernel.getArgAttrOfType<kernel::ArgumentAttr>(position - 1, kernel::kArgumentAttr);
+    if (!before || before.getKind() <= what.getKind())
+      break;
+  }
+  auto attributes = DictionaryAttr::get(kernel.getContext(), {{kernel::kArgumentAttr, what}});
+  (void)kernel.insertArgument(position, type, attributes, kernel.getLoc());
+  return kernel.getArgument(position);
+}
+
+Value KernelBuilder::argument(ArgumentKind kind, const Formula &value, Type type) {
+  auto what = kernel::ArgumentAttr::get(b.getContext(), kind, value);
+  Value &known = arguments[what];
+  if (!known)
+    known = insertArgument(function, what, type);
+  return known;
+}
+
+Value KernelBuilder::buffer(Value exprBuffer) {
+  auto op = exprBuffer.getDefiningOp<expr::BufferOp>();
+  ArgumentKind kind = op.getRole() == expr::Role::input    ? ArgumentKind::input
+                      : op.getRole() == expr::Role::output ? ArgumentKind::output
+                                                           : ArgumentKind::temporary;
+  return argument(
+      kind, op.getIndex(),
+      b.getType<kernel::BufferType>(op.getType().getElementType(), kernel::Space::global));
+}
+
+Value KernelBuilder::errorFlag() {
+  return argument(ArgumentKind::error_flag, 0,
+                  b.getType<kernel::BufferType>(b.getI32Type(), kernel::Space::global));
+}
+
+Value KernelBuilder::scalar(expr::ScalarOp op) {
+  Scalar slot(b, argument(ArgumentKind::scalar, op.getIndex(), b.getI64Type()));
+  return slot.to(b.getIntegerType(op.getType().getIntOrFloatBitWidth())).bitcast(op.getType());
+}
+
+Value KernelBuilder::size(const Formula &formula) {
+  if (formula.isConstant())
+    return Scalar::integer(b, b.getI64Type(), formula.constantTerm());
+  return argument(ArgumentKind::size, formula, b.getI64Type());
+}
+
+void KernelBuilder::finish(const Formula &blocks, int threads, int cluster, int resident) {
+  func::ReturnOp::create(b);
+  function->setAttr(kernel::kLaunchAttr,
+                    kernel::LaunchAttr::get(b.getContext(), blocks, threads, cluster, resident));
+  fusion.erase();
+}
+
+void noteMechanism(Operation *op, StringRef name) {
+  while (!isa<func::FuncOp, expr::FusionOp>(op))
+    op = op->getParentOp();
+  SmallVector<Attribute> names;
+  if (auto known = op->getAttrOfType<ArrayAttr>(kMechanismsAttr))
+    names.assign(known.getValue());
+  auto added = StringAttr::get(op->getContext(), name);
+  if (!llvm::is_contained(names, added))
+    names.push_back(added);
+  op->setAttr(kMechanismsAttr, ArrayAttr::get(op->getContext(), names));
+}
+
+Type indexTypeFor(expr::FusionOp fusion, Sizes &sizes) {
+  // Idle threads of the last tile run past the end.
+  constexpr int64_t kLimit = INT32_MAX - (int64_t(1) << 26);
+  expr::Formulas bounds = {fusion.getRows(), fusion.getColumns(),
+                           fusion.getRows() * fusion.getColumns()};
+  auto add = [&](const Formula &formula) {
+    for (const Formula &bound : {formula.upperBound(), formula.lowerBound() * -1})
+      if (!(bound * -1).isNonNegative() && !llvm::is_contained(bounds, bound))
+        bounds.push_back(bound);
+  };
+  for (Operation &op : *fusion.getBody()) {
+    for (const Formula &formula : formulasOf(&op)) {
+      add(formula);
+      formula.walk([&](const Atom &atom) {
+        if (atom.kind == Atom::Kind::quotient && atom.variables != 0) {
+          add(atom.lhs);
+          add(atom.rhs);
+        }
+      });
+    }
+  }
+  bool fits = llvm::all_of(bounds, [&](const Formula &x) { return sizes.atMost(x, kLimit); });
+  return IntegerType::get(fusion.getContext(), fits ? 32 : 64);
+}
+
+} // namespace solder

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <mlir/IR/Builders.h>
+
+#include <limits>
+
+namespace solder {
+
+using Emitter = mlir::ImplicitLocOpBuilder;
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+/// An SSA value whose operators emit `arith` ops, so that scalar code reads as arithmetic. It may
+/// be an integer, an `i1`, a float, or a vector of those.
+class Scalar {
+public:
+  Scalar() = default;
+  Scalar(Emitter &builder, mlir::Value value, bool isUnsigned = false)
+      : emitter(&builder), value(value), unsignedness(isUnsigned) {}
+  static Scalar integer(Emitter &builder, mlir::Type type, int64_t value);
+  static Scalar real(Emitter &builder, mlir::Type type, double value);
+
+  operator mlir::Value() const { return value; } // NOLINT(google-explicit-constructor)
+  explicit operator bool() const { return bool(value); }
+  Emitter &builder() const { return *emitter; }
+  mlir::Type type() const { return value.getType(); }
+  bool isFloat() const;
+  unsigned width() const;
+  bool isBool() const { return width() == 1; }
+  bool isUnsigned() const { return unsignedness || isBool(); }
+
+  /// A constant of this type.
+  Scalar like(double constant) const;
+  /// Another value with this one's builder and signedness.
+  Scalar with(mlir::Value other) const { return {*emitter, other, unsignedness}; }
+  Scalar asUnsigned() const { return {*emitter, value, true}; }
+  /// Converts the elements. A float becomes an integer by truncation, saturating, with NaN as 0.
+  Scalar to(mlir::Type element, bool toUnsigned = false) const;
+  Scalar bitcast(mlir::Type element) const;
+
+private:
+  Emitter *emitter = nullptr;
+  mlir::Value value;
+  bool unsignedness = false;
+};
+
+template <typename Op, typename... Rest> Scalar apply(const Scalar &x, const Rest &...rest) {
+  return x.with(x.builder().createOrFold<Op>(mlir::Value(x), mlir::Value(rest)...));
+}
+
+/// On bools, `+` is or and `*` is and. Integer `/` and `%` truncate, and must not divide by zero.
+Scalar operator+(const Scalar &x, const Scalar &y);
+Scalar operator-(const Scalar &x, const Scalar &y);
+Scalar operator*(const Scalar &x, const Scalar &y);
+Scalar operator/(const Scalar &x, const Scalar &y);
+Scalar operator%(const Scalar &x, const Scalar &y);
+Scalar operator&(const Scalar &x, const Scalar &y);
+Scalar operator|(const Scalar &x, const Scalar &y);
+Scalar operator^(const Scalar &x, const Scalar &y);
+Scalar operator~(const Scalar &x);
+/// Only `!=` is true for NaN.
+Scalar operator==(const Scalar &x, const Scalar &y);
+Scalar operator!=(const Scalar &x, const Scalar &y);
+Scalar operator<(const Scalar &x, const Scalar &y);
+Scalar operator<=(const Scalar &x, const Scalar &y);
+
+Scalar select(const Scalar &condition, const Scalar &then, const Scalar &otherwise);
+Scalar negate(const Scalar &x);
+Scalar absolute(const Scalar &x);
+Scalar multiplyAdd(const Scalar &x, const Scalar &y, const Scalar &z);
+/// NaN passes through.
+Scalar maximum(const Scalar &x, const Scalar &y);
+Scalar minimum(const Scalar &x, const Scalar &y);
+/// Lets the op that computed `x` be approximate.
+Scalar approximate(const Scalar &x);
+/// `a & b`, where a null mask is true.
+mlir::Value both(Emitter &builder, mlir::Value a, mlir::Value b);
+
+} // namespace solder

@@ -1,0 +1,126 @@
+#include "passes/support/Sizes.h"
+
+using namespace mlir;
+
+namespace solder {
+namespace {
+
+constexpr StringLiteral kSymbols = "solder.symbols", kGuards = "solder.guards";
+constexpr StringLiteral kTarget = "solder.target", kFeatures = "host_features";
+
+void forEachLimit(runtime::Target &target, auto visit) {
+  visit("kind", target.kind);
+  visit("capability", target.computeCapability);
+  visit("multiprocessors", target.multiprocessors);
+  visit("threads", target.threadsPerMultiprocessor);
+  visit("shared", target.sharedBytesPerMultiprocessor);
+  visit("shared_per_block", target.sharedBytesPerBlock);
+  visit("l2", target.l2Bytes);
+  visit("cluster", target.maxClusterBlocks);
+  visit("cooperative", target.hasCooperativeLaunch);
+}
+
+} // namespace
+
+Sizes::Sizes(ModuleOp module) : module(module) {
+  if (auto values = module->getAttrOfType<DenseI64ArrayAttr>(kSymbols))
+    symbols.assign(values.asArrayRef());
+}
+
+void Sizes::attach(ModuleOp module, ArrayRef<int64_t> symbols) {
+  if (!symbols.empty())
+    module->setAttr(kSymbols, DenseI64ArrayAttr::get(module.getContext(), symbols));
+}
+
+expr::Formulas Sizes::guardsOf(ModuleOp module) {
+  auto guards = module->getAttrOfType<expr::FormulasAttr>(kGuards);
+  return guards ? guards.getValue() : expr::Formulas();
+}
+
+void Sizes::guard(const Formula &nonNegative) {
+  if (nonNegative.isConstant() || nonNegative.isNonNegative())
+    return;
+  expr::Formulas guards = guardsOf(module);
+  if (llvm::is_contained(guards, nonNegative))
+    return;
+  guards.push_back(nonNegative);
+  module->setAttr(kGuards, expr::FormulasAttr::get(module.getContext(), guards));
+}
+
+int64_t Sizes::hint(const Formula &size, int64_t floor) const {
+  auto raised = llvm::map_to_vector(symbols, [&](int64_t value) { return std::max(value, floor); });
+  return size.evaluate(raised).value_or(INT64_MAX / 4);
+}
+
+bool Sizes::atMost(const Formula &size, int64_t bound) {
+  bool holds = hint(size) <= bound;
+  guard(holds ? bound - size : size - bound - 1);
+  return holds;
+}
+
+int64_t Sizes::bucket(const Formula &size, int64_t floor, int64_t ceiling) {
+  if (size.isConstant())
+    return size.constantTerm();
+  if (hint(size) > ceiling) {
+    atMost(size, ceiling);
+    return 2 * ceiling;
+  }
+  auto top = int64_t(llvm::PowerOf2Ceil(std::max(hint(size), floor)));
+  atMost(size, top);
+  if (top / 2 >= floor)
+    atMost(size, top / 2);
+  return top;
+}
+
+void Sizes::exposeMultiple(Operation *scope, const Formula &size, int64_t factor) {
+  if (size.constantTerm() % factor != 0)
+    return;
+  for (const Formula::Term &term : size.terms()) {
+    int64_t needed = factor / std::gcd(term.coefficient, factor);
+    // Later symbols belong to inner axes, whose sizes tend to stay put between calls.
+    auto found = std::ranges::find_if(term.factors.rbegin(), term.factors.rend(),
+                                      [](const AtomRef &x) { return x->variables == 0; });
+    if (needed == 1 || found == term.factors.rend())
+      continue;
+    AtomRef atom = *found;
+    // Settle for a smaller power of two: narrower accesses still beat scalar ones.
+    int64_t known = std::gcd(hint(Formula(atom)), needed);
+    if (known < needed)
+      guard(Formula(atom) % (2 * known) - 1);
+    if (known == 1)
+      continue;
+    guard(Formula(atom) % known * -1);
+    Formula multiple = Formula(atom) / known * known;
+    expr::rewriteFormulas(scope, [&](const Formula &formula) {
+      return formula.substitute(
+          [&](const Atom &x) { return x == *atom ? std::optional(multiple) : std::nullopt; });
+    });
+  }
+}
+
+runtime::Target targetOf(ModuleOp module) {
+  runtime::Target target;
+  if (auto limits = module->getAttrOfType<DictionaryAttr>(kTarget)) {
+    forEachLimit(target, [&]<typename T>(StringRef name, T &field) {
+      if (auto value = limits.getAs<IntegerAttr>(name))
+        field = static_cast<T>(value.getInt());
+    });
+    if (auto features = limits.getAs<StringAttr>(kFeatures))
+      target.hostFeatures = features.str();
+  }
+  return target;
+}
+
+void attachTarget(ModuleOp module, const runtime::Target &target) {
+  mlir::Builder b(module.getContext());
+  NamedAttrList limits;
+  runtime::Target copy = target;
+  forEachLimit(copy, [&](StringRef name, auto field) {
+    limits.set(name, b.getI64IntegerAttr(static_cast<int64_t>(field)));
+  });
+  if (!target.hostFeatures.empty())
+    limits.set(kFeatures, b.getStringAttr(target.hostFeatures));
+  module->setAttr(kTarget, limits.getDictionary(module.getContext()));
+}
+
+} // namespace solder

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "dialects/expr/ExprOps.h"
+#include "runtime/Target.h"
+
+#include <mlir/IR/BuiltinOps.h>
+
+namespace solder {
+
+/// The symbolic sizes that a module is being compiled for. A pass may ask about them, and each
+/// answer is recorded in the module as a guard, so the plan is reused exactly where it would have
+/// come out the same. Questions about fixed sizes record nothing.
+class Sizes {
+public:
+  explicit Sizes(mlir::ModuleOp module);
+  static void attach(mlir::ModuleOp module, llvm::ArrayRef<int64_t> symbols);
+  /// Each is at least 0 wherever the module is valid.
+  static expr::Formulas guardsOf(mlir::ModuleOp module);
+
+  bool atMost(const Formula &size, int64_t bound);
+  /// A fixed size itself, else the power of two at or above it, at least `floor`. Sizes above
+  /// `ceiling` share one bucket, 2 * ceiling.
+  int64_t bucket(const Formula &size, int64_t floor, int64_t ceiling);
+  /// Makes `size` a known multiple of the power of two `factor` if it is one now, by rewriting a
+  /// symbol `s` as `k * (s / k)` throughout `scope`. Formulas read from `scope` before are stale.
+  void exposeMultiple(mlir::Operation *scope, const Formula &size, int64_t factor);
+
+  /// The present value, with symbols raised to `floor`. It is not guarded, so it may steer only
+  /// choices that are right for any size.
+  int64_t hint(const Formula &size, int64_t floor = 0) const;
+
+private:
+  void guard(const Formula &nonNegative);
+
+  mlir::ModuleOp module;
+  llvm::SmallVector<int64_t> symbols;
+};
+
+/// The device that a module is being compiled for; an H100 if the module doesn't say.
+runtime::Target targetOf(mlir::ModuleOp module);
+void attachTarget(mlir::ModuleOp module, const runtime::Target &target);
+
+} // namespace solder
