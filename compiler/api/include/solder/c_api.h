@@ -82,6 +82,8 @@ SOLDER_API int solder_program_set_allocator(SolderProgram *program,
 /* Reads one of the process's counters: "compilations", "memory_hits", "disk_hits", "launches",
  * "allocations", "bytes_allocated" or "bytes_in_use". */
 SOLDER_API int solder_counter(const char *name, int64_t *value);
+/* Caps the threads that a kernel on "cpu" uses. 0 restores the default. */
+SOLDER_API int solder_set_cpu_threads(int limit);
 /* The names of the devices present, separated by spaces; null on error. */
 SOLDER_API const char *solder_devices(void);
 /* Such as "0.1.0". */

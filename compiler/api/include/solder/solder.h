@@ -1,0 +1,11 @@
+#pragma once
+
+// Solder's C++ API. It needs C++17, and throws solder::Error.
+
+#include <solder/compile.h>
+#include <solder/device.h>
+#include <solder/error.h>
+#include <solder/nn.h>
+#include <solder/ops.h>
+#include <solder/settings.h>
+#include <solder/tensor.h>
