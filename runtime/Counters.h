@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace solder::runtime {
@@ -10,7 +11,7 @@ struct Counters {
   int64_t memoryHits = 0;     ///< Plans that a program found in the process's cache.
   int64_t diskHits = 0;       ///< Plans read from the disk cache.
   int64_t launches = 0;       ///< Kernel launches.
-  int64_t allocations = 0;    ///< Calls of `Device::allocate`.
+  int64_t allocations = 0;    ///< Of device memory, for tensors and workspaces.
   int64_t bytesAllocated = 0; ///< Their sum.
   int64_t bytesInUse = 0;     ///< What has not been freed.
 };
@@ -19,5 +20,7 @@ Counters counters();
 
 /// Adds to one of the process's counters. Cheap enough for a warm call.
 void count(int64_t Counters::*counter, int64_t amount = 1);
+void countAllocation(const void *memory, size_t bytes);
+void countRelease(const void *memory) noexcept;
 
 } // namespace solder::runtime

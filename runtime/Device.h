@@ -17,6 +17,18 @@ struct Region {
   bool isFresh = false; ///< It holds nothing yet that a kernel may read.
 };
 
+constexpr std::string_view nameOf(Target::Kind kind) {
+  return kind == Target::Kind::cuda ? "cuda" : kind == Target::Kind::cpu ? "cpu" : "cuda-sim";
+}
+using solder::nameOf;
+
+/// A CUDA graph that a stream is recording into.
+struct Capture {
+  uint64_t id = 0;
+  void *graph = nullptr;
+  explicit operator bool() const { return graph != nullptr; }
+};
+
 /// A kernel that is ready to launch. Safe to launch from several threads at once.
 class Kernel {
 public:
@@ -75,6 +87,9 @@ public:
   virtual void download(void *host, const void *device, size_t bytes, Stream stream);
   virtual void copy(void *to, const void *from, size_t bytes, Stream stream);
   virtual void fill(void *memory, uint8_t byte, size_t bytes, Stream stream);
+  /// Like `allocate`, but usable at once in every stream, and allowed during a capture. Freeing it
+  /// waits for the device, so it needs no stream to be alive.
+  virtual std::shared_ptr<void> allocateLasting(size_t bytes, bool zeroed);
   /// Zeroed memory that the host and kernels reach at one address. It is never freed.
   virtual void *allocateMapped(size_t bytes);
 
@@ -84,12 +99,19 @@ public:
   virtual void synchronize(Stream /*stream*/) {}
   /// Makes `later`'s future work wait for what `earlier` holds now. The host doesn't wait.
   virtual void order(Stream /*earlier*/, Stream /*later*/) {}
+  /// Tells streams apart even where a handle has been reused. Not for a capturing stream.
+  virtual uint64_t identify(Stream /*stream*/) { return 0; }
+  virtual Capture captureOf(Stream /*stream*/) { return {}; }
+  /// Holds `object` for as long as the graph, or anything made from it, exists.
+  virtual void attach(const Capture & /*capture*/, const std::shared_ptr<const void> & /*object*/) {
+  }
   /// The seconds that the device spends on what `work` puts in `stream`. Waits for it.
   virtual double time(Stream stream, const std::function<void()> &work);
 
 protected:
   Device(std::string name, Target target)
       : label(std::move(name)), description(std::move(target)) {}
+  [[noreturn]] void throwOutOfMemory(size_t bytes) const;
 
 private:
   std::string label;

@@ -12,4 +12,7 @@ std::string writePlans(std::span<const Plan> plans);
 /// other. Throws `Error` for anything else. The code inside is not examined.
 std::vector<Plan> readPlans(std::string_view bytes);
 
+/// `payload` behind the 20-byte header of a plan file. It gets a fuzzer past the checksum.
+std::string sealPlans(std::string_view payload);
+
 } // namespace solder::runtime

@@ -27,6 +27,8 @@ public:
   void run(runtime::Views inputs, runtime::Views outputs, const runtime::RunOptions &options = {});
   /// Waits for the stream, then throws if a kernel met an index out of range.
   void synchronize(runtime::Stream stream = nullptr);
+  /// The same check without the wait, for kernels that have already finished.
+  void poll();
 
   /// Compiles and loads what such a run needs, even without `mayCompile`, and launches nothing.
   void warmUp(runtime::Views inputs, runtime::Views outputs = {}, runtime::Stream stream = nullptr);
@@ -49,7 +51,7 @@ private:
   std::unique_ptr<Impl> impl;
 };
 
-/// Empties the process's plan cache. Programs keep the plans that they hold.
+/// Empties the process's plan cache and frees idle workspaces. Programs keep their plans.
 void clearPlanCache();
 
 } // namespace solder::jit

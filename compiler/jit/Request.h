@@ -1,12 +1,16 @@
 #pragma once
 
 #include "compiler/codegen/Compile.h"
-#include "runtime/Call.h"
+#include "runtime/exec/Operands.h"
 
 namespace solder::jit {
 
-/// The request for these tensors, whose memory is not read. `trace` must outlive it. A null `data`
-/// counts as aligned and apart from the others, and no `outputs` stands for dense ones.
+/// The request for a call's tensors. `trace` must outlive it.
+codegen::Request makeRequest(const trace::Trace &trace, const runtime::Target &target,
+                             const runtime::Operands &operands, const CompileOptions &options);
+
+/// The request for these tensors, whose memory is not read. A null `data` counts as aligned and
+/// apart from the others, and no `outputs` stands for dense ones.
 codegen::Request makeRequest(const trace::Trace &trace, const runtime::Target &target,
                              runtime::Views inputs, runtime::Views outputs,
                              const CompileOptions &options);

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+namespace solder::jit {
+
+/// Calls `task` with each index below `count`, on up to one thread for each core, the caller's
+/// among them. Once all have ended, throws what the first failure threw.
+void forEachInParallel(size_t count, const std::function<void(size_t)> &task);
+
+} // namespace solder::jit

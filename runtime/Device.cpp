@@ -1,0 +1,71 @@
+// What the host devices share.
+
+#include "runtime/Device.h"
+#include "runtime/Counters.h"
+
+#include <solder/error.h>
+
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+
+namespace solder::runtime {
+
+void Device::throwOutOfMemory(size_t bytes) const {
+  throw Error(name() + " is out of memory: cannot allocate " + std::to_string(bytes) + " bytes");
+}
+
+void *Device::allocate(size_t bytes, Stream /*stream*/) {
+  if (bytes == 0)
+    return nullptr;
+  void *memory = nullptr;
+  if (posix_memalign(&memory, 256, bytes) != 0)
+    throwOutOfMemory(bytes);
+  countAllocation(memory, bytes);
+  return memory;
+}
+
+void Device::free(void *memory, Stream /*stream*/) noexcept {
+  countRelease(memory);
+  std::free(memory);
+}
+
+void Device::upload(void *device, const void *host, size_t bytes, Stream stream) {
+  copy(device, host, bytes, stream);
+}
+
+void Device::download(void *host, const void *device, size_t bytes, Stream stream) {
+  copy(host, device, bytes, stream);
+}
+
+void Device::copy(void *to, const void *from, size_t bytes, Stream /*stream*/) {
+  if (bytes != 0)
+    std::memmove(to, from, bytes);
+}
+
+void Device::fill(void *memory, uint8_t byte, size_t bytes, Stream /*stream*/) {
+  if (bytes != 0)
+    std::memset(memory, byte, bytes);
+}
+
+std::shared_ptr<void> Device::allocateLasting(size_t bytes, bool zeroed) {
+  std::shared_ptr<void> memory(allocate(bytes, nullptr), [this](void *p) { free(p, nullptr); });
+  if (zeroed)
+    fill(memory.get(), 0, bytes, nullptr);
+  return memory;
+}
+
+void *Device::allocateMapped(size_t bytes) {
+  void *memory = std::calloc(bytes, 1);
+  if (!memory)
+    throwOutOfMemory(bytes);
+  return memory;
+}
+
+double Device::time(Stream /*stream*/, const std::function<void()> &work) {
+  auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+} // namespace solder::runtime

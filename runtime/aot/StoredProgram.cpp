@@ -1,0 +1,58 @@
+#include "runtime/aot/StoredProgram.h"
+#include "runtime/file/PlanChecks.h"
+
+#include <solder/error.h>
+
+#include <algorithm>
+#include <set>
+
+namespace solder::runtime {
+namespace {
+
+Device &firstSuited(std::span<const Plan> plans) {
+  for (const std::string &name : Device::present()) {
+    Device &device = Device::named(name);
+    if (std::ranges::any_of(
+            plans, [&](const Plan &plan) { return whyUnsuited(plan, device.target()).empty(); }))
+      return device;
+  }
+  return Device::preferred();
+}
+
+} // namespace
+
+std::unique_ptr<StoredProgram> StoredProgram::load(std::vector<Plan> plans, Device *device) {
+  Device &chosen = device ? *device : firstSuited(plans);
+  std::vector<ExecutableRef> executables;
+  std::set<std::string> refusals;
+  for (Plan &plan : plans) {
+    if (std::string why = whyUnsuited(plan, chosen.target()); !why.empty())
+      refusals.insert(why);
+    else
+      executables.push_back(std::make_shared<Executable>(std::move(plan), chosen));
+  }
+  if (!executables.empty())
+    return std::unique_ptr<StoredProgram>(new StoredProgram(executables, chosen));
+  std::string reasons;
+  for (const std::string &why : refusals)
+    reasons += (reasons.empty() ? ": " : "; ") + why;
+  throw Error("no plan in the file runs on " + chosen.name() + reasons);
+}
+
+// The list has room for every plan, so the first, whose signature this borrows, stays.
+StoredProgram::StoredProgram(const std::vector<ExecutableRef> &executables, Device &device)
+    : Dispatcher(executables.front()->plan().signature, device, executables.size()) {
+  for (const ExecutableRef &executable : executables)
+    plans.add(executable);
+}
+
+ExecutableRef StoredProgram::obtain(const Operands &operands, Purpose /*purpose*/,
+                                    Stream /*stream*/) {
+  std::vector<int64_t> symbols;
+  if (ExecutableRef plan = plans.find(operands, Fit::valid, symbols))
+    return plan;
+  throw Error("no plan in the file accepts " + callText(operands) +
+              "; compile the file for these sizes and layouts too");
+}
+
+} // namespace solder::runtime

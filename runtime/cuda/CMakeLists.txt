@@ -1,0 +1,11 @@
+# Only the header is needed: the driver is loaded at run time.
+find_path(SOLDER_CUDA_INCLUDE_DIR cuda.h
+  HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH
+  PATHS /usr/local/cuda /opt/cuda
+  PATH_SUFFIXES include
+  DOC "The folder that holds cuda.h, from a CUDA toolkit or the nvidia-cuda-runtime wheel"
+  REQUIRED)
+
+solder_layer(solder_cuda CudaDevice.cpp Driver.cpp Modules.cpp)
+target_include_directories(solder_cuda SYSTEM PUBLIC ${SOLDER_CUDA_INCLUDE_DIR})
+target_link_libraries(solder_cuda PUBLIC solder_device PRIVATE ${CMAKE_DL_LIBS})

@@ -1,0 +1,86 @@
+#pragma once
+
+// NVIDIA's driver, loaded at run time so that the library also loads where there is none.
+
+#include <cuda.h>
+
+#include <string>
+
+namespace solder::runtime::cuda {
+
+// cuda.h maps each of these names to the version of the function that it declares. All of those
+// versions exist from CUDA 12.0 on.
+#define SOLDER_DRIVER_FUNCTIONS(X)                                                                 \
+  X(cuCtxGetCurrent)                                                                               \
+  X(cuCtxPopCurrent)                                                                               \
+  X(cuCtxPushCurrent) X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetCount)                   \
+      X(cuDeviceGetName) X(cuDevicePrimaryCtxRetain) X(cuDeviceTotalMem) X(cuEventCreate)          \
+          X(cuEventDestroy) X(cuEventRecord) X(cuEventSynchronize) X(cuFuncSetAttribute)           \
+              X(cuGetErrorName) X(cuGetErrorString) X(cuGraphRetainUserObject) X(cuInit)           \
+                  X(cuLaunchKernel) X(cuLaunchKernelEx) X(cuLinkAddData) X(cuLinkComplete)         \
+                      X(cuLinkCreate) X(cuLinkDestroy) X(cuMemAlloc) X(cuMemAllocFromPoolAsync)    \
+                          X(cuMemFree) X(cuMemFreeAsync) X(cuMemHostAlloc) X(cuMemPoolCreate)      \
+                              X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo) X(cuMemcpyDtoDAsync)     \
+                                  X(cuMemcpyDtoHAsync) X(cuMemcpyHtoDAsync) X(cuMemsetD8Async)     \
+                                      X(cuModuleGetFunction) X(cuModuleLoadDataEx)                 \
+                                          X(cuModuleUnload) X(cuPointerGetAttributes)              \
+                                              X(cuStreamCreate) X(cuStreamDestroy)                 \
+                                                  X(cuStreamGetId) X(cuStreamSynchronize)          \
+                                                      X(cuStreamWaitEvent)                         \
+                                                          X(cuThreadExchangeStreamCaptureMode)     \
+                                                              X(cuUserObjectCreate)                \
+                                                                  X(cuUserObjectRelease)
+
+struct Driver {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the member's name.
+#define SOLDER_DECLARE(name) decltype(&::name) name = nullptr;
+  SOLDER_DRIVER_FUNCTIONS(SOLDER_DECLARE)
+#undef SOLDER_DECLARE
+  // A recent cuda.h declares only versions of these two that CUDA 12.0 lacks.
+  CUresult (*eventElapsedTime)(float *, CUevent, CUevent) = nullptr;
+  CUresult (*streamGetCaptureInfo)(CUstream, CUstreamCaptureStatus *, cuuint64_t *, CUgraph *,
+                                   const CUgraphNode **, size_t *) = nullptr;
+
+  /// Why the driver can't be used, or empty.
+  std::string problem;
+};
+
+/// Loads and initializes the driver on first use.
+const Driver &driver();
+
+[[noreturn]] void fail(CUresult result, const char *action, const std::string &details = "");
+
+/// Throws "cannot `action`: ..." for any result but success.
+inline void check(CUresult result, const char *action) {
+  if (result != CUDA_SUCCESS) [[unlikely]]
+    fail(result, action);
+}
+
+/// Makes a context current while it lives. Never throws, so that destructors can use it: if it
+/// fails, so does the call that it was made for.
+class ContextScope {
+public:
+  explicit ContextScope(CUcontext context);
+  ContextScope(const ContextScope &) = delete;
+  ContextScope &operator=(const ContextScope &) = delete;
+  ~ContextScope();
+
+private:
+  bool isPushed = false;
+};
+
+/// For loading, allocating and freeing, which would otherwise break a graph capture that is under
+/// way in this or another thread. It is safe because none of that work belongs in the graph.
+class SetupScope {
+public:
+  explicit SetupScope(CUcontext context);
+  SetupScope(const SetupScope &) = delete;
+  SetupScope &operator=(const SetupScope &) = delete;
+  ~SetupScope();
+
+private:
+  ContextScope scope;
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+} // namespace solder::runtime::cuda

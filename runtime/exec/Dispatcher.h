@@ -1,0 +1,59 @@
+#pragma once
+
+#include "runtime/exec/PlanList.h"
+
+namespace solder::runtime {
+
+/// Takes calls to the plans that suit them. A subclass says where a missing plan comes from. Every
+/// method is thread-safe.
+class Dispatcher {
+public:
+  enum class Purpose : uint8_t { run, query, warmUp };
+
+  Dispatcher(const Dispatcher &) = delete;
+  Dispatcher &operator=(const Dispatcher &) = delete;
+  virtual ~Dispatcher();
+
+  const Signature &signature() const { return declared; }
+  Device &device() const { return owner; }
+
+  void run(Views inputs, Views outputs, const RunOptions &options);
+  /// The binding for tensors that are only described. It is empty if no output has an element.
+  Binding prepare(Views inputs, Views outputs, Purpose purpose, Stream stream = nullptr);
+  /// Waits for the stream, then polls.
+  void synchronize(Stream stream);
+  /// Throws if a kernel that has finished met an index out of range.
+  void poll() { flag->check(); }
+  /// The last run, as a JSON object.
+  std::string describe() const;
+
+protected:
+  /// `signature` must outlive this.
+  Dispatcher(const Signature &signature, Device &device, size_t capacity);
+
+  /// Gives a plan that is valid for a call which none of `plans` fits well, or throws.
+  virtual ExecutableRef obtain(const Operands &operands, Purpose purpose, Stream stream) = 0;
+  /// The call's sizes and layouts, for an error message.
+  static std::string callText(const Operands &operands);
+
+  PlanList plans;
+
+private:
+  struct Caller;
+  std::unique_ptr<Caller> takeCaller();
+  void choosePlan(Caller &caller, Purpose purpose, Stream stream);
+
+  const Signature &declared;
+  Device &owner;
+  std::shared_ptr<ErrorFlag> flag;
+
+  mutable std::mutex mutex;
+  /// One for each call that has been in progress at the same time, the latest last.
+  std::vector<std::unique_ptr<Caller>> idle;
+  /// The last run. The caller is only compared, to skip the copy while nothing changes.
+  const Caller *lastCaller = nullptr;
+  ExecutableRef lastPlan;
+  std::vector<int64_t> lastSymbols;
+};
+
+} // namespace solder::runtime

@@ -1,0 +1,181 @@
+#include "runtime/exec/Matching.h"
+
+#include <algorithm>
+
+namespace solder::runtime {
+namespace {
+
+/// Below this, a general kernel costs too little more than a special one to compile for.
+constexpr int64_t kLargeElements = 4096;
+
+bool isRowMajor(const Operand &tensor) {
+  int64_t dense = 1;
+  for (size_t axis = tensor.shape.size(); axis-- > 0; dense *= tensor.shape[axis])
+    if (tensor.elements > 0 && tensor.shape[axis] > 1 && tensor.strides[axis] != dense)
+      return false;
+  return true;
+}
+
+/// Sets the strides of the axes longer than 1, from the innermost out, so that each can be written
+/// in terms of those inside it. Gives the stride that would follow the outermost.
+Formula deriveLongStrides(const Operand &tensor, const Shape &shape, std::vector<Formula> &strides,
+                          std::vector<int64_t> &symbols) {
+  std::vector<size_t> axes;
+  for (size_t axis = shape.size(); axis-- > 0;)
+    if (tensor.shape[axis] > 1)
+      axes.push_back(axis);
+  std::ranges::sort(axes, {},
+                    [&](size_t axis) { return std::pair(std::abs(tensor.strides[axis]), ~axis); });
+
+  bool isFixed = std::ranges::all_of(shape, &Formula::isConstant);
+  std::vector<std::pair<int64_t, Formula>> denseSteps = {{1, 1}};
+  for (size_t axis : axes) {
+    int64_t step = std::abs(tensor.strides[axis]);
+    if (step == 0)
+      continue;
+    Formula formula = step;
+    if (auto dense = std::ranges::find(denseSteps, step, &std::pair<int64_t, Formula>::first);
+        dense != denseSteps.end()) {
+      formula = dense->second;
+    } else if (!isFixed) {
+      formula = Formula::symbol(int(symbols.size()));
+      symbols.push_back(step);
+    }
+    strides[axis] = tensor.strides[axis] < 0 ? formula * -1 : formula;
+    denseSteps.emplace_back(step * tensor.shape[axis], formula * shape[axis]);
+  }
+  return denseSteps.back().second;
+}
+
+Layout deriveLayout(const Operand &tensor, const Shape &shape, std::vector<int64_t> &symbols) {
+  Layout layout = {std::vector<Formula>(shape.size()), tensor.alignment};
+  // A lone element gains nothing from alignment, and often moves along a buffer.
+  if (Formula::product(shape) == 1)
+    layout.alignment = tensor.elementBytes;
+
+  bool isDense = isRowMajor(tensor);
+  Formula outermost = isDense ? 0 : deriveLongStrides(tensor, shape, layout.strides, symbols);
+  // An axis of length 1 gets the stride that it would most likely have if it were longer.
+  size_t firstLong = std::ranges::find_if(tensor.shape, [](int64_t size) { return size > 1; }) -
+                     tensor.shape.begin();
+  Formula next = 1;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (isDense || tensor.shape[axis] == 1)
+      layout.strides[axis] = !isDense && axis + 1 == firstLong ? outermost : next;
+    next = layout.strides[axis] * shape[axis];
+  }
+  return layout;
+}
+
+/// Calls `visit(layout, operand)` on each tensor in memory until it gives false.
+template <typename Visit> bool forAll(const Plan &plan, const Operands &operands, Visit visit) {
+  for (size_t i = 0; i < operands.inputs().size(); ++i)
+    if (!plan.signature.inputs[i].isScalar &&
+        !visit(plan.arrangement.inputs[i], operands.inputs()[i]))
+      return false;
+  for (size_t i = 0; i < operands.outputs().size(); ++i)
+    if (!visit(plan.arrangement.outputs[i], operands.outputs()[i]))
+      return false;
+  return true;
+}
+
+/// A symbol that only names strides which don't matter is free. It takes the caller's value if
+/// `trustsFreeStrides`, and otherwise 0, which passes every test of divisibility.
+void bindStrides(const Plan &plan, const Operands &operands, bool trustsFreeStrides,
+                 std::vector<int64_t> &symbols) {
+  constexpr int64_t kUnbound = -1;
+  symbols.assign(operands.sizes().begin(), operands.sizes().end());
+  for (bool wantsFree : {false, true})
+    forAll(plan, operands, [&](const Layout &layout, const Operand &tensor) {
+      for (size_t axis = 0; axis < layout.strides.size(); ++axis) {
+        auto id = strideSymbolOf(layout.strides[axis], plan.signature);
+        if (!id || wantsFree != (tensor.elements == 0 || tensor.shape[axis] == 1))
+          continue;
+        symbols.resize(std::max(symbols.size(), *id + 1), kUnbound);
+        int64_t stride = std::max(tensor.strides[axis], -INT64_MAX);
+        int64_t value = stride / layout.strides[axis].terms()[0].coefficient;
+        if (symbols[*id] == kUnbound)
+          symbols[*id] = wantsFree && !trustsFreeStrides ? 0 : std::max<int64_t>(value, 0);
+      }
+      return true;
+    });
+}
+
+bool stridesAndGuardsHold(const Plan &plan, const Operands &operands,
+                          std::span<const int64_t> symbols) {
+  for (const Formula &guard : plan.guards)
+    if (guard.evaluate(symbols).value_or(-1) < 0)
+      return false;
+  return forAll(plan, operands, [&](const Layout &layout, const Operand &tensor) {
+    for (size_t axis = 0; tensor.elements > 0 && axis < layout.strides.size(); ++axis)
+      if (tensor.shape[axis] > 1 && layout.strides[axis].evaluate(symbols) != tensor.strides[axis])
+        return false;
+    return true;
+  });
+}
+
+bool overlapsHold(const Plan &plan, const Operands &operands, Fit fit) {
+  const std::vector<Overlap> &allowed = plan.arrangement.overlaps;
+  if (fit == Fit::good)
+    return std::ranges::is_permutation(allowed, operands.overlaps());
+  return std::ranges::all_of(operands.overlaps(), [&](const Overlap &overlap) {
+    return std::ranges::any_of(allowed, [&](const Overlap &other) {
+      return other.output == overlap.output && other.input == overlap.input &&
+             (overlap.isExact || !other.isExact);
+    });
+  });
+}
+
+bool isNeedlesslyGeneral(const Layout &layout, const Operand &tensor, const Signature &signature) {
+  if (tensor.elements < kLargeElements)
+    return false;
+  for (size_t axis = 0; axis < layout.strides.size(); ++axis)
+    if (tensor.shape[axis] > 1 && std::abs(tensor.strides[axis]) == 1 &&
+        strideSymbolOf(layout.strides[axis], signature))
+      return true;
+  return tensor.alignment == 16 && layout.alignment < 16;
+}
+
+} // namespace
+
+Arrangement deriveArrangement(const Operands &operands, std::vector<int64_t> &symbols) {
+  const Signature &signature = operands.signature();
+  symbols.assign(operands.sizes().begin(), operands.sizes().end());
+  Arrangement arrangement;
+  for (size_t i = 0; i < signature.inputs.size(); ++i)
+    arrangement.inputs.push_back(
+        deriveLayout(operands.inputs()[i], signature.inputs[i].shape, symbols));
+  for (size_t i = 0; i < signature.outputs.size(); ++i)
+    arrangement.outputs.push_back(
+        deriveLayout(operands.outputs()[i], signature.outputs[i].shape, symbols));
+  arrangement.overlaps.assign(operands.overlaps().begin(), operands.overlaps().end());
+  return arrangement;
+}
+
+bool accepts(const Plan &plan, const Operands &operands, Fit fit, std::vector<int64_t> &symbols) {
+  if (!overlapsHold(plan, operands, fit) ||
+      !forAll(plan, operands, [&](const Layout &layout, const Operand &tensor) {
+        return tensor.alignment >= layout.alignment &&
+               (fit == Fit::valid || !isNeedlesslyGeneral(layout, tensor, plan.signature));
+      }))
+    return false;
+  for (bool trustsFreeStrides : {true, false}) {
+    bindStrides(plan, operands, trustsFreeStrides, symbols);
+    if (stridesAndGuardsHold(plan, operands, symbols))
+      return true;
+    if (symbols.size() == operands.sizes().size())
+      break;
+  }
+  return false;
+}
+
+std::optional<size_t> strideSymbolOf(const Formula &stride, const Signature &signature) {
+  if (stride.terms().size() != 1 || stride.constantTerm() != 0 ||
+      stride.terms()[0].factors.size() != 1)
+    return std::nullopt;
+  const Atom &atom = *stride.terms()[0].factors[0];
+  bool isStride = atom.kind == Atom::Kind::symbol && size_t(atom.id) >= signature.symbols.size();
+  return isStride ? std::optional<size_t>(atom.id) : std::nullopt;
+}
+
+} // namespace solder::runtime

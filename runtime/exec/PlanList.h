@@ -1,0 +1,32 @@
+#pragma once
+
+#include "runtime/exec/Executable.h"
+#include "runtime/exec/Matching.h"
+
+namespace solder::runtime {
+
+/// The loaded plans of one program, oldest first. Thread-safe.
+class PlanList {
+public:
+  explicit PlanList(size_t capacity = 64) : capacity(capacity) {}
+
+  /// The first that fits the call so, or null. See `accepts` for `symbols`.
+  ExecutableRef find(const Operands &operands, Fit fit, std::vector<int64_t> &symbols);
+  /// Does nothing if it is there already. In a full list, the one unused for longest makes room.
+  void add(const ExecutableRef &executable);
+  std::vector<ExecutableRef> all() const;
+  size_t size() const;
+
+private:
+  struct Entry {
+    ExecutableRef executable;
+    uint64_t lastUse = 0;
+  };
+
+  size_t capacity;
+  mutable std::mutex mutex;
+  uint64_t clock = 0;
+  std::vector<Entry> entries;
+};
+
+} // namespace solder::runtime

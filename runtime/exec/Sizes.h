@@ -1,0 +1,32 @@
+#pragma once
+
+// Checking a call's shapes against a signature.
+
+#include "runtime/Call.h"
+
+namespace solder::runtime {
+
+/// No tensor may hold more elements, or span more bytes. It leaves room for address arithmetic.
+inline constexpr int64_t kMaxExtent = int64_t(1) << 60;
+
+/// Nothing if a size is negative, or the sizes other than 0 multiply to more than `kMaxExtent`.
+std::optional<int64_t> elementCount(std::span<const int64_t> shape);
+
+/// The symbol's number, if the formula is exactly one symbol.
+std::optional<size_t> symbolOf(const Formula &formula);
+
+/// `bindSizes`, without allocating if `sizes` has room.
+void bindSizesInto(const Signature &signature, Views inputs, std::vector<int64_t> &sizes);
+
+/// Throws unless the outputs' count, dtypes and shapes are the signature's at these sizes.
+void checkOutputs(const Signature &signature, Views outputs, std::span<const int64_t> sizes);
+
+/// Throws unless `given` is the number of `parameters`. `role` is "input" or "output".
+void checkCount(const char *role, std::span<const Parameter> parameters, size_t given);
+
+/// Such as "input 0 ('x')".
+std::string labelOf(const char *role, size_t position, const Parameter &parameter);
+/// Such as "[4, 3]".
+std::string listText(std::span<const int64_t> values);
+
+} // namespace solder::runtime

@@ -1,0 +1,136 @@
+#pragma once
+
+// A compact binary form for plans and cache keys. One `fields(archive, value)` function for each
+// struct serves both writing and reading, so the two can't drift apart.
+//
+// An integer, boolean or enumerator is a zigzag LEB128 number. A string or list is its length and
+// then its items. A formula is 0 and a number, or 1 and its text.
+
+#include "runtime/Plan.h"
+
+#include <limits>
+
+namespace solder::runtime {
+
+/// Catches damage, not forgery.
+uint64_t checksumOf(std::string_view bytes);
+
+class Writer {
+public:
+  template <typename... Values> Writer &operator()(const Values &...values) {
+    (write(values), ...);
+    return *this;
+  }
+  template <typename Enum> void choice(Enum value, Enum /*last*/) { write(int64_t(value)); }
+
+  std::string bytes;
+
+private:
+  void write(int64_t value);
+  void write(const std::string &text);
+  void write(const Formula &formula);
+  template <typename T> void write(const std::vector<T> &items) {
+    write(int64_t(items.size()));
+    for (const T &item : items)
+      write(item);
+  }
+  template <typename T> void write(const T &value) {
+    if constexpr (std::is_integral_v<T>)
+      write(int64_t(value));
+    else
+      fields(*this, const_cast<T &>(value));
+  }
+};
+
+/// Throws `Error` for bytes that `Writer` could not have written.
+class Reader {
+public:
+  explicit Reader(std::string_view bytes) : rest(bytes) {}
+
+  template <typename... Values> Reader &operator()(Values &...values) {
+    (read(values), ...);
+    return *this;
+  }
+  template <typename Enum> void choice(Enum &value, Enum last) {
+    value = Enum(number(0, int64_t(last)));
+  }
+  void expectEnd() const;
+
+private:
+  int64_t number(int64_t low, int64_t high);
+  /// Every item takes at least a byte, which bounds what a damaged length can allocate.
+  size_t length();
+  void read(std::string &text);
+  void read(Formula &formula);
+  template <typename T> void read(std::vector<T> &items) {
+    items.clear();
+    for (size_t left = length(); left > 0; --left)
+      read(items.emplace_back());
+  }
+  template <typename T> void read(T &value) {
+    if constexpr (std::is_integral_v<T>)
+      value = T(number(std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
+    else
+      fields(*this, value);
+  }
+
+  std::string_view rest;
+};
+
+// These lists are version 1 of the plan file. A change needs a new version, and a reader that still
+// takes the old one.
+
+template <typename Archive> void fields(Archive &archive, Parameter &parameter) {
+  archive(parameter.name).choice(parameter.dtype, DType::f64);
+  archive(parameter.shape, parameter.isScalar);
+}
+template <typename Archive> void fields(Archive &archive, SizeCheck &check) {
+  archive(check.lhs).choice(check.relation, SizeCheck::Relation::atLeast);
+  archive(check.rhs, check.message);
+}
+template <typename Archive> void fields(Archive &archive, Signature &signature) {
+  archive(signature.symbols, signature.inputs, signature.outputs, signature.checks);
+}
+template <typename Archive> void fields(Archive &archive, Target &target) {
+  archive.choice(target.kind, Target::Kind::cpu);
+  archive(target.model, target.computeCapability, target.multiprocessors,
+          target.threadsPerMultiprocessor, target.sharedBytesPerMultiprocessor,
+          target.sharedBytesPerBlock, target.l2Bytes, target.maxClusterBlocks,
+          target.hasCooperativeLaunch, target.hostFeatures);
+}
+template <typename Archive> void fields(Archive &archive, Layout &layout) {
+  archive(layout.strides, layout.alignment);
+}
+template <typename Archive> void fields(Archive &archive, Overlap &overlap) {
+  archive(overlap.output, overlap.input, overlap.isExact);
+}
+template <typename Archive> void fields(Archive &archive, Arrangement &arrangement) {
+  archive(arrangement.inputs, arrangement.outputs, arrangement.overlaps);
+}
+template <typename Archive> void fields(Archive &archive, Module &module) {
+  archive.choice(module.format, Module::Format::hostImage);
+  archive(module.bytes);
+}
+template <typename Archive> void fields(Archive &archive, Workspace &workspace) {
+  archive(workspace.bytes, workspace.isZeroed, workspace.firstLaunch, workspace.lastLaunch);
+}
+template <typename Archive> void fields(Archive &archive, Argument &argument) {
+  archive.choice(argument.kind, Argument::Kind::size);
+  archive(argument.index, argument.size);
+}
+template <typename Archive> void fields(Archive &archive, Launch &launch) {
+  archive(launch.module, launch.entry, launch.arguments, launch.blocks, launch.threads,
+          launch.clusterBlocks, launch.sharedBytes, launch.isCooperative);
+}
+template <typename Archive> void fields(Archive &archive, Plan &plan) {
+  archive(plan.target, plan.signature, plan.arrangement, plan.guards, plan.modules, plan.workspaces,
+          plan.launches);
+}
+
+/// `payload` behind a header: the 8 bytes of `magic`, then the version in 4 bytes and the payload's
+/// checksum in 8, both little-endian.
+std::string seal(std::string_view magic, uint32_t version, std::string_view payload);
+/// The payload of what `seal` made, with a version from 1 to `newestVersion`. Throws `Error`.
+std::string_view unseal(std::string_view magic, uint32_t newestVersion, std::string_view bytes);
+
+} // namespace solder::runtime

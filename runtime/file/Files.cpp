@@ -1,0 +1,73 @@
+#include "runtime/file/Files.h"
+
+#include <solder/error.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+#include <system_error>
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace solder::runtime {
+namespace {
+
+[[noreturn]] void refuse(const char *action, const std::string &path, int code) {
+  throw Error(std::string("cannot ") + action + " " + path + ": " +
+              std::generic_category().message(code));
+}
+
+bool writeAll(int file, std::string_view bytes) {
+  while (!bytes.empty()) {
+    ssize_t written = write(file, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR)
+      return false;
+    bytes.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+  return true;
+}
+
+} // namespace
+
+std::string readFile(const std::string &path) {
+  struct stat status = {};
+  if (stat(path.c_str(), &status) != 0)
+    refuse("read", path, errno);
+  if (!S_ISREG(status.st_mode))
+    throw Error("cannot read " + path + ": it is not a regular file");
+  std::unique_ptr<FILE, int (*)(FILE *)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
+  if (!file || fstat(fileno(file.get()), &status) != 0)
+    refuse("read", path, errno);
+  std::string bytes(status.st_size, '\0');
+  bytes.resize(std::fread(bytes.data(), 1, bytes.size(), file.get()));
+  if (std::ferror(file.get()))
+    refuse("read", path, errno);
+  return bytes;
+}
+
+void replaceFile(const std::string &path, std::string_view bytes) {
+  std::string temporary = path + ".XXXXXX.tmp";
+  int file = mkostemps(temporary.data(), 4, O_CLOEXEC);
+  if (file < 0)
+    refuse("write", path, errno);
+  fchmod(file, 0644);
+  int code = writeAll(file, bytes) ? 0 : errno;
+  if (close(file) != 0 && code == 0)
+    code = errno;
+  if (code == 0 && std::rename(temporary.c_str(), path.c_str()) == 0)
+    return;
+  code = code == 0 ? errno : code;
+  unlink(temporary.c_str());
+  refuse("write", path, code);
+}
+
+void createFolder(const std::string &path) {
+  for (size_t end = 0; end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    mkdir(path.substr(0, end).c_str(), 0700);
+  }
+}
+
+} // namespace solder::runtime
