@@ -1,0 +1,18 @@
+add_library(solder SHARED
+  CApi.cpp Composites.cpp Device.cpp DLPack.cpp Eval.cpp Explain.cpp Function.cpp Graph.cpp Host.cpp
+  Memory.cpp Numbers.cpp Ops.cpp Record.cpp Settings.cpp Shape.cpp Specializer.cpp Tensor.cpp
+  Value.cpp)
+add_library(Solder::solder ALIAS solder)
+target_include_directories(solder PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                                         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)
+target_compile_features(solder INTERFACE cxx_std_17)
+target_link_libraries(solder PRIVATE solder_jit solder_trace)
+set_property(SOURCE Settings.cpp PROPERTY COMPILE_DEFINITIONS SOLDER_VERSION="${PROJECT_VERSION}")
+
+# LLVM stays hidden, so that a host may hold another copy. The library is never unloaded, since
+# threads and CUDA graphs may still refer to its code.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(solder PRIVATE LINKER:--version-script=${exports} LINKER:--exclude-libs,ALL
+                                   LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+set_target_properties(solder PROPERTIES LINK_DEPENDS ${exports} VERSION ${PROJECT_VERSION}
+                                        SOVERSION ${PROJECT_VERSION_MAJOR})

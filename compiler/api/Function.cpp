@@ -1,0 +1,162 @@
+#include "compiler/api/Explain.h"
+#include "compiler/api/Graph.h"
+#include "compiler/api/Numbers.h"
+#include "compiler/api/Specializer.h"
+#include "compiler/trace/Json.h"
+#include "compiler/trace/Promotion.h"
+
+#include <algorithm>
+
+namespace solder {
+
+using namespace detail;
+
+class Function::Impl {
+public:
+  /// A call, and the program that serves it.
+  struct Bound {
+    Bound(Impl &function, Tensors inputs, Tensors outputs) : call(inputs.size(), outputs.size()) {
+      if (!std::all_of(inputs.begin(), inputs.end(), isReady))
+        eval(inputs);
+      for (const Tensor &input : inputs) {
+        if (const auto &scalar = Access::scalar(input))
+          call.addScalar(Access::view(*scalar));
+        else
+          call.addInput(input.is_stored() ? *handleOf(input).stored : call.keep(storedOf(input)));
+      }
+      for (const Tensor &output : outputs) {
+        if (!output.is_stored())
+          output.data();
+        call.addOutput(handleOf(output).stored);
+      }
+      variant = function.loaded ? function.loaded : function.variantFor(call);
+      program = &variant->complete(call);
+      if (function.loaded)
+        convertScalars();
+    }
+
+    static bool isReady(const Tensor &tensor) {
+      return Access::scalar(tensor) || tensor.is_stored();
+    }
+
+    /// Gives each number the dtype that a loaded trace declares for it.
+    void convertScalars() {
+      const auto &parameters = program->signature().inputs;
+      for (size_t i = 0; i < std::min(parameters.size(), call.inputs.size()); ++i) {
+        const runtime::Parameter &parameter = parameters[i];
+        runtime::TensorView &input = call.inputs[i];
+        if (parameter.isScalar != bool(call.isScalar[i]))
+          throw Error("input " + trace::quote(parameter.name) + " must be " +
+                      (parameter.isScalar ? "a number, not a tensor" : "a tensor, not a number"));
+        if (!parameter.isScalar)
+          continue;
+        trace::Scalar number = loadElement(input.data, input.dtype);
+        bool isOtherKind = parameter.dtype == DType::boolean
+                               ? input.dtype != DType::boolean
+                               : isFloat(input.dtype) && !isFloat(parameter.dtype);
+        if (isOtherKind || !trace::holds(parameter.dtype, number))
+          throw Error("the number for input " + trace::quote(parameter.name) + " doesn't fit its " +
+                      std::string(nameOf(parameter.dtype)));
+        input = {call.scalarSlot(), parameter.dtype};
+        storeElement(input.data, input.dtype, number);
+      }
+    }
+
+    Call call;
+    std::shared_ptr<Variant> variant;
+    jit::Program *program;
+  };
+
+  Impl(Body body, const Options &options) : body(std::move(body)), traces(options) {}
+
+  const Body body;
+  /// The only variant of a function that has no body.
+  std::shared_ptr<Variant> loaded;
+
+private:
+  std::shared_ptr<Variant> variantFor(const Call &call) {
+    std::shared_ptr<Variant> variant = traces.find(call);
+    return variant ? variant : traces.add(call, [this](Tracing &tracing) { trace(tracing); });
+  }
+
+  void trace(Tracing &tracing) const {
+    std::vector<Tensor> parameters;
+    for (trace::NodeId id : tracing.parameters) {
+      auto value = std::make_shared<Value>(tracing.builder.node(id));
+      value->device = tracing.device;
+      value->tracing = tracing.id;
+      parameters.push_back(tensorOf(std::move(value)));
+    }
+    std::vector<ValueRef> roots;
+    for (const Tensor &result : body(parameters))
+      roots.push_back(valueOf(result));
+
+    Graph graph(roots, Graph::Numbers::constants);
+    std::vector<trace::NodeId> captures;
+    for (const Graph::Input &input : graph.inputs()) {
+      captures.push_back(addInput(tracing.builder, *input.stored));
+      tracing.captures.push_back(input.stored);
+    }
+    graph.replay(tracing.builder, captures, tracing.parameters);
+    tracing.device = graph.device() ? graph.device() : tracing.device;
+  }
+
+  Specializer traces;
+};
+
+Function::Function(Body body, const Options &options) {
+  if (!body)
+    throw Error("compile: the function is empty");
+  impl = std::make_shared<Impl>(std::move(body), options);
+}
+
+Function Function::load(std::string_view trace, Device device, const Options &options) {
+  auto impl = std::make_shared<Impl>(nullptr, options);
+  impl->loaded = std::make_shared<Variant>(trace::load(trace), Access::impl(device),
+                                           programOptionsOf(options));
+  return Function(std::move(impl));
+}
+
+std::vector<Tensor> Function::run(Tensors inputs) const {
+  // Inside another compiled function, its ops join that one's.
+  if (Tracing::current() && impl->body)
+    return impl->body({inputs.begin(), inputs.end()});
+  Impl::Bound bound(*impl, inputs, {});
+  bound.variant->allocateOutputs(bound.call);
+  bound.variant->run(bound.call);
+  std::vector<Tensor> outputs;
+  outputs.reserve(bound.call.written.size());
+  for (StoredRef &stored : bound.call.written)
+    outputs.push_back(tensorOf(std::move(stored)));
+  return outputs;
+}
+
+void Function::run(Tensors inputs, Tensors outputs) const {
+  if (Tracing::current())
+    throw Error("a compiled function cannot write to memory; return the value instead");
+  Impl::Bound bound(*impl, inputs, outputs);
+  Value::preserveReads(bound.call.written, [](const Value &) { return true; });
+  bound.variant->run(bound.call);
+}
+
+void Function::warm_up(Tensors inputs, Tensors outputs) const {
+  Impl::Bound bound(*impl, inputs, outputs);
+  bound.program->warmUp(bound.call.inputs, bound.call.outputs,
+                        currentStream(*bound.call.device).handle());
+}
+
+size_t Function::workspace_bytes(Tensors inputs, Tensors outputs) const {
+  Impl::Bound bound(*impl, inputs, outputs);
+  return bound.program->workspaceBytes(bound.call.inputs, bound.call.outputs);
+}
+
+std::string Function::explain(Tensors inputs, Tensors outputs) const {
+  Impl::Bound bound(*impl, inputs, outputs);
+  return detail::explain(*bound.program, bound.call.inputs, bound.call.outputs);
+}
+
+std::string Function::save_trace(Tensors inputs) const {
+  return trace::save(Impl::Bound(*impl, inputs, {}).program->trace());
+}
+
+} // namespace solder

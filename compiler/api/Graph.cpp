@@ -1,0 +1,214 @@
+#include "compiler/api/Graph.h"
+
+#include "compiler/api/Numbers.h"
+#include "compiler/trace/Promotion.h"
+
+#include <algorithm>
+
+namespace solder::detail {
+namespace {
+
+using trace::Op;
+
+/// A longer graph's further numbers stay constants, since a kernel's parameters are limited.
+constexpr int kMostScalarInputs = 64;
+
+/// The dtype of an input that can stand for argument `position` of `user`, if there is one.
+std::optional<DType> scalarTypeFor(const Value &user, size_t position) {
+  const trace::Node &node = user.node, &number = user.args[position]->node;
+  if (number.op != Op::constant || number.dtype == DType::boolean ||
+      !trace::isElementwise(node.op) || node.isWeak || node.operandType == DType::boolean)
+    return std::nullopt;
+  // A known exponent turns a power into a few products.
+  if (node.op == Op::pow && position == 1)
+    return std::nullopt;
+  if (isFloat(node.operandType))
+    return node.operandType == DType::f64 ? DType::f64 : DType::f32;
+  bool isWidened = node.dtype != DType::boolean && node.dtype != node.operandType;
+  return isWidened || !trace::holds(node.operandType, number.value)
+             ? std::nullopt
+             : std::optional(node.operandType);
+}
+
+class KeyWriter {
+public:
+  std::string text;
+
+  template <typename... T> void operator()(const T &...values) { (put(values), ...); }
+
+private:
+  template <typename T>
+    requires std::is_scalar_v<T>
+  void put(T value) {
+    text.append(reinterpret_cast<const char *>(&value), sizeof value);
+  }
+  /// Only a traced function has symbolic sizes, and it needs no key.
+  void put(const Formula &size) { put(size.constantTerm()); }
+  void put(const trace::Scalar &value) {
+    std::visit([&](auto number) { (*this)(uint8_t(value.index()), number); }, value);
+  }
+  template <typename T> void put(const std::optional<T> &value) {
+    put(value.has_value());
+    if (value)
+      put(*value);
+  }
+  template <typename T> void put(const std::vector<T> &values) {
+    put(uint32_t(values.size()));
+    for (const T &value : values)
+      put(value);
+  }
+};
+
+} // namespace
+
+trace::NodeId addInput(trace::Builder &builder, const Stored &stored) {
+  return builder.input({inputName(builder.signature().inputs.size()), stored.dtype,
+                        trace::Shape(stored.shape().begin(), stored.shape().end())});
+}
+
+Graph::Graph(std::span<const ValueRef> roots, Numbers numbers) {
+  for (const ValueRef &root : roots) {
+    if (commonDevice && root->device && root->device != commonDevice)
+      throw Error("cannot compute tensors on " + commonDevice->name() + " and " +
+                  root->device->name() + " together");
+    commonDevice = commonDevice ? commonDevice : root->device;
+    rootPositions.push_back(visit(root));
+    entries[rootPositions.back()].isRoot = true;
+  }
+  if (numbers == Numbers::inputs)
+    liftNumbers();
+  markNeededLater();
+}
+
+int Graph::visit(const ValueRef &root) {
+  struct Step {
+    const ValueRef *value;
+    size_t nextArg = 0;
+  };
+  std::vector<Step> path;
+  if (!positions.contains(root.get()))
+    path.push_back({&root});
+  while (!path.empty()) {
+    const ValueRef &value = *path.back().value;
+    if (size_t arg = path.back().nextArg++; arg < value->args.size()) {
+      if (!positions.contains(value->args[arg].get()))
+        path.push_back({&value->args[arg]});
+      continue;
+    }
+    Entry entry{value.get(), value.use_count()};
+    for (const ValueRef &arg : value->args) {
+      entry.args.push_back(positions[arg.get()]);
+      --entries[entry.args.back()].otherHolders;
+    }
+    if (value->isRead())
+      addRead(entry);
+    positions[value.get()] = int(entries.size());
+    entries.push_back(std::move(entry));
+    path.pop_back();
+  }
+  return positions[root.get()];
+}
+
+void Graph::addRead(Entry &entry) {
+  StoredRef stored = entry.value->source();
+  for (auto [same, end] = inputsByAddress.equal_range(stored->data); same != end; ++same)
+    if (inputList[same->second].stored->isSameAs(*stored))
+      entry.input = same->second;
+  if (entry.input >= 0)
+    return;
+  entry.input = int(inputList.size());
+  inputsByAddress.emplace(stored->data, entry.input);
+  inputList.push_back({std::move(stored)});
+}
+
+void Graph::liftNumbers() {
+  int lifted = 0;
+  for (const Entry &user : entries) {
+    for (size_t i = 0; i < user.args.size() && lifted < kMostScalarInputs; ++i) {
+      if (std::optional<DType> dtype = scalarTypeFor(*user.value, i)) {
+        Entry &number = entries[user.args[i]];
+        number.input = int(inputList.size());
+        storeElement(&inputList.emplace_back(Input{.dtype = *dtype}).bits, *dtype,
+                     number.value->node.value);
+        ++lifted;
+      }
+    }
+  }
+}
+
+void Graph::markNeededLater() {
+  for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
+    entry->isNeededLater = !entry->isRoot && (entry->isNeededLater || entry->otherHolders > 0);
+    for (int arg : entry->args)
+      entries[arg].isNeededLater |= entry->isNeededLater;
+  }
+}
+
+bool Graph::isNeededLater(const Value &read) const {
+  auto found = positions.find(&read);
+  return found == positions.end() || entries[found->second].isNeededLater;
+}
+
+StoredRef Graph::deadBuffer() const {
+  if (rootPositions.size() != 1)
+    return nullptr;
+  // The references to each input that will go with the graph: its own, and those of dying reads.
+  std::vector<long> dying(inputList.size(), 1);
+  for (const Entry &entry : entries) {
+    if (entry.value->node.op > Op::arange)
+      return nullptr;
+    if (entry.input >= 0 && !entry.isNeededLater)
+      ++dying[entry.input];
+  }
+  const trace::Node &result = entries[rootPositions[0]].value->node;
+  for (size_t i = 0; i < inputList.size(); ++i) {
+    const StoredRef &stored = inputList[i].stored;
+    if (stored && stored.use_count() == dying[i] && stored->owner.use_count() == 1 &&
+        stored->home == &Access::state(currentStream(*stored->device)) &&
+        stored->dtype == result.dtype &&
+        std::equal(result.shape.begin(), result.shape.end(), stored->shape().begin(),
+                   stored->shape().end()))
+      return stored;
+  }
+  return nullptr;
+}
+
+std::string Graph::key() const {
+  KeyWriter write;
+  write(rootPositions);
+  for (const Entry &entry : entries) {
+    const trace::Node &node = entry.value->node;
+    write(node.op, entry.input, entry.args);
+    if (node.op == Op::constant && entry.input < 0)
+      write(node.value);
+    if (const trace::Attributes *a = entry.value->attributes.get())
+      write(a->axes, a->keepdims, a->shape, a->start, a->stop, a->step, a->before, a->after,
+            a->value, a->dtype);
+  }
+  return std::move(write.text);
+}
+
+void Graph::replay(trace::Builder &builder, std::span<const trace::NodeId> inputs,
+                   std::span<const trace::NodeId> parameters) const {
+  const trace::Attributes none;
+  std::vector<trace::NodeId> ids;
+  ids.reserve(entries.size());
+  for (const Entry &entry : entries) {
+    const Value &value = *entry.value;
+    std::vector<trace::NodeId> args(entry.args.size());
+    std::ranges::transform(entry.args, args.begin(), [&](int arg) { return ids[arg]; });
+    if (entry.input >= 0)
+      ids.push_back(inputs[entry.input]);
+    else if (value.node.op == Op::input)
+      ids.push_back(parameters[std::get<int64_t>(value.node.value)]);
+    else if (value.node.op == Op::constant)
+      ids.push_back(builder.constant(value.node.value));
+    else
+      ids.push_back(
+          builder.add(value.node.op, std::move(args), value.attributes ? *value.attributes : none));
+  }
+  for (size_t i = 0; i < rootPositions.size(); ++i)
+    builder.output(ids[rootPositions[i]], "y" + std::to_string(i));
+}
+
+} // namespace solder::detail

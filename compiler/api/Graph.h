@@ -1,0 +1,68 @@
+#pragma once
+
+#include "compiler/api/Value.h"
+#include "compiler/trace/Builder.h"
+
+#include <unordered_map>
+
+namespace solder::detail {
+
+/// The values behind some roots, each after its arguments. The roots must outlive it.
+class Graph {
+public:
+  /// Memory that the graph reads, or a host scalar.
+  struct Input {
+    StoredRef stored;
+    DType dtype = DType::f32;
+    uint64_t bits = 0;
+  };
+  /// Whether numbers become inputs, so that other values need no other kernel.
+  enum class Numbers : uint8_t { constants, inputs };
+
+  Graph(std::span<const ValueRef> roots, Numbers numbers);
+
+  /// Reads of the same elements share one.
+  const std::vector<Input> &inputs() const { return inputList; }
+  /// Null if no value has one.
+  runtime::Device *device() const { return commonDevice; }
+  /// Equal for graphs that differ at most in their inputs.
+  std::string key() const;
+  /// Adds the ops and outputs, given a node for each input and for each traced parameter.
+  void replay(trace::Builder &builder, std::span<const trace::NodeId> inputs,
+              std::span<const trace::NodeId> parameters = {}) const;
+
+  /// Whether anything can reach this read once the roots have been replaced by their results.
+  bool isNeededLater(const Value &read) const;
+  /// An input whose memory the only root may take: nothing else will ever read it, and each element
+  /// is read just before it is written. Null if there is none.
+  StoredRef deadBuffer() const;
+
+private:
+  struct Entry {
+    const Value *value;
+    /// Its references that come from outside the graph.
+    long otherHolders;
+    std::vector<int> args;
+    int input = -1;
+    bool isRoot = false, isNeededLater = false;
+  };
+
+  int visit(const ValueRef &root);
+  void addRead(Entry &entry);
+  void liftNumbers();
+  void markNeededLater();
+
+  std::vector<Entry> entries;
+  std::unordered_map<const Value *, int> positions;
+  std::vector<int> rootPositions;
+  std::vector<Input> inputList;
+  std::unordered_multimap<const void *, int> inputsByAddress;
+  runtime::Device *commonDevice = nullptr;
+};
+
+/// Declares a stored tensor as an input of fixed sizes.
+trace::NodeId addInput(trace::Builder &builder, const Stored &stored);
+/// What the C++ API calls an input.
+inline std::string inputName(size_t position) { return "x" + std::to_string(position); }
+
+} // namespace solder::detail

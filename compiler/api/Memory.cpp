@@ -1,0 +1,135 @@
+#include "compiler/api/Memory.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace solder::detail {
+namespace {
+
+constexpr size_t kAlignment = 256;
+
+[[noreturn]] void refuse(std::string_view caller, const std::string &why) {
+  throw Error(std::string(caller) + ": " + why);
+}
+
+void checkRank(std::string_view caller, size_t rank) {
+  if (rank > trace::kMaxRank)
+    refuse(caller, "rank " + std::to_string(rank) + " is above the limit of " +
+                       std::to_string(trace::kMaxRank));
+}
+
+std::shared_ptr<void> allocateBytes(size_t bytes, const Stream &stream) {
+  if (bytes == 0)
+    return nullptr;
+  if (const Allocator *allocator = currentAllocator())
+    return {allocateFrom(*allocator, bytes, stream),
+            [allocator, bytes, stream](void *memory) { allocator->free(memory, bytes, stream); }};
+  return {Access::state(stream).device.allocate(bytes, stream.handle()),
+          [stream](void *memory) { Access::state(stream).device.free(memory, stream.handle()); }};
+}
+
+} // namespace
+
+int64_t Stored::elements() const {
+  return std::accumulate(sizes.begin(), sizes.begin() + rank, int64_t(1), std::multiplies<>());
+}
+
+bool Stored::isDense() const {
+  int64_t stride = 1;
+  for (int axis = rank - 1; axis >= 0; stride *= sizes[axis--])
+    if (sizes[axis] != 1 && strides[axis] != stride)
+      return false;
+  return true;
+}
+
+Extent Stored::extent() const {
+  auto address = reinterpret_cast<uintptr_t>(data);
+  Extent extent{address, address + bytesOf(dtype)};
+  for (int axis = 0; axis < rank; ++axis) {
+    if (sizes[axis] == 0)
+      return {};
+    int64_t reach = (sizes[axis] - 1) * strides[axis] * bytesOf(dtype);
+    (reach < 0 ? extent.begin : extent.end) += reach;
+  }
+  return extent;
+}
+
+bool Stored::isSameAs(const Stored &other) const {
+  return std::tie(device, data, dtype, rank, sizes, strides) ==
+         std::tie(other.device, other.data, other.dtype, other.rank, other.sizes, other.strides);
+}
+
+Stored denseLayout(std::string_view caller, runtime::Device &device, DType dtype,
+                   std::span<const int64_t> shape) {
+  checkRank(caller, shape.size());
+  if (size_t(dtype) >= kDTypes.size())
+    refuse(caller, "there is no dtype number " + std::to_string(int(dtype)));
+  Stored stored{.device = &device, .dtype = dtype, .rank = int(shape.size())};
+  int64_t stride = 1;
+  for (int axis = stored.rank - 1; axis >= 0; --axis) {
+    if (shape[axis] < 0)
+      refuse(caller, "size " + std::to_string(shape[axis]) + " must not be negative");
+    stored.sizes[axis] = shape[axis];
+    stored.strides[axis] = stride;
+    if (__builtin_mul_overflow(stride, std::max<int64_t>(shape[axis], 1), &stride) ||
+        stride > trace::kMaxElements)
+      refuse(caller, "the shape is above the limit of 2^48 elements");
+  }
+  return stored;
+}
+
+Stored denseLayout(std::string_view caller, runtime::Device &device, DType dtype,
+                   const Shape &shape) {
+  checkRank(caller, shape.size());
+  Dimensions sizes;
+  std::copy(shape.begin(), shape.end(), sizes.begin());
+  return denseLayout(caller, device, dtype, std::span(sizes.data(), shape.size()));
+}
+
+StoredRef allocate(Stored layout) {
+  const Stream &stream = currentStream(*layout.device);
+  layout.owner = allocateBytes(layout.elements() * bytesOf(layout.dtype), stream);
+  layout.data = layout.owner.get();
+  layout.home = &Access::state(stream);
+  return std::make_shared<const Stored>(std::move(layout));
+}
+
+StoredRef borrow(std::string_view caller, Stored layout, void *data, const int64_t *strides) {
+  if (layout.elements() != 0) {
+    if (!data)
+      refuse(caller, "the data is null, but the tensor is not empty");
+    if (reinterpret_cast<uintptr_t>(data) % bytesOf(layout.dtype) != 0)
+      refuse(caller, "the data is not aligned to its " + std::to_string(bytesOf(layout.dtype)) +
+                         "-byte elements");
+    for (int axis = 0; strides && axis < layout.rank; ++axis) {
+      if (layout.sizes[axis] == 1)
+        continue; // Its stride is never used, and producers put anything there.
+      int64_t limit = trace::kMaxElements / layout.sizes[axis];
+      if (strides[axis] > limit || strides[axis] < -limit)
+        refuse(caller, "stride " + std::to_string(strides[axis]) + " reaches past 2^48 elements");
+      layout.strides[axis] = strides[axis];
+    }
+  }
+  layout.data = data;
+  return std::make_shared<const Stored>(std::move(layout));
+}
+
+StoredRef snapshot(const Stored &stored, std::map<Extent, std::shared_ptr<void>> &copies) {
+  Extent extent = stored.extent();
+  size_t skew = extent.begin % kAlignment;
+  size_t offset = reinterpret_cast<uintptr_t>(stored.data) - extent.begin;
+  std::shared_ptr<void> &memory = copies[extent];
+  if (!memory) {
+    const Stream &stream = currentStream(*stored.device);
+    memory = allocateBytes(skew + extent.bytes(), stream);
+    stored.device->copy(static_cast<char *>(memory.get()) + skew,
+                        static_cast<char *>(stored.data) - offset, extent.bytes(), stream.handle());
+  }
+  Stored copy = stored;
+  copy.data = static_cast<char *>(memory.get()) + skew + offset;
+  copy.owner = memory;
+  copy.home = nullptr;
+  return std::make_shared<const Stored>(std::move(copy));
+}
+
+} // namespace solder::detail

@@ -1,0 +1,106 @@
+#pragma once
+
+// From a function and its arguments to a program that suits them.
+
+#include "compiler/api/Tracing.h"
+#include "compiler/jit/Program.h"
+
+#include <memory_resource>
+#include <mutex>
+#include <set>
+
+namespace solder::detail {
+
+/// The tensors of one run. An ordinary number of them takes no heap memory.
+class Call {
+  std::array<std::byte, 2048> buffer;
+  std::pmr::monotonic_buffer_resource memory{buffer.data(), buffer.size()};
+
+public:
+  Call(size_t inputCount, size_t outputCount);
+
+  /// An input's memory, and a scalar's value, must outlive the call.
+  void addInput(const Stored &stored);
+  void addScalar(const runtime::TensorView &scalar);
+  void addOutput(StoredRef stored);
+  /// Holds an input that nothing else does.
+  const Stored &keep(StoredRef stored) { return *kept.emplace_back(std::move(stored)); }
+  /// Room for a scalar's value.
+  void *scalarSlot() { return memory.allocate(sizeof(uint64_t)); }
+  /// Throws if it differs from an earlier tensor's.
+  void useDevice(runtime::Device &other);
+
+  /// Null until a tensor is added.
+  runtime::Device *device = nullptr;
+  std::pmr::vector<runtime::TensorView> inputs{&memory}, outputs{&memory};
+  std::pmr::vector<char> isScalar{&memory};
+  std::pmr::vector<StoredRef> written{&memory};
+
+private:
+  std::pmr::vector<StoredRef> kept{&memory};
+};
+
+/// One trace of a function, and its program.
+class Variant {
+public:
+  Variant(trace::Trace trace, runtime::Device &device, const jit::Options &options,
+          std::vector<Guard> guards = {}, std::vector<StoredRef> captures = {});
+
+  /// Whether the trace means, for these arguments, what tracing them would.
+  bool suits(const Call &call) const;
+  /// Adds the captured tensors to the call, and gives the program to run it with.
+  jit::Program &complete(Call &call);
+  /// Gives a completed call new outputs.
+  void allocateOutputs(Call &call) const;
+  /// Runs a completed call in the current stream.
+  void run(const Call &call);
+
+private:
+  jit::Program program;
+  const bool mayCompile;
+  std::atomic<bool> isAllowed = true;
+  const std::vector<Guard> guards;
+  const std::vector<StoredRef> captures;
+};
+
+/// The traces of one function. A size is fixed in them unless the user says that it varies, or it
+/// has been seen to change.
+class Specializer {
+public:
+  /// Adds the ops and outputs to a tracing that has its parameters.
+  using Tracer = std::function<void(Tracing &)>;
+
+  explicit Specializer(const Options &options);
+
+  /// Null if none suits.
+  std::shared_ptr<Variant> find(const Call &call);
+  /// Traces the function for this call, unless another thread just has.
+  std::shared_ptr<Variant> add(const Call &call, const Tracer &tracer);
+
+private:
+  using Axis = std::pair<int, int>;
+  struct Slot {
+    std::shared_ptr<Variant> variant;
+    uint64_t lastUse;
+  };
+
+  std::set<Axis> varyingAxes(const Call &call);
+  std::shared_ptr<Variant> trace(const Call &call, const std::set<Axis> &varying,
+                                 const Tracer &tracer) const;
+
+  const Options options;
+  const jit::Options programOptions;
+
+  std::mutex slotsMutex;
+  std::vector<Slot> slots;
+  uint64_t uses = 0;
+
+  /// Held while tracing, which may call other compiled functions and evaluate other tensors.
+  std::recursive_mutex tracingMutex;
+  /// The first size seen at an argument's position, rank and axis, or -1 once it has changed.
+  std::map<std::array<int, 3>, int64_t> sizesSeen;
+};
+
+jit::Options programOptionsOf(const Options &options);
+
+} // namespace solder::detail

@@ -1,0 +1,151 @@
+// Making tensors, and asking about them.
+
+#include "compiler/api/Tracing.h"
+#include "compiler/api/Value.h"
+
+#include <algorithm>
+#include <sstream>
+
+namespace solder {
+
+using namespace detail;
+
+Tensor Tensor::from_bytes(const void *data, size_t bytes, DType dtype, const Shape &shape,
+                          Device device) {
+  Stored layout = denseLayout("Tensor::from", Access::impl(device), dtype, shape);
+  if (bytes != layout.elements() * size_of(dtype) || (bytes != 0 && !data)) {
+    std::ostringstream why;
+    why << "Tensor::from: " << dtype << shape << " has " << layout.elements()
+        << " elements, but the data has " << (data ? double(bytes) / bytesOf(dtype) : 0);
+    throw Error(why.str());
+  }
+  StoredRef stored = allocate(std::move(layout));
+  runtime::Stream stream = stored->home->handle;
+  stored->device->upload(stored->data, data, bytes, stream);
+  stored->device->synchronize(stream);
+  return tensorOf(std::move(stored));
+}
+
+Tensor Tensor::from(const std::vector<bool> &data, const Shape &shape, Device device) {
+  std::vector<uint8_t> bytes(data.begin(), data.end());
+  return from_bytes(bytes.data(), bytes.size(), DType::boolean, shape, device);
+}
+
+Tensor Tensor::empty(const Shape &shape, DType dtype, Device device) {
+  return tensorOf(allocate(denseLayout("Tensor::empty", Access::impl(device), dtype, shape)));
+}
+
+Tensor Tensor::borrow(void *data, DType dtype, const Shape &shape, Device device) {
+  constexpr std::string_view kName = "Tensor::borrow";
+  return tensorOf(
+      detail::borrow(kName, denseLayout(kName, Access::impl(device), dtype, shape), data, nullptr));
+}
+
+Tensor Tensor::borrow(void *data, DType dtype, const Shape &shape,
+                      const std::vector<int64_t> &strides, Device device,
+                      std::shared_ptr<void> owner) {
+  constexpr std::string_view kName = "Tensor::borrow";
+  if (strides.size() != shape.size())
+    throw Error("Tensor::borrow: " + std::to_string(shape.size()) +
+                " sizes need as many strides, not " + std::to_string(strides.size()));
+  Stored layout = denseLayout(kName, Access::impl(device), dtype, shape);
+  layout.owner = std::move(owner);
+  return tensorOf(detail::borrow(kName, std::move(layout), data, strides.data()));
+}
+
+DType Tensor::dtype() const {
+  if (scalar)
+    return Access::view(*scalar).dtype;
+  const Handle &self = handleOf(*this);
+  return self.stored ? self.stored->dtype : self.pending->node.dtype;
+}
+
+Device Tensor::device() const {
+  if (scalar)
+    return {};
+  const Handle &self = handleOf(*this);
+  runtime::Device *device = self.stored ? self.stored->device : self.pending->device;
+  return device ? Access::wrap(*device) : Device();
+}
+
+int Tensor::rank() const {
+  if (scalar)
+    return 0;
+  const Handle &self = handleOf(*this);
+  return self.stored ? self.stored->rank : int(self.pending->node.shape.size());
+}
+
+Size Tensor::size(int64_t axis) const {
+  int axes = rank();
+  if (axis < -axes || axis >= axes)
+    throw Error("axis " + std::to_string(axis) + " is out of range for a tensor of rank " +
+                std::to_string(axes));
+  axis += axis < 0 ? axes : 0;
+  return handle->stored ? Size(handle->stored->sizes[axis])
+                        : sizeOf(handle->pending->node.shape[axis]);
+}
+
+Shape Tensor::shape() const {
+  Shape sizes;
+  for (int axis = 0; axis < rank(); ++axis)
+    sizes.push_back(size(axis));
+  return sizes;
+}
+
+Size Tensor::size() const {
+  Size elements = 1;
+  for (int axis = 0; axis < rank(); ++axis)
+    elements = elements * size(axis);
+  return elements;
+}
+
+bool Tensor::is_stored() const { return handle && handle->stored; }
+
+namespace {
+
+/// The memory that the tensor itself keeps, which a scalar lacks.
+const Stored &memoryOf(const Tensor &tensor) {
+  const Handle &handle = handleOf(tensor);
+  eval(tensor);
+  if (!handle.stored)
+    throw Error("a scalar has no memory; make it a tensor with astype");
+  return *handle.stored;
+}
+
+} // namespace
+
+void *Tensor::data() const { return memoryOf(*this).data; }
+
+std::vector<int64_t> Tensor::strides() const {
+  const Stored &stored = memoryOf(*this);
+  return {stored.strides.begin(), stored.strides.begin() + stored.rank};
+}
+
+Tensor Tensor::view(int64_t axis, std::optional<int64_t> start, std::optional<int64_t> stop,
+                    int64_t step) const {
+  Stored part = memoryOf(*this);
+  std::vector<runtime::SizeCheck> checks;
+  trace::SizeRules rules(trace::Op::slice, {}, checks);
+  const trace::Node whole{.shape = {part.sizes.begin(), part.sizes.begin() + part.rank}};
+  trace::Node slice =
+      trace::infer(trace::Op::slice, std::array{&whole},
+                   {.axes = std::vector{axis}, .start = start, .stop = stop, .step = step}, rules);
+  int at = slice.axes[0];
+  part.sizes[at] = slice.shape[at].constantTerm();
+  if (part.elements() != 0)
+    part.data = static_cast<char *>(part.data) +
+                slice.start.constantTerm() * part.strides[at] * bytesOf(part.dtype);
+  part.strides[at] *= slice.step;
+  part.home = nullptr;
+  return tensorOf(std::make_shared<const Stored>(std::move(part)));
+}
+
+void Tensor::assign(Tensor value) const { solder::assign({{*this, std::move(value)}}); }
+
+Tensor Tensor::to(Device device) const {
+  std::vector<char> bytes(size() * size_of(dtype()));
+  to_bytes(bytes.data(), bytes.size(), dtype());
+  return from_bytes(bytes.data(), bytes.size(), dtype(), shape(), device);
+}
+
+} // namespace solder

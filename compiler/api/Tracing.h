@@ -1,0 +1,45 @@
+#pragma once
+
+#include "compiler/api/Memory.h"
+#include "compiler/trace/Builder.h"
+
+namespace solder::detail {
+
+/// A formula of a trace's sizes whose value the traced code has seen, and so may depend on.
+struct Guard {
+  Formula formula;
+  int64_t value;
+};
+
+/// A trace in the making. While it exists, it is its thread's current one.
+class Tracing {
+public:
+  Tracing();
+  Tracing(const Tracing &) = delete;
+  Tracing &operator=(const Tracing &) = delete;
+  ~Tracing();
+
+  static Tracing *current();
+  /// The current tracing if it has this id, else null.
+  static Tracing *find(uint64_t id);
+
+  /// Never 0, and never used again.
+  const uint64_t id;
+  trace::Builder builder;
+  std::vector<trace::NodeId> parameters;
+  /// The value of each size symbol in the call that is being traced.
+  std::vector<int64_t> sizes;
+  std::vector<Guard> guards;
+  /// The stored tensors that are inputs after the parameters.
+  std::vector<StoredRef> captures;
+  runtime::Device *device = nullptr;
+
+private:
+  Tracing *outer;
+};
+
+Formula formulaOf(const Size &size);
+/// `formula` is constant, or uses the symbols of the current tracing.
+Size sizeOf(const Formula &formula);
+
+} // namespace solder::detail

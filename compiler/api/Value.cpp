@@ -1,0 +1,98 @@
+#include "compiler/api/Value.h"
+
+#include <algorithm>
+#include <mutex>
+
+namespace solder::detail {
+namespace {
+
+std::mutex readsMutex;
+/// Atomic so that a write can see without the mutex that nothing is pending.
+std::atomic<Value *> firstRead = nullptr;
+
+/// "cpu" and "cuda-sim" share the process's memory.
+bool sharesMemory(const runtime::Device &a, const runtime::Device &b) {
+  return &a == &b || (a.isHost() && b.isHost());
+}
+
+} // namespace
+
+Value::~Value() {
+  if (isListed) {
+    std::lock_guard lock(readsMutex);
+    if (previous)
+      previous->next = next;
+    else
+      firstRead.store(next, std::memory_order_relaxed);
+    if (next)
+      next->previous = previous;
+  }
+  dropArguments();
+}
+
+void Value::dropArguments() {
+  // The outermost call drops everything, and the destructors that it sets off only add to its list.
+  thread_local std::vector<ValueRef> *dying = nullptr;
+  std::vector<ValueRef> own = std::exchange(args, {});
+  if (dying) {
+    std::ranges::move(own, std::back_inserter(*dying));
+    return;
+  }
+  dying = &own;
+  while (!own.empty()) {
+    ValueRef last = std::move(own.back());
+    own.pop_back();
+  }
+  dying = nullptr;
+}
+
+StoredRef Value::source() const {
+  std::lock_guard lock(readsMutex);
+  return stored;
+}
+
+void Value::becomeRead(StoredRef source) {
+  node.op = trace::Op::input;
+  device = source->device;
+  attributes.reset();
+  if (!args.empty())
+    dropArguments();
+  // The former source is dropped after the lock is, since that may run the user's code.
+  std::lock_guard lock(readsMutex);
+  stored.swap(source);
+  if (std::exchange(isListed, true))
+    return;
+  next = firstRead.load(std::memory_order_relaxed);
+  if (next)
+    next->previous = this;
+  firstRead.store(this, std::memory_order_relaxed);
+}
+
+void Value::preserveReads(std::span<const StoredRef> written,
+                          const std::function<bool(const Value &)> &survives) {
+  if (!firstRead.load(std::memory_order_relaxed))
+    return;
+  std::vector<std::pair<ValueRef, StoredRef>> endangered;
+  {
+    std::lock_guard lock(readsMutex);
+    for (Value *read = firstRead; read; read = read->next) {
+      Extent extent = read->stored->extent();
+      bool isHit = std::ranges::any_of(written, [&](const StoredRef &target) {
+        return sharesMemory(*target->device, *read->stored->device) &&
+               target->extent().meets(extent);
+      });
+      if (isHit && survives(*read))
+        endangered.emplace_back(read->weak_from_this().lock(), read->stored);
+    }
+  }
+  std::map<Extent, std::shared_ptr<void>> copies;
+  for (const auto &[read, source] : endangered) {
+    if (!read)
+      continue; // Another thread is destroying it.
+    StoredRef copy = snapshot(*source, copies);
+    std::lock_guard lock(readsMutex);
+    read->stored.swap(copy);
+  }
+}
+
+} // namespace solder::detail

@@ -1,0 +1,70 @@
+#pragma once
+
+// The graph of pending ops.
+
+#include "compiler/api/Memory.h"
+
+namespace solder::detail {
+
+class Value;
+using ValueRef = std::shared_ptr<Value>;
+
+/// An op's result, a constant, a traced function's parameter, or a read: what some memory held when
+/// an op was recorded. Reads are listed process-wide, so that a write can save their old contents.
+class Value : public std::enable_shared_from_this<Value> {
+public:
+  explicit Value(trace::Node node) : node(std::move(node)) {}
+  Value(const Value &) = delete;
+  Value &operator=(const Value &) = delete;
+  /// Doesn't recurse, however long the chain behind it.
+  ~Value();
+
+  /// Its `args` are unused. A parameter's `value` is its position.
+  trace::Node node;
+  std::vector<ValueRef> args;
+  /// Kept so that the op can be traced again with symbolic sizes. Null for most elementwise ops.
+  std::unique_ptr<const trace::Attributes> attributes;
+  /// Null until it meets a tensor that has one.
+  runtime::Device *device = nullptr;
+  /// The tracing on whose parameters or sizes it depends, or 0.
+  uint64_t tracing = 0;
+
+  bool isRead() const { return isListed; }
+  /// What a read reads.
+  StoredRef source() const;
+  /// Turns it into a read of `stored`, and drops what it was computed from.
+  void becomeRead(StoredRef stored);
+
+  /// Points each read that overlaps `written`, and for which `survives` holds, at a copy.
+  static void preserveReads(std::span<const StoredRef> written,
+                            const std::function<bool(const Value &)> &survives);
+
+private:
+  void dropArguments();
+
+  bool isListed = false;
+  // Guarded by the list's mutex.
+  StoredRef stored;
+  Value *previous = nullptr, *next = nullptr;
+};
+
+/// What the copies of a `Tensor` share: exactly one of these.
+struct Handle {
+  ValueRef pending;
+  StoredRef stored;
+};
+
+Tensor tensorOf(ValueRef value);
+Tensor tensorOf(StoredRef stored);
+/// Throws for a scalar, and for a tensor that refers to nothing.
+Handle &handleOf(const Tensor &tensor);
+/// The tensor's value now: its pending value, a new read or a new constant.
+ValueRef valueOf(const Tensor &tensor);
+/// Checks an op and records it.
+Tensor record(trace::Op op, std::span<Tensor> operands,
+              std::unique_ptr<const trace::Attributes> attributes = nullptr);
+
+/// The tensor's memory, evaluating it if it is pending. For a weak value, that of a temporary.
+StoredRef storedOf(const Tensor &tensor);
+
+} // namespace solder::detail
