@@ -13,13 +13,14 @@ namespace solder::runtime::cuda {
 #define SOLDER_DRIVER_FUNCTIONS(X)                                                                 \
   X(cuCtxGetCurrent)                                                                               \
   X(cuCtxPopCurrent)                                                                               \
-  X(cuCtxPushCurrent) X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetCount)                   \
-      X(cuDeviceGetName) X(cuDevicePrimaryCtxRetain) X(cuDeviceTotalMem) X(cuEventCreate)          \
-          X(cuEventDestroy) X(cuEventRecord) X(cuEventSynchronize) X(cuFuncSetAttribute)           \
-              X(cuGetErrorName) X(cuGetErrorString) X(cuGraphRetainUserObject) X(cuInit)           \
-                  X(cuLaunchKernel) X(cuLaunchKernelEx) X(cuLinkAddData) X(cuLinkComplete)         \
-                      X(cuLinkCreate) X(cuLinkDestroy) X(cuMemAlloc) X(cuMemAllocFromPoolAsync)    \
-                          X(cuMemFree) X(cuMemFreeAsync) X(cuMemHostAlloc) X(cuMemPoolCreate)      \
+  X(cuCtxPushCurrent)                                                                              \
+  X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceGetName)                    \
+      X(cuDevicePrimaryCtxRetain) X(cuDeviceTotalMem) X(cuEventCreate) X(cuEventDestroy)           \
+          X(cuEventRecord) X(cuEventSynchronize) X(cuFuncSetAttribute) X(cuGetErrorName)           \
+              X(cuGetErrorString) X(cuGraphRetainUserObject) X(cuInit) X(cuLaunchKernel)           \
+                  X(cuLaunchKernelEx) X(cuLinkAddData) X(cuLinkComplete) X(cuLinkCreate)           \
+                      X(cuLinkDestroy) X(cuMemAlloc) X(cuMemAllocFromPoolAsync) X(cuMemFree)       \
+                          X(cuMemFreeAsync) X(cuMemHostAlloc) X(cuMemPoolCreate)                   \
                               X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo) X(cuMemcpyDtoDAsync)     \
                                   X(cuMemcpyDtoHAsync) X(cuMemcpyHtoDAsync) X(cuMemsetD8Async)     \
                                       X(cuModuleGetFunction) X(cuModuleLoadDataEx)                 \

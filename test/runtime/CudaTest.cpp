@@ -1,0 +1,243 @@
+// The CUDA device, with kernels written in PTX so that no compiler is involved.
+
+#include "runtime/Counters.h"
+#include "runtime/aot/StoredProgram.h"
+#include "runtime/cuda/Driver.h"
+#include "test/runtime/ScalePlan.h"
+#include "test/runtime/Support.h"
+
+#include <thread>
+
+#include <dlfcn.h>
+
+namespace solder::runtime::test {
+namespace {
+
+using Kind = Argument::Kind;
+using testing::Each;
+
+/// A kernel with `scalePlan`'s parameters and one more, `extra`. `body` may change %value, which
+/// starts as x[i] * a and is stored in y[i].
+std::string kernelWith(const std::string &body, const std::string &target = "sm_80") {
+  return ".version 8.0\n.target " + target + R"(
+.address_size 64
+.extern .shared .align 16 .b8 dynamic[];
+.visible .entry scale(.param .u64 px, .param .u64 py, .param .u64 pa, .param .u64 pn,
+                      .param .u64 pextra) {
+  .reg .b64 %x, %y, %a, %n, %extra, %i;
+  .reg .b32 %block, %threads, %thread, %word;
+  .reg .f32 %value, %factor;
+  .reg .pred %p;
+  ld.param.u64 %x, [px];
+  ld.param.u64 %y, [py];
+  ld.param.u64 %a, [pa];
+  ld.param.u64 %n, [pn];
+  ld.param.u64 %extra, [pextra];
+  mov.u32 %block, %ctaid.x;
+  mov.u32 %threads, %ntid.x;
+  mov.u32 %thread, %tid.x;
+  mad.lo.u32 %word, %block, %threads, %thread;
+  cvt.u64.u32 %i, %word;
+  setp.ge.u64 %p, %i, %n;
+  @%p ret;
+  mad.lo.u64 %x, %i, 4, %x;
+  mad.lo.u64 %y, %i, 4, %y;
+  cvt.u32.u64 %word, %a;
+  mov.b32 %factor, %word;
+  ld.global.f32 %value, [%x];
+  mul.f32 %value, %value, %factor;
+)" + body +
+         R"(
+  st.global.f32 [%y], %value;
+  ret;
+}
+)";
+}
+
+/// y[i] is how often this thread has run with these counters.
+const char *const kCountRuns = R"(
+  mad.lo.u64 %extra, %i, 4, %extra;
+  atom.global.add.u32 %word, [%extra], 1;
+  add.u32 %word, %word, 1;
+  cvt.rn.f32.u32 %value, %word;)";
+
+/// Calls a function of the driver that Solder itself has no use for.
+template <typename... Args> void callDriver(const char *name, Args... args) {
+  static void *library = dlopen("libcuda.so.1", RTLD_NOW);
+  cuda::check(reinterpret_cast<CUresult (*)(Args...)>(dlsym(library, name))(args...), name);
+}
+
+class Cuda : public testing::Test {
+protected:
+  void SetUp() override {
+    if (!OnEachDevice::hasGpu())
+      GTEST_SKIP() << "no GPU";
+    x.emplace(gpu(), kSize, 3.0F);
+    y.emplace(gpu(), kSize, 0.0F);
+  }
+
+  static Device &gpu() { return Device::named("cuda"); }
+  void load(const std::string &ptx, const Argument &extra = {Kind::size}) {
+    plan.modules[0].bytes = ptx;
+    Plan extended = plan;
+    extended.launches[0].arguments.push_back(extra);
+    program = StoredProgram::load({extended}, &gpu());
+  }
+  void loadCounting() {
+    plan.workspaces = {{Formula::symbol(0) * 4, /*isZeroed=*/true}};
+    load(kernelWith(kCountRuns), {Kind::workspace, 0});
+  }
+  void run(const Array<> &output, Stream stream = nullptr) {
+    float a = 2;
+    program->run(List{{x->data(), {kSize}}, {&a}}, List{{output.data(), {kSize}}}, {stream});
+  }
+
+  static constexpr int64_t kSize = 4096;
+  Plan plan = scalePlan();
+  std::unique_ptr<StoredProgram> program;
+  std::optional<Array<>> x, y;
+};
+
+TEST_F(Cuda, RunsPtxAndItsCubin) {
+  load(kernelWith(""));
+  run(*y);
+  EXPECT_THAT(y->read(), Each(6));
+
+  gpu().assemble(plan.modules[0]);
+  ASSERT_EQ(plan.modules[0].format, Module::Format::cubin);
+  EXPECT_TRUE(plan.modules[0].bytes.starts_with("\177ELF"));
+  plan.target = gpu().target();
+  load(plan.modules[0].bytes);
+  Array z(gpu(), kSize, 0.0F);
+  run(z);
+  EXPECT_THAT(z.read(), Each(6));
+}
+
+TEST_F(Cuda, BadCodeIsAnErrorWithTheCompilersWords) {
+  Module module = {Module::Format::ptx, kernelWith("nonsense;")};
+  EXPECT_REFUSED(gpu().assemble(module), "nonsense");
+  EXPECT_REFUSED(gpu().load(module), "nonsense");
+  plan.launches[0].entry = "absent";
+  EXPECT_REFUSED(load(kernelWith("")), "cannot find kernel absent");
+}
+
+TEST_F(Cuda, GivesABlockAllOfSharedMemory) {
+  int64_t bytes = plan.launches[0].sharedBytes = gpu().target().sharedBytesPerBlock;
+  std::string last = "[dynamic+" + std::to_string(bytes - 4) + "]";
+  load(kernelWith("st.volatile.shared.f32 " + last + ", %value; ld.volatile.shared.f32 %value, " +
+                  last + ";"));
+  run(*y);
+  EXPECT_THAT(y->read(), Each(6));
+}
+
+TEST_F(Cuda, LaunchesClustersOfEverySize) {
+  if (gpu().target().maxClusterBlocks == 1)
+    GTEST_SKIP() << "no clusters";
+  for (int blocks = 2; blocks <= gpu().target().maxClusterBlocks; blocks *= 2) {
+    plan.launches[0].clusterBlocks = blocks;
+    load(kernelWith("mov.u32 %word, %cluster_nctarank; cvt.rn.f32.u32 %value, %word;", "sm_90"));
+    run(*y);
+    EXPECT_THAT(y->read(), Each(blocks));
+  }
+}
+
+TEST_F(Cuda, ACooperativeLaunchMustFit) {
+  plan.target = gpu().target();
+  plan.launches[0].isCooperative = true;
+  plan.launches[0].blocks = 1 << 20;
+  load(kernelWith(""));
+  EXPECT_REFUSED(run(*y), "COOPERATIVE_LAUNCH_TOO_LARGE");
+  plan.launches[0].blocks = kSize / 128;
+  load(kernelWith(""));
+  run(*y);
+  EXPECT_THAT(y->read(), Each(6));
+}
+
+TEST_F(Cuda, KernelsReachTheErrorFlag) {
+  load(kernelWith("st.global.u32 [%extra], 1;"), {Kind::errorFlag});
+  run(*y);
+  EXPECT_REFUSED(program->synchronize(nullptr), "out of range");
+  EXPECT_NO_THROW(program->synchronize(nullptr));
+}
+
+TEST_F(Cuda, EachStreamHasItsOwnCounters) {
+  loadCounting();
+  std::vector<std::jthread> threads;
+  for (int i = 0; i < 8; ++i)
+    threads.emplace_back([&, i] {
+      Stream stream = i % 2 == 0 ? gpu().createStream() : CU_STREAM_PER_THREAD;
+      Array output(gpu(), kSize, 0.0F);
+      for (int round = 0; round < 50; ++round)
+        run(output, stream);
+      EXPECT_THAT(output.read(stream), Each(50));
+      if (i % 2 == 0)
+        gpu().destroyStream(stream);
+      CUcontext current = nullptr;
+      cuda::driver().cuCtxGetCurrent(&current);
+      EXPECT_EQ(current, nullptr) << "the thread's context is left as it was";
+    });
+}
+
+TEST_F(Cuda, AGraphOutlivesItsProgram) {
+  Stream stream = gpu().createStream();
+  CUcontext context = nullptr;
+  cuda::driver().cuDevicePrimaryCtxRetain(&context, 0);
+  cuda::ContextScope scope(context);
+  Workspaces::releaseAll();
+  int64_t before = counters().bytesInUse;
+
+  // Even loading and the first run may happen inside the strictest kind of capture.
+  CUgraph graph = nullptr;
+  callDriver("cuStreamBeginCapture_v2", stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  loadCounting();
+  gpu().assemble(plan.modules[0]);
+  run(*y, stream);
+  run(*y, stream);
+  callDriver("cuStreamEndCapture", stream, &graph);
+  run(*y, stream);
+  EXPECT_THAT(y->read(stream), Each(1));
+  program.reset();
+  Workspaces::releaseAll();
+
+  CUgraphExec replay = nullptr;
+  callDriver("cuGraphInstantiateWithFlags", &replay, graph, 0ULL);
+  callDriver("cuGraphDestroy", graph);
+  for (int runs = 2; runs <= 6; runs += 2) {
+    callDriver("cuGraphLaunch", replay, stream);
+    gpu().synchronize(stream);
+    EXPECT_THAT(y->read(stream), Each(runs));
+  }
+  callDriver("cuGraphExecDestroy", replay);
+  // The driver lets go on a thread of its own.
+  for (int tries = 0; tries < 500 && counters().bytesInUse != before; ++tries) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    gpu().synchronize(stream);
+  }
+  EXPECT_EQ(counters().bytesInUse, before);
+  gpu().destroyStream(stream);
+}
+
+TEST_F(Cuda, FreeingALastingBufferWaitsForItsUsers) {
+  constexpr size_t kBytes = size_t(1) << 30;
+  Stream stream = gpu().createStream();
+  std::shared_ptr<void> memory = gpu().allocateLasting(kBytes, /*zeroed=*/false);
+  for (int round = 0; round < 20; ++round)
+    gpu().fill(memory.get(), 1, kBytes, stream);
+  memory.reset();
+  EXPECT_NO_THROW(callDriver("cuStreamQuery", stream));
+  gpu().destroyStream(stream);
+}
+
+TEST_F(Cuda, AProgramMayGoWhileItsKernelsWait) {
+  constexpr size_t kBytes = size_t(1) << 30;
+  std::shared_ptr<void> delay = gpu().allocateLasting(kBytes, /*zeroed=*/false);
+  load(kernelWith(""));
+  for (int round = 0; round < 20; ++round)
+    gpu().fill(delay.get(), 1, kBytes, nullptr);
+  run(*y);
+  program.reset();
+  EXPECT_THAT(y->read(), Each(6));
+}
+
+} // namespace
+} // namespace solder::runtime::test

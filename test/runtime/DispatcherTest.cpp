@@ -1,0 +1,274 @@
+// The executor, on a device that only notes what it is asked to do.
+
+#include "runtime/Counters.h"
+#include "runtime/aot/StoredProgram.h"
+#include "test/runtime/ScalePlan.h"
+#include "test/runtime/Support.h"
+
+#include <bit>
+
+namespace solder::runtime::test {
+namespace {
+
+using Kind = Argument::Kind;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+/// Passes for a GPU, with the host's memory. Its streams are any addresses.
+class NotingDevice final : public Device {
+public:
+  NotingDevice() : Device("noting", {}) {}
+
+  std::unique_ptr<LoadedModule> load(const Module & /*module*/) override {
+    return std::make_unique<Code>(*this);
+  }
+  uint64_t identify(Stream stream) override { return reinterpret_cast<uintptr_t>(stream); }
+  Capture captureOf(Stream /*stream*/) override { return capture; }
+  void attach(const Capture & /*capture*/, const std::shared_ptr<const void> &object) override {
+    graph.push_back(object);
+  }
+
+  int64_t blocks = 0;
+  std::vector<uint64_t> arguments; ///< Of the last launch.
+  int loadedModules = 0;
+  bool failsToLaunch = false;
+  Capture capture;
+  std::vector<std::shared_ptr<const void>> graph;
+
+private:
+  struct Note final : Kernel {
+    explicit Note(NotingDevice &device) : device(device) {}
+    void launch(int64_t count, std::span<const uint64_t> slots, Stream /*stream*/) const override {
+      if (device.failsToLaunch)
+        throw Error("launch failed");
+      device.blocks = count;
+      device.arguments.assign(slots.begin(), slots.end());
+    }
+    NotingDevice &device;
+  };
+  struct Code final : LoadedModule {
+    explicit Code(NotingDevice &device) : device(device) { ++device.loadedModules; }
+    ~Code() override { --device.loadedModules; }
+    std::unique_ptr<Kernel> kernel(const Launch & /*launch*/) override {
+      return std::make_unique<Note>(device);
+    }
+    NotingDevice &device;
+  };
+};
+
+template <typename T> uint64_t bitsOf(T *pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+int32_t &wordAt(uint64_t address) { return *std::bit_cast<int32_t *>(address); }
+
+class Dispatching : public testing::Test {
+protected:
+  void TearDown() override {
+    device.capture = {};
+    device.failsToLaunch = false;
+    device.graph.clear();
+    Workspaces::releaseAll();
+  }
+
+  /// The launch gets the workspace as its last argument.
+  void addWorkspace(const Formula &bytes, bool isZeroed = false) {
+    plan.launches[0].arguments.push_back({Kind::workspace, int(plan.workspaces.size())});
+    plan.workspaces.push_back({bytes, isZeroed});
+  }
+  void load() { program = StoredProgram::load({plan}, &device); }
+  void run(int64_t size, const RunOptions &options = {}) {
+    std::array<TensorView, 2> inputs = {{{x.data(), DType::f32, 1, &size}, {&a, DType::f32}}};
+    std::array<TensorView, 1> outputs = {{{y.data(), DType::f32, 1, &size}}};
+    program->run(inputs, outputs, options);
+  }
+  uint64_t lastArgumentOf(int64_t size, const RunOptions &options = {}) {
+    run(size, options);
+    return device.arguments.back();
+  }
+
+  static inline NotingDevice &device = *new NotingDevice;
+  const Formula n = Formula::symbol(0);
+  Plan plan = scalePlan();
+  std::unique_ptr<StoredProgram> program;
+  std::vector<float> x = std::vector<float>(1000), y = x;
+  float a = 2;
+};
+
+TEST_F(Dispatching, PatchesAddressesScalarsAndSizes) {
+  load();
+  run(300);
+  EXPECT_EQ(device.blocks, 3);
+  EXPECT_THAT(device.arguments, ElementsAre(bitsOf(x.data()), bitsOf(y.data()), 0x40000000, 300));
+  x.swap(y);
+  a = -2;
+  run(300);
+  EXPECT_THAT(device.arguments, ElementsAre(bitsOf(x.data()), bitsOf(y.data()), 0xc0000000, 300));
+  EXPECT_EQ(lastArgumentOf(5), 5);
+  EXPECT_EQ(device.blocks, 1);
+}
+
+TEST_F(Dispatching, AWarmCallAllocatesNothingEvenAtANewSize) {
+  addWorkspace(n * 4);
+  addWorkspace(4, /*isZeroed=*/true);
+  load();
+  run(1000);
+  int64_t onHeap = heapAllocations(), onDevice = counters().allocations;
+  for (int64_t size : {1000, 1000, 7, 0, 999})
+    run(size);
+  EXPECT_EQ(heapAllocations(), onHeap);
+  EXPECT_EQ(counters().allocations, onDevice);
+}
+
+TEST_F(Dispatching, SkipsLaunchesWithoutBlocks) {
+  plan.launches.push_back(plan.launches[0]);
+  plan.launches[1].blocks = n / 500;
+  load();
+  EXPECT_THAT(program->describe(), HasSubstr(R"("launches": 0, "workspace_bytes": 0)"));
+  for (auto [size, launches] : {std::pair{499, 1}, {500, 2}, {0, 0}}) {
+    int64_t before = counters().launches;
+    run(size);
+    EXPECT_EQ(counters().launches - before, launches);
+    EXPECT_THAT(program->describe(), HasSubstr(R"("launches": )" + std::to_string(launches)));
+  }
+}
+
+TEST_F(Dispatching, TakesTheFirstPlanThatAccepts) {
+  Plan wide = plan;
+  plan.guards = {Formula(100) - n};
+  wide.guards = {Formula(500) - n};
+  wide.launches[0].blocks = 42;
+  program = StoredProgram::load({plan, wide}, &device);
+  for (auto [size, blocks] : {std::pair{100, 1}, {101, 42}, {100, 1}}) {
+    run(size);
+    EXPECT_EQ(device.blocks, blocks);
+  }
+  for (int attempt = 0; attempt < 2; ++attempt)
+    EXPECT_REFUSED(run(501), "no plan in the file accepts input 0 ('x') of shape [501]");
+  EXPECT_EQ(lastArgumentOf(9), 9);
+}
+
+TEST_F(Dispatching, NoticesAnOverlapAtUnchangedShapes) {
+  load();
+  run(8);
+  EXPECT_REFUSED(program->run(List{{x.data(), {8}}, {&a}}, List{{x.data(), {8}}}, {}),
+                 "output 0 overlapping input 0");
+}
+
+TEST_F(Dispatching, WorkspacesWithSeparateLifetimesShareMemory) {
+  plan.workspaces = {{n, false, 0, 1}, {n * 2, false, 1, 2}, {n, false, 2, 3}};
+  plan.launches[0].arguments = {{Kind::workspace, 0}, {Kind::workspace, 1}, {Kind::workspace, 2}};
+  load();
+  run(300);
+  uint64_t base = device.arguments[0];
+  EXPECT_THAT(device.arguments, ElementsAre(base, base + 512, base));
+  EXPECT_THAT(program->describe(), HasSubstr(R"("workspace_bytes": 1280)"));
+}
+
+TEST_F(Dispatching, StreamsNeverShareAWorkspace) {
+  addWorkspace(n);
+  load();
+  uint64_t first = lastArgumentOf(8, {.stream = &x});
+  EXPECT_NE(lastArgumentOf(8, {.stream = &y}), first);
+  EXPECT_EQ(lastArgumentOf(8, {.stream = &x}), first);
+  load();
+  EXPECT_EQ(lastArgumentOf(8, {.stream = &x}), first) << "programs in one stream do share";
+}
+
+TEST_F(Dispatching, ShortLivedStreamsDontPileUpMemory) {
+  addWorkspace(1024);
+  load();
+  int64_t before = counters().bytesInUse;
+  for (float &stream : x)
+    run(8, {.stream = &stream});
+  EXPECT_EQ(counters().bytesInUse - before, 64 * 1024);
+}
+
+TEST_F(Dispatching, CountersAreZeroedOnceAndAfterAFailure) {
+  addWorkspace(4, /*isZeroed=*/true);
+  load();
+  EXPECT_EQ(wordAt(lastArgumentOf(8))++, 0);
+  EXPECT_EQ(wordAt(lastArgumentOf(9, {.workspace = y.data(), .workspaceBytes = 4000})), 1);
+  EXPECT_EQ(wordAt(lastArgumentOf(8, {.stream = &x})), 0);
+  device.failsToLaunch = true;
+  EXPECT_REFUSED(run(8), "launch failed");
+  device.failsToLaunch = false;
+  EXPECT_EQ(wordAt(lastArgumentOf(8))++, 0);
+  load();
+  EXPECT_EQ(wordAt(lastArgumentOf(8)), 0) << "another plan has its own";
+}
+
+TEST_F(Dispatching, UsesTheCallersWorkspaceOrAllocator) {
+  addWorkspace(n);
+  load();
+  alignas(256) static std::array<char, 1024> memory;
+  EXPECT_EQ(lastArgumentOf(300, {nullptr, memory.data(), 512}), bitsOf(memory.data()));
+  EXPECT_REFUSED(run(300, {nullptr, memory.data(), 511}), "511 bytes, but this run needs 512");
+  EXPECT_REFUSED(run(300, {nullptr, memory.data() + 16, 512}), "aligned to 256");
+
+  size_t held = 0;
+  Allocator allocator = {[&](size_t bytes, Stream) {
+                           held += bytes;
+                           return bytes <= 512 ? memory.data() : nullptr;
+                         },
+                         [&](void *, size_t bytes, Stream) { held -= bytes; }};
+  EXPECT_EQ(lastArgumentOf(300, {.allocator = &allocator}), bitsOf(memory.data()));
+  EXPECT_EQ(held, 0);
+  EXPECT_REFUSED(run(1000, {.allocator = &allocator}), "the allocator is out of memory");
+}
+
+TEST_F(Dispatching, WarmingUpReservesTheWorkspace) {
+  addWorkspace(n);
+  load();
+  EXPECT_EQ(
+      program->prepare(List{{nullptr, {900}}, {}}, {}, Dispatcher::Purpose::warmUp).scratchBytes(),
+      1024);
+  int64_t before = counters().allocations;
+  run(900);
+  EXPECT_EQ(counters().allocations, before);
+}
+
+TEST_F(Dispatching, AGraphOwnsItsWorkspacesAndKeepsItsPlan) {
+  addWorkspace(n);
+  load();
+  uint64_t direct = lastArgumentOf(8);
+  int64_t before = counters().bytesInUse;
+  device.capture = {1, &device.graph};
+  uint64_t captured = lastArgumentOf(8);
+  EXPECT_NE(captured, direct);
+  EXPECT_EQ(lastArgumentOf(8), captured);
+  run(1000);
+  EXPECT_EQ(counters().bytesInUse - before, 256 + 1024) << "earlier nodes keep their memory";
+  program.reset();
+  EXPECT_EQ(device.loadedModules, 1);
+  device.graph.clear();
+  EXPECT_EQ(device.loadedModules, 0);
+  EXPECT_EQ(counters().bytesInUse, before);
+}
+
+TEST_F(Dispatching, TheNextWaitReportsABadIndexOnce) {
+  plan.launches[0].arguments.push_back({Kind::errorFlag});
+  load();
+  wordAt(lastArgumentOf(8)) = 1;
+  EXPECT_REFUSED(program->synchronize(nullptr), "out of range");
+  EXPECT_NO_THROW(program->synchronize(nullptr));
+
+  ErrorFlag mine(device);
+  wordAt(lastArgumentOf(8, {.errorFlag = &mine})) = 1;
+  EXPECT_NO_THROW(program->poll());
+  EXPECT_REFUSED(mine.check(), "out of range");
+}
+
+TEST_F(Dispatching, AFullListDropsThePlanUnusedForLongest) {
+  PlanList list(2);
+  auto executable = [&] { return std::make_shared<Executable>(plan, device); };
+  ExecutableRef first = executable(), second = executable(), third = executable();
+  for (const ExecutableRef &added : {first, second, second})
+    list.add(added);
+  Operands call(plan.signature);
+  call.update(List{{nullptr, {8}}, {}}, {}, Operands::Use::describe);
+  std::vector<int64_t> symbols;
+  EXPECT_EQ(list.find(call, Fit::valid, symbols), first);
+  list.add(third);
+  EXPECT_THAT(list.all(), ElementsAre(first, third));
+}
+
+} // namespace
+} // namespace solder::runtime::test
