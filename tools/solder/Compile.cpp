@@ -1,0 +1,95 @@
+#include "compiler/jit/Program.h"
+#include "compiler/jit/Request.h"
+#include "runtime/PlanFile.h"
+#include "tools/solder/Arguments.h"
+#include "tools/solder/Files.h"
+
+#include <solder/error.h>
+
+#include <algorithm>
+#include <ostream>
+
+namespace solder::cli {
+namespace {
+
+using Sizes = std::vector<int64_t>;
+
+/// Every combination of the values that --size lists.
+std::vector<Sizes> combinationsOf(const Settings &settings, const runtime::Signature &signature) {
+  constexpr size_t kMost = size_t{1} << 20;
+  std::vector<Sizes> combinations(1);
+  for (const std::vector<SizeRange> &ranges : sizeRangesOf(settings, signature)) {
+    if (ranges.empty())
+      askForSize(signature.symbols[combinations[0].size()]);
+    std::vector<Sizes> longer;
+    for (const Sizes &prefix : combinations) {
+      for (const SizeRange &range : ranges) {
+        if (longer.size() + size_t(range.last - range.first) >= kMost)
+          throw Error("--size names over " + std::to_string(kMost) +
+                      " combinations; list fewer, since each plan also serves the sizes near it");
+        // Largest first: a plan for a large size is the likelier to serve smaller ones well.
+        for (int64_t size = range.last; size >= range.first; --size)
+          longer.emplace_back(prefix).push_back(size);
+      }
+    }
+    combinations = std::move(longer);
+  }
+  return combinations;
+}
+
+bool serves(const runtime::Plan &plan, const codegen::Request &request) {
+  const auto haveSameStrides = [](const auto &a, const auto &b) {
+    return std::ranges::equal(a, b, {}, &runtime::Layout::strides, &runtime::Layout::strides);
+  };
+  return haveSameStrides(plan.arrangement.inputs, request.arrangement.inputs) &&
+         haveSameStrides(plan.arrangement.outputs, request.arrangement.outputs) &&
+         std::ranges::all_of(plan.guards, [&](const Formula &guard) {
+           return guard.evaluate(request.symbols).value_or(-1) >= 0;
+         });
+}
+
+/// Machine code for a device that is present.
+std::vector<runtime::Plan> compileForDevice(const trace::Trace &trace, const Settings &settings,
+                                            std::span<const Sizes> combinations) {
+  jit::Program program(trace, runtime::Device::named(settings.device), optionsOf(settings));
+  for (const Sizes &sizes : combinations)
+    program.warmUp(DescribedInputs(trace.signature, sizes).views);
+  return program.plans();
+}
+
+/// PTX, which the driver finishes where the plan is loaded.
+std::vector<runtime::Plan> compileForArchitectures(const trace::Trace &trace,
+                                                   const Settings &settings,
+                                                   std::span<const Sizes> combinations) {
+  std::vector<runtime::Target> targets = targetsOf(settings);
+  // A run takes the first plan that suits it, and an old architecture's PTX suits newer GPUs too.
+  std::ranges::sort(targets, std::greater(), &runtime::Target::computeCapability);
+  const CompileOptions options = optionsOf(settings).compile;
+  std::vector<runtime::Plan> plans;
+  for (const runtime::Target &target : targets) {
+    const auto earlier = std::ssize(plans);
+    for (const Sizes &sizes : combinations) {
+      const codegen::Request request = jit::makeRequest(trace, target, sizes, options);
+      if (std::none_of(plans.begin() + earlier, plans.end(),
+                       [&](const runtime::Plan &plan) { return serves(plan, request); }))
+        plans.push_back(codegen::compile(request).plan);
+    }
+  }
+  return plans;
+}
+
+} // namespace
+
+void compile(const Settings &settings, std::ostream &out) {
+  const trace::Trace trace = loadTrace(settings);
+  const std::vector<Sizes> combinations = combinationsOf(settings, trace.signature);
+  const std::vector<runtime::Plan> plans =
+      (settings.architectures.empty() ? compileForDevice : compileForArchitectures)(trace, settings,
+                                                                                    combinations);
+  const std::string bytes = runtime::writePlans(plans);
+  writeFile(settings.planPath, bytes);
+  out << settings.planPath << ": " << counted(std::ssize(plans), "plan") << ", "
+      << formatBytes(double(bytes.size())) << "\n";
+}
+
+} // namespace solder::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "runtime/base/DType.h"
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace solder::cli {
+
+/// A dense, row-major, little-endian array in host memory.
+struct HostTensor {
+  DType dtype = DType::f32;
+  std::vector<int64_t> shape;
+  std::string bytes;
+
+  static HostTensor zeros(DType dtype, std::vector<int64_t> shape);
+
+  int64_t size() const { return static_cast<int64_t>(bytes.size()) / bytesOf(dtype); }
+  /// Exact: a long double holds every value of every dtype.
+  long double get(int64_t index) const;
+  /// Rounds a float to the nearest. An integer is truncated and saturates, with NaN as 0.
+  void set(int64_t index, long double value);
+  HostTensor convertedTo(DType target) const;
+
+  bool operator==(const HostTensor &) const = default;
+};
+
+/// The size of such a tensor. Throws `Error` if a dimension is negative or the product overflows.
+size_t byteCount(DType dtype, std::span<const int64_t> shape);
+/// As "f32[2,3]".
+std::string describe(DType dtype, std::span<const int64_t> shape);
+
+} // namespace solder::cli

@@ -1,0 +1,182 @@
+#include "tools/solder/Inputs.h"
+
+#include "compiler/trace/Names.h"
+#include "tools/solder/Arguments.h"
+#include "tools/solder/Files.h"
+#include "tools/solder/TensorFormats.h"
+
+#include <solder/error.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <iostream>
+#include <random>
+
+namespace solder::cli {
+namespace {
+
+using trace::quote;
+
+std::optional<long double> parseNumber(const std::string &text) {
+  if (text == "true" || text == "false")
+    return text == "true";
+  char *end = nullptr;
+  const long double value = std::strtold(text.c_str(), &end);
+  return !text.empty() && *end == '\0' ? std::optional(value) : std::nullopt;
+}
+
+/// For each input, one more than its largest random integer: small enough to be a valid index
+/// wherever the input may serve as one.
+std::vector<int64_t> integerLimits(const trace::Trace &trace, std::span<const int64_t> sizes) {
+  constexpr int64_t kNone = INT64_MAX, kOrdinary = 100;
+  std::vector<int64_t> ofNodes(trace.nodes.size(), kNone), ofInputs(trace.signature.inputs.size());
+  for (size_t id = trace.nodes.size(); id-- > 0;) {
+    const trace::Node &node = trace.nodes[id];
+    if (node.op == trace::Op::input)
+      ofInputs[std::get<int64_t>(node.value)] = ofNodes[id] == kNone ? kOrdinary : ofNodes[id];
+    if (node.op == trace::Op::take || node.op == trace::Op::take_along_axis) {
+      const Formula &extent = trace.nodes[node.args[0]].shape[node.axes[0]];
+      ofNodes[node.args[1]] = std::min(ofNodes[node.args[1]], extent.evaluate(sizes).value_or(1));
+      ofNodes[node.args[0]] = std::min(ofNodes[node.args[0]], ofNodes[id]);
+      continue;
+    }
+    for (const trace::NodeId arg : node.args)
+      ofNodes[arg] = std::min(ofNodes[arg], ofNodes[id]);
+  }
+  return ofInputs;
+}
+
+void fillRandomly(HostTensor &tensor, int64_t integerLimit, std::mt19937_64 &random) {
+  // A large tensor repeats its start, which keeps a benchmark's set-up short. The period is a
+  // prime, so that rows differ.
+  constexpr int64_t kPeriod = 1'000'003;
+  std::normal_distribution<double> normal;
+  std::uniform_int_distribution<int64_t> integer(
+      0, tensor.dtype == DType::boolean ? 1 : std::max<int64_t>(integerLimit - 1, 0));
+  for (int64_t index = 0; index < std::min(tensor.size(), kPeriod); ++index)
+    tensor.set(index, isFloat(tensor.dtype) ? normal(random) : double(integer(random)));
+  const size_t period = kPeriod * bytesOf(tensor.dtype);
+  for (size_t at = period; at < tensor.bytes.size(); at += period)
+    std::copy_n(tensor.bytes.begin(), std::min(period, tensor.bytes.size() - at),
+                &tensor.bytes[at]);
+}
+
+class Gatherer {
+public:
+  Gatherer(const trace::Trace &trace, const Settings &settings)
+      : trace(trace), inputs(trace.signature.inputs), settings(settings), names(namesOf(inputs)),
+        sizes(sizesOf(settings, trace.signature)), files(inputs.size()), numbers(inputs.size()) {}
+
+  std::vector<HostTensor> gather() {
+    for (const std::string &argument : settings.inputs)
+      within("--input " + argument, [&] { take(argument); });
+    const std::vector<int64_t> values = requireAll(sizes, trace.signature);
+    const std::vector<int64_t> limits = integerLimits(trace, values);
+    std::vector<HostTensor> tensors;
+    for (size_t index = 0; index < inputs.size(); ++index)
+      tensors.push_back(files[index] ? std::move(*files[index])
+                                     : make(index, values, limits[index]));
+    return tensors;
+  }
+
+private:
+  void take(const std::string &argument) {
+    const size_t equals = argument.find('=');
+    if (std::error_code ignored;
+        equals == std::string::npos || std::filesystem::exists(argument, ignored))
+      return takeFile(readFile(argument), names);
+    const size_t index = indexOf(argument.substr(0, equals), names, "input");
+    const std::string source = argument.substr(equals + 1);
+    if (const std::optional<long double> number = parseNumber(source))
+      return takeNumber(index, *number);
+    takeFile(readFile(source), {&names[index], 1});
+  }
+
+  void takeFile(const std::string &bytes, std::span<const std::string> wanted) {
+    if (isNpy(bytes)) {
+      if (wanted.size() != 1)
+        throw Error("say which input it is, as in NAME=FILE.npy");
+      return takeTensor(wanted[0], readNpy(bytes));
+    }
+    NamedTensors tensors = readSafetensors(bytes, wanted);
+    if (tensors.empty()) {
+      const std::vector<std::string> held = listSafetensors(bytes);
+      throw Error("the file has no tensor with an input's name" +
+                  (held.empty() ? "" : "; its first is " + quote(held[0])));
+    }
+    for (auto &[name, tensor] : tensors)
+      takeTensor(name, std::move(tensor));
+  }
+
+  void claim(size_t index) const {
+    if (files[index] || numbers[index])
+      throw Error("the input " + quote(names[index]) + " is given twice");
+  }
+
+  void takeNumber(size_t index, long double number) {
+    claim(index);
+    HostTensor stored = HostTensor::zeros(inputs[index].dtype, {});
+    stored.set(0, number);
+    if (!isFloat(stored.dtype) && stored.get(0) != number)
+      throw Error("that number is not a " + std::string(nameOf(stored.dtype)));
+    numbers[index] = number;
+  }
+
+  void takeTensor(const std::string &name, HostTensor tensor) {
+    const size_t index = indexOf(name, names, "input");
+    const runtime::Parameter &input = inputs[index];
+    claim(index);
+    if (tensor.dtype != input.dtype && !settings.castsInputs)
+      throw Error("the file holds " + describe(tensor.dtype, tensor.shape) + ", but " +
+                  quote(name) + " is " + std::string(nameOf(input.dtype)) + "; --cast converts it");
+    if (tensor.shape.size() != input.shape.size())
+      throw Error("the file holds " + describe(tensor.dtype, tensor.shape) + ", but " +
+                  quote(name) + " has rank " + std::to_string(input.shape.size()));
+    for (size_t axis = 0; axis < input.shape.size(); ++axis)
+      if (const Atom *symbol = input.shape[axis].asAtom())
+        bindSize(symbol->id, tensor.shape[axis]);
+    files[index] =
+        tensor.dtype == input.dtype ? std::move(tensor) : tensor.convertedTo(input.dtype);
+  }
+
+  void bindSize(int symbol, int64_t value) {
+    if (sizes[symbol] && *sizes[symbol] != value)
+      throw Error("the file makes the size " + quote(trace.signature.symbols[symbol]) + " " +
+                  std::to_string(value) + ", but it is already " + std::to_string(*sizes[symbol]));
+    sizes[symbol] = value;
+  }
+
+  HostTensor make(size_t index, std::span<const int64_t> values, int64_t integerLimit) const {
+    const runtime::Parameter &input = inputs[index];
+    HostTensor tensor = HostTensor::zeros(input.dtype, runtime::evaluateShape(input, values));
+    if (const std::optional<long double> &number = numbers[index]) {
+      for (int64_t at = 0; at < tensor.size(); ++at)
+        tensor.set(at, *number);
+      return tensor;
+    }
+    if (!settings.inputs.empty())
+      std::cerr << "solder: the input " << quote(input.name) << " is random\n";
+    // Seeded by position, so that giving one input doesn't change the others.
+    std::seed_seq seed{settings.seed, settings.seed >> 32, uint64_t{index}};
+    std::mt19937_64 random(seed);
+    fillRandomly(tensor, integerLimit, random);
+    return tensor;
+  }
+
+  const trace::Trace &trace;
+  const std::vector<runtime::Parameter> &inputs;
+  const Settings &settings;
+  std::vector<std::string> names;
+  PartialSizes sizes;
+  std::vector<std::optional<HostTensor>> files;
+  std::vector<std::optional<long double>> numbers;
+};
+
+} // namespace
+
+std::vector<HostTensor> gatherInputs(const trace::Trace &trace, const Settings &settings) {
+  return Gatherer(trace, settings).gather();
+}
+
+} // namespace solder::cli
