@@ -26,6 +26,15 @@ if(SOLDER_LLD)
   add_link_options(-B${lld_folder} -fuse-ld=lld)
 endif()
 
+# Code that includes MLIR is left out: its headers would poison memory that the uninstrumented
+# archives then use.
+set(SOLDER_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+if(SOLDER_SANITIZE)
+  set(flags -fsanitize=${SOLDER_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
+  add_compile_options("$<$<NOT:$<BOOL:$<TARGET_PROPERTY:SOLDER_USES_MLIR>>>:${flags}>")
+  add_link_options(-fsanitize=${SOLDER_SANITIZE})
+endif()
+
 find_package(Threads REQUIRED)
 
 # solder_layer(NAME SOURCES...): an internal static library, whose headers are included by their

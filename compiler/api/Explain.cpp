@@ -40,6 +40,8 @@ std::string explain(jit::Program &program, runtime::Views inputs, runtime::Views
       line("uses", mechanism);
     for (const std::string &ending : kernel.endings)
       line("ends", ending);
+    for (const std::string &candidate : kernel.candidates)
+      line("candidate", candidate == kernel.schedule ? "" : candidate);
   }
   return text;
 }

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,7 @@ class Library:
         self.c = ctypes.CDLL(str(path))
         self.c.solder_last_error.restype = ctypes.c_char_p
         self.c.solder_program_plan.restype = ctypes.c_char_p
+        self.c.solder_program_explain.restype = ctypes.c_char_p
 
     def check(self, status: int) -> None:
         if status:
@@ -76,6 +78,7 @@ class Program:
     def __init__(self, library: Library, trace: str, device: str, options: str = "") -> None:
         self._library = library
         self._handle = ctypes.c_void_p()
+        self._arguments: list[object] = []
         library.check(
             library.c.solder_program_create_with_options(
                 trace.encode(), device.encode(), options.encode(), ctypes.byref(self._handle)
@@ -93,6 +96,7 @@ class Program:
         arguments: list[object] = [self._handle]
         for tensors in (inputs, outputs):
             arguments += [_as_dlpack(tensors), ctypes.c_size_t(len(tensors))]
+        self._arguments = arguments
 
         def call(_alive: object = inputs) -> Sequence[torch.Tensor]:
             self._library.check(self._library.c.solder_program_run(*arguments, None))
@@ -103,6 +107,8 @@ class Program:
     def plan(self) -> dict[str, Any]:
         return json.loads(self._library.c.solder_program_plan(self._handle))
 
-    def schedules(self) -> list[str]:
-        """The schedule of each kernel of the last run."""
-        return [kernel["schedule"] for kernel in self.plan().get("kernels", [])]
+    def explained(self, field: str) -> list[str]:
+        """Each kernel's values of a field such as "schedule", for the latest tensors."""
+        text = self._library.c.solder_program_explain(*self._arguments)
+        self._library.check(text is None)
+        return re.findall(rf"^ +{field}: (.*)$", text.decode(), re.MULTILINE)

@@ -59,7 +59,7 @@ def _time_solder(trial: Trial, library: Library, options: str) -> Row:
     first_call = wall_seconds(lambda: compiled.append(trial.compile(library, options)))
     trial.check(compiled[0])
     figures = _figures(compiled[0].rotation, first_call, trial.device)
-    return figures | {"schedules": compiled[0].program.schedules()}
+    return figures | {"schedules": compiled[0].program.explained("schedule")}
 
 
 def _time_everyone(trial: Trial, library: Library, args: argparse.Namespace) -> Row:

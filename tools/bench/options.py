@@ -12,8 +12,8 @@ from workloads import select
 
 def _candidate_options(trial: Trial, library: Library) -> list[str]:
     """An option string for each schedule that the autotuner would try."""
-    kernels = trial.compile(library, "").program.plan().get("kernels", [])
-    return [f"schedule={text}" for kernel in kernels for text in kernel["candidates"][1:]]
+    candidates = trial.compile(library, "").program.explained("candidate")
+    return [f"schedule={candidate}" for candidate in candidates]
 
 
 def _time_settings(trial: Trial, library: Library, settings: list[str]) -> dict[str, Any]:
@@ -29,7 +29,7 @@ def _time_settings(trial: Trial, library: Library, settings: list[str]) -> dict[
         setting: {
             "us": timing.microseconds,
             "launches": one.program.plan()["launches"],
-            "schedules": one.program.schedules(),
+            "schedules": one.program.explained("schedule"),
         }
         for (setting, one), timing in zip(right.items(), timings)
     }

@@ -77,7 +77,7 @@ class Series:
             points[length] = {
                 "us": timing.microseconds,
                 "share": speed / copy_speed,
-                "schedules": one.program.schedules(),
+                "schedules": one.program.explained("schedule"),
             }
         return points
 

@@ -2,11 +2,11 @@ find_package(CLI11 2.1 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 
 # Apart from the compiler, so that the fuzzers needn't link LLVM.
-solder_layer(solder_tensor_files Files.cpp HostTensor.cpp Npy.cpp Safetensors.cpp)
+solder_layer(solder_tensor_files HostTensor.cpp Npy.cpp Safetensors.cpp)
 target_link_libraries(solder_tensor_files PUBLIC solder_base PRIVATE nlohmann_json::nlohmann_json)
 
 solder_layer(solder_commands Arguments.cpp Bench.cpp Compile.cpp DeviceTensors.cpp Explanation.cpp
-             Inputs.cpp Inspect.cpp Run.cpp)
+             Files.cpp Inputs.cpp Inspect.cpp Run.cpp)
 target_link_libraries(solder_commands PUBLIC solder_jit solder_trace solder_tensor_files)
 
 add_executable(solder-cli Main.cpp)

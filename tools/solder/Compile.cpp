@@ -1,6 +1,7 @@
 #include "compiler/jit/Program.h"
 #include "compiler/jit/Request.h"
 #include "runtime/PlanFile.h"
+#include "runtime/exec/Matching.h"
 #include "tools/solder/Arguments.h"
 #include "tools/solder/Files.h"
 
@@ -37,17 +38,6 @@ std::vector<Sizes> combinationsOf(const Settings &settings, const runtime::Signa
   return combinations;
 }
 
-bool serves(const runtime::Plan &plan, const codegen::Request &request) {
-  const auto haveSameStrides = [](const auto &a, const auto &b) {
-    return std::ranges::equal(a, b, {}, &runtime::Layout::strides, &runtime::Layout::strides);
-  };
-  return haveSameStrides(plan.arrangement.inputs, request.arrangement.inputs) &&
-         haveSameStrides(plan.arrangement.outputs, request.arrangement.outputs) &&
-         std::ranges::all_of(plan.guards, [&](const Formula &guard) {
-           return guard.evaluate(request.symbols).value_or(-1) >= 0;
-         });
-}
-
 /// Machine code for a device that is present.
 std::vector<runtime::Plan> compileForDevice(const trace::Trace &trace, const Settings &settings,
                                             std::span<const Sizes> combinations) {
@@ -65,14 +55,20 @@ std::vector<runtime::Plan> compileForArchitectures(const trace::Trace &trace,
   // A run takes the first plan that suits it, and an old architecture's PTX suits newer GPUs too.
   std::ranges::sort(targets, std::greater(), &runtime::Target::computeCapability);
   const CompileOptions options = optionsOf(settings).compile;
+  runtime::Operands call(trace.signature);
+  const auto servesCall = [&](const runtime::Plan &plan) {
+    std::vector<int64_t> symbols;
+    return runtime::accepts(plan, call, runtime::Fit::good, symbols);
+  };
   std::vector<runtime::Plan> plans;
   for (const runtime::Target &target : targets) {
     const auto earlier = std::ssize(plans);
     for (const Sizes &sizes : combinations) {
-      const codegen::Request request = jit::makeRequest(trace, target, sizes, options);
-      if (std::none_of(plans.begin() + earlier, plans.end(),
-                       [&](const runtime::Plan &plan) { return serves(plan, request); }))
-        plans.push_back(codegen::compile(request).plan);
+      const DescribedInputs inputs(trace.signature, sizes);
+      call.update(inputs.views, {}, runtime::Operands::Use::describe);
+      if (std::none_of(plans.begin() + earlier, plans.end(), servesCall))
+        plans.push_back(
+            codegen::compile(jit::makeRequest(trace, target, inputs.views, {}, options)).plan);
     }
   }
   return plans;

@@ -188,6 +188,8 @@ void describeKernels(const codegen::Request &request, const codegen::Result &res
     for (const std::string &ending : kernel.endings)
       field("ends", ending);
     field("tuning key", kernel.tuningKey);
+    for (const std::string &candidate : kernel.candidates)
+      field("candidate", candidate == kernel.schedule ? "" : candidate);
   }
 }
 

@@ -1,5 +1,7 @@
 #include "tools/solder/Files.h"
 
+#include "runtime/file/Files.h"
+
 #include <solder/error.h>
 
 #include <cstring>
@@ -7,8 +9,6 @@
 #include <fstream>
 #include <iostream>
 #include <vector>
-
-#include <unistd.h>
 
 namespace solder::cli {
 
@@ -29,23 +29,14 @@ std::string readFile(const std::string &path) {
 }
 
 void writeFile(const std::string &path, std::string_view bytes) {
-  std::error_code error;
-  // Renaming would replace a pipe, a device or a link instead of writing to it.
-  const bool isSpecial = fs::exists(path, error) && !fs::is_regular_file(path, error);
-  const fs::path target = fs::is_symlink(path, error) && fs::is_regular_file(path, error)
-                              ? fs::canonical(path)
-                              : fs::path(path);
-  const std::string draft = isSpecial ? path : target.string() + ".part" + std::to_string(getpid());
-
-  std::ofstream file(draft, std::ios::binary);
-  file.write(bytes.data(), std::ssize(bytes));
-  file.close();
-  if (file && (isSpecial || std::rename(draft.c_str(), target.c_str()) == 0))
-    return;
-  const std::string reason = std::strerror(errno);
-  if (!isSpecial)
-    fs::remove(draft, error);
-  throw Error("cannot write " + path + ": " + reason);
+  std::error_code ignored;
+  if (!fs::exists(path, ignored))
+    return runtime::replaceFile(path, bytes);
+  if (fs::is_regular_file(path))
+    return runtime::replaceFile(fs::canonical(path), bytes);
+  // A pipe or a device is written to, not replaced.
+  if (!std::ofstream(path, std::ios::binary).write(bytes.data(), std::ssize(bytes)).flush())
+    throw Error("cannot write " + path + ": " + std::strerror(errno));
 }
 
 } // namespace solder::cli

@@ -35,8 +35,9 @@ codegen::Result compileOnDevice(const codegen::Request &request, const Settings 
   jit::Program program(*request.trace, runtime::Device::named(settings.device),
                        optionsOf(settings));
   const DescribedInputs inputs(program.signature(), request.symbols);
-  std::vector<KernelReport> kernels = program.explain(inputs.views);
-  return {program.plans().at(0), std::move(kernels)};
+  program.warmUp(inputs.views);
+  const std::vector<runtime::Plan> plans = program.plans(); // None if every output is empty.
+  return {plans.empty() ? runtime::Plan() : plans[0], program.explain(inputs.views)};
 }
 
 } // namespace
