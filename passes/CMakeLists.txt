@@ -6,3 +6,4 @@ solder_layer(solder_passes
 )
 target_link_libraries(solder_passes PUBLIC solder_dialects)
 solder_use_mlir(solder_passes)
+add_subdirectory(host)
