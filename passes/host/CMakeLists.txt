@@ -2,6 +2,17 @@ solder_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Host)
 
 solder_layer(solder_host_passes
   HostCode.cpp
+  ../cpu/ConvertCpuToLlvm.cpp
+  ../cpu/EmitCpuKernels.cpp
+  ../cpu/Evaluator.cpp
+  ../cpu/ExpandVectorMath.cpp
+  ../cpu/Folds.cpp
+  ../cpu/Loops.cpp
+  ../cpu/Schedule.cpp
+  ../cpu/Sweeps.cpp
+  ../cpu/Transposes.cpp
+  ../cpu/Vectors.cpp
+  ../cpu/Walk.cpp
   ../sim/ConvertToSim.cpp
 )
 target_link_libraries(solder_host_passes PUBLIC solder_passes solder_host)

@@ -2,6 +2,25 @@ include "mlir/Pass/PassBase.td"
 
 class HostPass<string name> : Pass<name, "::mlir::ModuleOp">;
 
+//===- cpu/ -------------------------------------------------------------------------------------===//
+
+def EmitCpuKernels : HostPass<"emit-cpu-kernels"> {
+  let summary = "Replace each fusion with tasks that run vector loops";
+  let options = [
+    Option<"schedule", "schedule", "std::string", "", "Forced settings, as in lanes=rows,staged=1">,
+    Option<"batchInvariant", "batch-invariant", "bool", "false",
+           "Reduce a row in the same order whatever the number of rows">,
+  ];
+}
+
+def ExpandVectorMath : HostPass<"expand-vector-math"> {
+  let summary = "Express math functions and bf16 conversions in vector instructions and calls";
+}
+
+def ConvertCpuToLlvm : HostPass<"convert-cpu-to-llvm"> {
+  let summary = "Lower CPU kernels to the LLVM dialect";
+}
+
 //===- sim/ -------------------------------------------------------------------------------------===//
 
 def ConvertToSim : HostPass<"convert-to-sim"> {

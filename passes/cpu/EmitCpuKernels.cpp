@@ -1,0 +1,281 @@
+#include "passes/Passes.h"
+#include "passes/cpu/Loops.h"
+#include "passes/host/HostCode.h"
+#include "passes/host/Passes.h"
+
+using namespace mlir;
+using solder::expr::FusionOp;
+
+namespace solder {
+
+#define GEN_PASS_DEF_EMITCPUKERNELS
+#include "passes/host/Passes.h.inc"
+
+namespace cpu {
+namespace {
+
+/// Data that is smaller than this is likely in the cache, and prefetching it is only a cost.
+constexpr int64_t kPrefetchedBytes = 1 << 20;
+
+/// What the module's kernels and temporaries are numbered from.
+struct Numbers {
+  int kernel = 0, temporary = 0;
+};
+
+Values resultsOf(const Sweep &sweep) {
+  Values results;
+  for (expr::FoldOp fold : sweep.folds)
+    llvm::append_range(results, fold.getResults());
+  return results;
+}
+
+void define(Evaluator &row, const Sweep &sweep, ValueRange results) {
+  for (auto [result, value] : llvm::zip_equal(resultsOf(sweep), results))
+    row.known[result] = value;
+}
+
+/// Replaces one fusion with kernels.
+class FusionEmitter {
+public:
+  FusionEmitter(FusionOp fusion, Sizes &sizes, const Isa &isa, const Demands &demands,
+                Numbers &numbers)
+      : fusion(fusion), sizes(sizes), isa(isa), numbers(numbers), analysis(fusion, sizes),
+        schedule(chooseSchedule(analysis, sizes, isa, demands)) {}
+
+  void run() {
+    fusion->setAttr(kScheduleAttr, StringAttr::get(fusion.getContext(), schedule.str()));
+    noteMechanisms();
+    if (schedule.isStaged)
+      emitStages();
+    else
+      emitWholeRows();
+    fusion.erase();
+  }
+
+private:
+  using Body = function_ref<void(Context &, const Formula &task)>;
+  /// Temporaries that hold one value for each slot, or for each slot of each part.
+  using Arrays = SmallVector<expr::BufferOp>;
+
+  void noteMechanisms() {
+    if (schedule.isStaged)
+      noteMechanism(fusion, "columns split among tasks");
+    if (!schedule.transposed.empty())
+      noteMechanism(fusion, "tiled transpose");
+    if (llvm::any_of(schedule.sweeps, [](const Sweep &sweep) { return !sweep.kept.empty(); }))
+      noteMechanism(fusion, "row kept in cache");
+  }
+
+  void emitKernel(const Formula &tasks, Body body) {
+    OpBuilder builder(fusion);
+    KernelBuilder kernel(builder.cloneWithoutRegions(fusion),
+                         "kernel" + std::to_string(numbers.kernel++), builder.getI64Type());
+    Context context(kernel, analysis, schedule, isa, [&] {
+      return laneIndexType ? laneIndexType : laneIndexType = indexTypeFor(fusion, sizes);
+    });
+    body(context,
+         kernel.index.bind(kernel::BlockIdOp::create(kernel.b, builder.getI32Type()), tasks));
+    if (context.hasStreamed)
+      context.memory.finishStreams();
+    kernel.function->setAttr(kernel::kSharedBytesAttr,
+                             builder.getI64IntegerAttr(context.scratchBytes));
+    kernel.finish(tasks, /*threads=*/1);
+  }
+
+  std::optional<Evaluator::Lookahead> lookahead(int variable, const Formula &distance) const {
+    const auto isLarge = [](const Access &access) { return access.traffic >= kPrefetchedBytes; };
+    if (llvm::none_of(analysis.accesses, isLarge))
+      return std::nullopt;
+    return Evaluator::Lookahead{variable, distance};
+  }
+
+  /// The later sweeps of a row read nothing new, so the next row is fetched during the longest.
+  const Sweep *sweepThatPrefetches() const {
+    const auto cost = [&](const Sweep &sweep) {
+      SmallVector<Operation *> roots(sweep.sinks);
+      llvm::append_range(roots, sweep.folds);
+      int total = 0;
+      for (Operation *op : analysis.coneOf(roots))
+        total += analysis.of(op).column ? costOf(op) : 0;
+      return total;
+    };
+    return schedule.sweeps.size() < 2 ? nullptr
+                                      : std::ranges::max_element(schedule.sweeps, {}, cost);
+  }
+
+  void emitWholeRows() {
+    const Walk &rows = schedule.rows;
+    emitKernel(rows.tiles(), [&](Context &context, const Formula &task) {
+      forEachRow(context, rows, rows.tile(context.index, task),
+                 [&](Evaluator &row, const Formula &) {
+                   Sweeper sweeper(context, row);
+                   for (const Sweep &sweep : schedule.sweeps) {
+                     row.lookahead =
+                         &sweep == sweepThatPrefetches()
+                             ? lookahead(FusionOp::kRow, rows.lanes * rows.digits.front().weight)
+                             : std::nullopt;
+                     define(row, sweep, Folds(context, sweep.folds).finish(sweeper.overRow(sweep)));
+                   }
+                   row.run(schedule.rowSinks);
+                 });
+    });
+  }
+
+  Arrays allocate(ValueRange examples, const Formula &count) {
+    OpBuilder builder(fusion.getContext());
+    builder.setInsertionPointToStart(fusion->getBlock());
+    return llvm::map_to_vector(examples, [&](Value example) {
+      Type element = getElementTypeOrSelf(example);
+      auto type =
+          builder.getType<expr::BufferType>(element.isInteger(1) ? builder.getI8Type() : element);
+      return expr::BufferOp::create(builder, fusion.getLoc(), type, expr::Role::temporary,
+                                    numbers.temporary++, count, kernel::kMaxAccessBytes, {}, {});
+    });
+  }
+
+  Span spanIn(Context &context, expr::BufferOp array, const Formula &slot) const {
+    return context.spanAt(host::pointerTo(context.b, context.kernel.buffer(array)),
+                          array.getType().getElementType(), slot, schedule.rows.lanes);
+  }
+
+  void store(Context &context, ValueRange values, const Arrays &arrays, const Formula &slot) const {
+    for (auto [value, array] : llvm::zip_equal(values, arrays)) {
+      const Span span = spanIn(context, array, slot);
+      context.memory.store(Scalar(context.b, value).to(span.element), span);
+    }
+  }
+
+  /// The values have the element types of `examples`.
+  Values load(Context &context, ValueRange examples, const Arrays &arrays,
+              const Formula &slot) const {
+    Values values;
+    for (auto [example, array] : llvm::zip_equal(examples, arrays))
+      values.push_back(Scalar(context.b, context.memory.load(spanIn(context, array, slot)))
+                           .to(getElementTypeOrSelf(example)));
+    return values;
+  }
+
+  void loadResults(Context &context, Evaluator &row, const Formula &slot) const {
+    for (auto [sweep, arrays] : llvm::zip(schedule.sweeps, results))
+      define(row, sweep, load(context, resultsOf(sweep), arrays, slot));
+  }
+
+  void emitStages() {
+    // A row's write could overwrite what a later sweep reads.
+    const bool rowSinksWait = schedule.sweeps.empty() ||
+                              (schedule.sweeps.back().folds.empty() && writesInPlace(analysis));
+    bool rowSinksRan = false;
+    for (const auto [phase, sweep] : llvm::enumerate(schedule.sweeps)) {
+      const Arrays partials = emitPartials(sweep);
+      if (sweep.folds.empty())
+        continue;
+      const bool isLastMerge =
+          phase + 1 == schedule.sweeps.size() || schedule.sweeps[phase + 1].folds.empty();
+      rowSinksRan = isLastMerge && !rowSinksWait;
+      emitMerge(sweep, partials, rowSinksRan);
+    }
+    if (!rowSinksRan && !schedule.rowSinks.empty())
+      emitMerge({}, {}, /*runsRowSinks=*/true);
+  }
+
+  /// Each task sweeps a part of the columns for a tile of rows.
+  Arrays emitPartials(const Sweep &sweep) {
+    const Walk &rows = schedule.rows, &columns = schedule.columns;
+    Arrays partials;
+    emitKernel(rows.tiles() * schedule.parts(), [&](Context &context, const Formula &task) {
+      FormulaEmitter &index = context.index;
+      const Folds folds(context, sweep.folds);
+      const Values identity = folds.identity(rows.lanes, /*isWide=*/true);
+      partials = allocate(identity, schedule.parts() * slotsOf(rows));
+      const Formula part = named(index, task / rows.tiles(), schedule.parts());
+      const Formula base = part * slotsOf(rows), first = part * schedule.tilesPerPart;
+      const Tile rowTile = rows.tile(index, named(index, task % rows.tiles(), rows.tiles()));
+      if (!identity.empty())
+        forEachRow(context, rows, rowTile, [&](Evaluator &, const Formula &slot) {
+          store(context, identity, partials, base + slot);
+        });
+
+      const Formula steps = Formula::min(schedule.tilesPerPart, columns.tiles() - first);
+      index.loop(steps, {}, [&](const Formula &step, ValueRange) {
+        const Tile tile = columns.tile(index, named(index, first + step, columns.tiles()));
+        forEachRow(context, rows, rowTile, [&](Evaluator &row, const Formula &slot) {
+          loadResults(context, row, slot);
+          if (rows.lanes > 1 || rows.tileLength != 1 || !folds.valuesToRevisit().empty())
+            row.lookahead =
+                lookahead(FusionOp::kColumn, columns.tileLength * columns.digits.front().weight);
+          const Values block = folds.widen(Sweeper(context, row).overTile(sweep, tile));
+          store(context, folds.merge(block, load(context, identity, partials, base + slot)),
+                partials, base + slot);
+        });
+        return Values();
+      });
+    });
+    return partials;
+  }
+
+  /// Merges the parts, always in the same order.
+  void emitMerge(const Sweep &sweep, const Arrays &partials, bool runsRowSinks) {
+    constexpr int64_t kRowsPerTask = 256;
+    Walk rows = schedule.rows;
+    rows.tileLength = kRowsPerTask;
+    const Arrays merged = allocate(resultsOf(sweep), slotsOf(rows));
+    emitKernel(rows.tiles(), [&](Context &context, const Formula &task) {
+      const Folds folds(context, sweep.folds);
+      const Values identity = folds.identity(rows.lanes, /*isWide=*/true);
+      forEachRow(context, rows, rows.tile(context.index, task),
+                 [&](Evaluator &row, const Formula &slot) {
+                   const Values values = folds.finish(context.index.loop(
+                       schedule.parts(), identity, [&](const Formula &part, ValueRange soFar) {
+                         return folds.merge(
+                             load(context, identity, partials, part * slotsOf(rows) + slot), soFar);
+                       }));
+                   store(context, values, merged, slot);
+                   if (runsRowSinks) {
+                     loadResults(context, row, slot);
+                     define(row, sweep, values);
+                     row.run(schedule.rowSinks);
+                   }
+                 });
+    });
+    results.push_back(merged);
+  }
+
+  FusionOp fusion;
+  Sizes &sizes;
+  const Isa &isa;
+  Numbers &numbers;
+  const FusionAnalysis analysis;
+  const Schedule schedule;
+  Type laneIndexType;
+  SmallVector<Arrays> results; ///< Of the staged sweeps so far.
+};
+
+} // namespace
+} // namespace cpu
+
+namespace {
+
+struct EmitCpuKernels : impl::EmitCpuKernelsBase<EmitCpuKernels> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    Sizes sizes(module);
+    const cpu::Isa isa(module);
+    cpu::Numbers numbers;
+    for (auto buffer : module.getOps<expr::BufferOp>())
+      if (buffer.getRole() == expr::Role::temporary)
+        numbers.temporary = std::max(numbers.temporary, int(buffer.getIndex()) + 1);
+
+    for (FusionOp fusion : llvm::to_vector(module.getOps<FusionOp>())) {
+      if (!fusion.getOps<expr::AccumulateOp>().empty()) {
+        fusion.emitOpError("accumulates column sums, which only a GPU schedule can do");
+        return signalPassFailure();
+      }
+      cpu::FusionEmitter(fusion, sizes, isa, {batchInvariant, schedule}, numbers).run();
+    }
+  }
+};
+
+} // namespace
+} // namespace solder

@@ -1,0 +1,253 @@
+#include "passes/cpu/Evaluator.h"
+
+#include "passes/host/HostCode.h"
+
+#include <mlir/Dialect/Arith/IR/Arith.h>
+
+using namespace mlir;
+using solder::expr::FusionOp;
+
+namespace solder::cpu {
+
+Context::Context(KernelBuilder &kernel, const FusionAnalysis &analysis, const Schedule &schedule,
+                 const Isa &isa, std::function<Type()> laneIndexType)
+    : kernel(kernel), b(kernel.b), index(kernel.index), analysis(analysis), schedule(schedule),
+      memory{b, isa}, inputs{b, isa, !writesInPlace(analysis)},
+      laneIndexType(std::move(laneIndexType)) {}
+
+Value Context::scratch(Type element, int64_t count) {
+  const OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(&kernel.function.front());
+  Value buffer = kernel::AllocOp::create(
+      b, b.getType<kernel::BufferType>(element, kernel::Space::shared),
+      expr::FormulaAttr::get(b.getContext(), count), b.getI64IntegerAttr(scratchBytes));
+  scratchBytes += int64_t(llvm::alignTo(count * expr::bytesOf(element), kCacheLineBytes));
+  return host::pointerTo(b, buffer);
+}
+
+Span Context::spanAt(Value pointer, Type element, const Formula &first, int lanes) const {
+  return {host::advance(b, pointer, element, index.emit(first)), element, lanes};
+}
+
+void Evaluator::compute(ValueRange roots, bool columnsToo) {
+  DenseSet<Value> needed(roots.begin(), roots.end());
+  SmallVector<Operation *> missing;
+  for (Operation &op : llvm::reverse(*FusionOp(context->analysis.fusion).getBody())) {
+    if (op.getNumResults() == 0 || isa<expr::FoldOp>(op))
+      continue;
+    Value value = op.getResult(0);
+    if (!needed.contains(value) || known.contains(value))
+      continue;
+    missing.push_back(&op);
+    if (!stored.contains(value))
+      needed.insert(op.operand_begin(), op.operand_end());
+  }
+  for (Operation *op : llvm::reverse(missing)) {
+    if (columnsToo || !context->analysis.of(op).column) {
+      context->b.setLoc(op->getLoc());
+      Value value = emit(op);
+      known[op->getResult(0)] = value;
+    }
+  }
+}
+
+void Evaluator::run(ArrayRef<Operation *> sinks) {
+  Emitter &b = context->b;
+  compute(llvm::map_to_vector(sinks, [](Operation *sink) { return sink->getOperand(0); }));
+  for (Operation *sink : sinks) {
+    if (auto write = dyn_cast<expr::WriteOp>(sink)) {
+      emitWrite(write);
+      continue;
+    }
+    context->index.when(anyLane(b, both(b, valueOf(sink->getOperand(0)), lanes.mask.bits)), [&] {
+      context->memory.store(Scalar::integer(b, b.getI32Type(), 1),
+                            {host::pointerTo(b, context->kernel.errorFlag()), b.getI32Type()});
+    });
+  }
+}
+
+Value Evaluator::emit(Operation *op) {
+  Emitter &b = context->b;
+  if (const auto found = stored.find(op->getResult(0)); found != stored.end())
+    return context->memory.load(found->second(), lanes.mask);
+  if (auto read = dyn_cast<expr::ReadOp>(op))
+    return emitRead(read);
+  if (auto scalar = dyn_cast<expr::ScalarOp>(op))
+    return context->kernel.scalar(scalar);
+  auto eval = dyn_cast<expr::EvalOp>(op);
+  if (!eval)
+    return emitArithmetic(op);
+
+  const Formula formula = localize(eval.getFormula(), eval.getPositions());
+  if (eval.getType().isInteger(1)) {
+    Value condition = holds(formula);
+    return condition ? condition : Scalar::integer(b, b.getI1Type(), 1);
+  }
+  if (!varies(formula))
+    return context->index.emit(formula);
+  return valueOf(formula, context->laneIndexType()).to(b.getI64Type());
+}
+
+Value Evaluator::emitArithmetic(Operation *op) {
+  const bool isVector =
+      llvm::any_of(op->getOperands(), [&](Value x) { return lanesOf(known.lookup(x)) > 1; });
+  const Values operands = llvm::map_to_vector(
+      op->getOperands(), [&](Value x) { return isVector ? Value(valueOf(x)) : known.lookup(x); });
+  Operation *copy = context->b.insert(op->cloneWithoutRegions());
+  copy->setOperands(operands);
+  if (isVector)
+    copy->getResult(0).setType(typeOf(op->getResult(0).getType(), lanes.count));
+  return copy->getResult(0);
+}
+
+Value Evaluator::emitRead(expr::ReadOp read) {
+  Emitter &b = context->b;
+  const Formula address = localize(read.getAddress(), read.getPositions());
+  bool isVector = varies(address);
+  Values conditions;
+  for (const Formula &guard : read.getGuards()) {
+    if (Value condition = holds(localize(guard, read.getPositions()))) {
+      conditions.push_back(condition);
+      isVector |= lanesOf(condition) > 1;
+    }
+  }
+  const int count = isVector ? lanes.count : 1;
+  Mask mask = isVector ? lanes.mask : Mask{};
+  for (Value condition : conditions)
+    mask = {both(b, mask.bits, spread(b, condition, count))};
+
+  const Span span = spanOf(read.getBuffer(), address, count);
+  prefetch(read, span);
+  return context->inputs.load(span, mask);
+}
+
+void Evaluator::emitWrite(expr::WriteOp write) {
+  const Formula address = localize(write.getAddress(), {});
+  Value value = known.lookup(write.getValue());
+  const bool isVector = varies(address) || lanesOf(value) > 1;
+  const Span span = spanOf(write.getBuffer(), address, isVector ? lanes.count : 1);
+  const bool isWhole = isVector && !lanes.mask.bits && !span.offsets && span.stride == 1;
+  // Parts of a line that reach memory apart are far slower than an ordinary store.
+  const bool fillsLines = 2 * span.lanes * expr::bytesOf(span.element) >= kCacheLineBytes;
+  if (context->schedule.streamsWrites && isWhole && fillsLines && isHeavy(write)) {
+    context->memory.stream(value, span);
+    context->hasStreamed = true;
+  } else {
+    context->memory.store(value, span, isVector ? lanes.mask : Mask{});
+  }
+}
+
+bool Evaluator::isHeavy(Operation *access) const {
+  return llvm::any_of(context->analysis.accesses,
+                      [&](const Access &each) { return each.op == access && each.isHeavy; });
+}
+
+void Evaluator::prefetch(expr::ReadOp read, const Span &span) {
+  if (!lookahead || span.lanes == 1 || span.offsets || span.stride < 1 ||
+      span.stride > kMaxShuffledStride || !read.getPositions().empty() || !isHeavy(read))
+    return;
+  expr::Formulas ahead = {0, 0};
+  ahead[lookahead->variable] = lookahead->distance;
+  const Formula distance =
+      expr::substitute(read.getAddress(), ahead) - expr::substitute(read.getAddress(), {0, 0});
+  if (distance != 0)
+    context->memory.prefetch(context->spanAt(span.pointer, span.element, distance, 1).pointer,
+                             span.lanes * span.stride * expr::bytesOf(span.element));
+}
+
+Formula Evaluator::localize(const Formula &formula, ValueRange positions) {
+  SmallVector<std::optional<Formula>> bound(positions.size());
+  return formula.substitute([&](const Atom &atom) -> std::optional<Formula> {
+    if (atom.kind != Atom::Kind::variable)
+      return std::nullopt;
+    if (atom.id < FusionOp::kFirstPosition)
+      return atom.id == FusionOp::kRow ? row : column;
+    std::optional<Formula> &variable = bound[atom.id - FusionOp::kFirstPosition];
+    if (!variable) {
+      Value value = known.lookup(positions[atom.id - FusionOp::kFirstPosition]);
+      const bool isVector = lanesOf(value) > 1;
+      variable = context->index.bind(isVector ? context->index.emit(0) : value, atom.lhs);
+      if (isVector && variable->asAtom())
+        positionVectors[variable->asAtom()->id] = value;
+    }
+    return variable;
+  });
+}
+
+bool Evaluator::isGathered(const Formula &formula) const {
+  return llvm::any_of(positionVectors, [&](auto entry) { return formula.uses(entry.first); });
+}
+
+bool Evaluator::varies(const Formula &formula) const {
+  return lanes.count > 1 && (formula.uses(lanes.variable()) || isGathered(formula));
+}
+
+std::optional<Formula> Evaluator::laneStep(const Formula &formula) const {
+  return isGathered(formula) ? std::nullopt : slopeOf(formula, lanes.variable());
+}
+
+Value Evaluator::holds(const Formula &formula) {
+  if (!varies(formula) || formula.isNonNegative())
+    return context->index.holds(formula);
+  const Scalar value = valueOf(formula, context->laneIndexType());
+  return value.like(0) <= value;
+}
+
+Scalar Evaluator::valueOf(const Formula &formula, Type type) {
+  if (!varies(formula))
+    return spread(context->b, context->index.emit(formula).to(type), lanes.count);
+  // What is linear in the lane is the first lane's value plus a constant vector.
+  if (const std::optional<Formula> step = laneStep(formula))
+    return spread(context->b, context->index.emit(formula).to(type), lanes.count) +
+           laneNumbers(context->b, type, lanes.count) * valueOf(*step, type);
+
+  Formula uniform = formula;
+  Scalar sum;
+  for (const Formula::Term &term : formula.terms()) {
+    const Formula whole = Formula::fromTerms({term}, 0);
+    if (!varies(whole))
+      continue;
+    uniform = uniform - whole;
+    Scalar product = valueOf(Formula(term.coefficient), type);
+    for (const AtomRef &factor : term.factors)
+      product = product * factorOf(factor, type);
+    sum = sum ? sum + product : product;
+  }
+  return sum + valueOf(uniform, type);
+}
+
+Scalar Evaluator::factorOf(const AtomRef &factor, Type type) {
+  const Atom &atom = *factor;
+  if (atom.kind == Atom::Kind::variable && positionVectors.contains(atom.id))
+    return Scalar(context->b, positionVectors[atom.id]).to(type);
+  const Formula whole(factor);
+  if (atom.kind == Atom::Kind::variable || !varies(whole))
+    return valueOf(whole, type);
+  const Scalar x = valueOf(atom.lhs, type);
+  if (atom.kind == Atom::Kind::min)
+    return minimum(x, valueOf(atom.rhs, type));
+  if (atom.kind == Atom::Kind::max)
+    return maximum(x, valueOf(atom.rhs, type));
+  const Scalar divisor = valueOf(Formula::max(atom.rhs, 1), type);
+  if (atom.lhs.isNonNegative())
+    return x.with(x.asUnsigned() / divisor);
+  const Scalar sign = apply<arith::ShRSIOp>(x, x.like(x.width() - 1));
+  return sign ^ ((x ^ sign).asUnsigned() / divisor);
+}
+
+Span Evaluator::spanOf(Value buffer, const Formula &address, int count) {
+  Emitter &b = context->b;
+  Value pointer = host::pointerTo(b, context->kernel.buffer(buffer));
+  Type element = cast<expr::BufferType>(buffer.getType()).getElementType();
+  if (count == 1)
+    return context->spanAt(pointer, element, address, 1);
+
+  const std::optional<Formula> stride = laneStep(address);
+  if (!stride || !stride->isConstant())
+    return {pointer, element, count, 0, valueOf(address, context->laneIndexType())};
+  Span span = context->spanAt(pointer, element, address, count);
+  span.stride = stride->constantTerm();
+  return span;
+}
+
+} // namespace solder::cpu

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "passes/cpu/Walk.h"
+
+namespace solder::cpu {
+
+/// One pass over a row's columns.
+struct Sweep {
+  llvm::SmallVector<expr::FoldOp> folds;
+  llvm::SmallVector<mlir::Operation *> sinks;
+  /// Costly values that it leaves in scratch memory for later sweeps.
+  Values kept;
+
+  /// What it must compute at each point.
+  Values roots() const;
+};
+
+/// How a fusion runs on the CPU. Lanes run along its rows or along its columns, never both.
+struct Schedule {
+  Walk rows, columns;
+  /// Each sweep is a launch of its own, whose tasks take a part of the columns each, and another
+  /// launch merges their partial results. Otherwise a task runs all the sweeps of its rows.
+  bool isStaged = false;
+  Formula tilesPerPart = 1; ///< Of `columns`, if staged.
+  int64_t keptColumns = 0;  ///< The room for each kept value.
+
+  llvm::SmallVector<Sweep> sweeps;
+  llvm::SmallVector<mlir::Operation *> rowSinks;
+  /// Reads that lie along the rows' second digit, and are turned in scratch memory tile by tile.
+  llvm::SmallVector<expr::ReadOp> transposed;
+  /// The outputs are too large to be of use in the caches.
+  bool streamsWrites = false;
+
+  int lanes() const { return std::max(rows.lanes, columns.lanes); }
+  Formula parts() const;
+  std::string str() const;
+};
+
+/// What the caller demands of a schedule.
+struct Demands {
+  bool isBatchInvariant = false;
+  /// Settings in the form of `Schedule::str`. Those that are unknown or can't be met are ignored.
+  llvm::StringRef forced;
+};
+
+Schedule chooseSchedule(const FusionAnalysis &analysis, Sizes &sizes, const Isa &isa,
+                        const Demands &demands);
+
+/// Fills in `sweeps` and `rowSinks`. At most `maxKept` values are kept.
+void planSweeps(Schedule &schedule, const FusionAnalysis &analysis, int maxKept);
+/// Roughly the instructions that an op takes for one vector, not counting memory accesses.
+int costOf(mlir::Operation *op);
+/// Whether the fusion overwrites one of its inputs.
+bool writesInPlace(const FusionAnalysis &analysis);
+
+} // namespace solder::cpu

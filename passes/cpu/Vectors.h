@@ -1,0 +1,63 @@
+#pragma once
+
+// Moving lanes within vectors, and between vectors and memory.
+
+#include "passes/cpu/Isa.h"
+#include "passes/support/Scalar.h"
+
+namespace solder::cpu {
+
+/// A vector of `element`s; with one lane, a scalar.
+mlir::Type typeOf(mlir::Type element, int lanes);
+int lanesOf(mlir::Value value);
+/// A scalar in every lane. A vector is left as it is.
+Scalar spread(Emitter &b, mlir::Value value, int lanes);
+/// 0, 1, 2, ...
+Scalar laneNumbers(Emitter &b, mlir::Type element, int lanes);
+/// Lane `i` of the result is lane `pick(i)` of `x` followed by `y`; for -1, anything.
+mlir::Value shuffle(Emitter &b, mlir::Value x, mlir::Value y, int lanes,
+                    llvm::function_ref<int(int)> pick);
+/// `lanes` lanes from `first` on, with zeros past the end. One lane is a scalar.
+mlir::Value sliceOf(Emitter &b, mlir::Value value, int first, int lanes);
+/// Joins a power of two of equal vectors.
+mlir::Value concatenate(Emitter &b, llvm::ArrayRef<mlir::Value> pieces);
+mlir::Value anyLane(Emitter &b, mlir::Value condition);
+
+/// The lanes that count.
+struct Mask {
+  mlir::Value bits; ///< Null for all lanes.
+  int prefix = 0;   ///< If not 0, they are known to be just the first so many.
+};
+
+/// Where the lanes of a vector lie in memory.
+struct Span {
+  mlir::Value pointer;
+  mlir::Type element;
+  int lanes = 1;
+  /// Lane `i` is at element `offsets[i]` from the pointer; without offsets, at `i * stride`.
+  int64_t stride = 1;
+  mlir::Value offsets;
+};
+
+/// Up to this stride, whole vectors and a shuffle beat a gather.
+inline constexpr int kMaxShuffledStride = 4;
+
+/// Loads and stores that touch no element outside their mask.
+struct Memory {
+  Emitter &b;
+  const Isa &isa;
+  /// Nothing in the kernel writes what is loaded, so a load may leave its loop.
+  bool isReadOnly = false;
+
+  /// Lanes outside `mask` are zero.
+  mlir::Value load(Span span, const Mask &mask = {}) const;
+  void store(mlir::Value value, Span span, const Mask &mask = {}) const;
+  /// Stores a whole contiguous vector, past the caches if it is aligned. `finishStreams` must
+  /// follow.
+  void stream(mlir::Value value, const Span &span) const;
+  void finishStreams() const;
+  /// Starts fetching `bytes` bytes into the second-level cache. Any address will do.
+  void prefetch(mlir::Value pointer, int64_t bytes) const;
+};
+
+} // namespace solder::cpu
