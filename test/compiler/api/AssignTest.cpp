@@ -1,0 +1,70 @@
+#include "test/compiler/api/OnDevices.h"
+
+namespace solder {
+namespace {
+
+SUITE_ON_DEVICES(Assign);
+
+TEST_P(Assign, AnUpdateInPlaceCopiesNothing) {
+  Tensor x = counting({4}), alias = x, total = Tensor::empty({}, DType::f32, device);
+  int64_t allocations = counter(Counter::allocations);
+  x.assign(x * 2 + 1);
+  EXPECT_EQ(counter(Counter::allocations), allocations);
+  Tensor next = x - 1;
+  assign({{x, next}, {total, sum(next)}});
+  EXPECT_EQ(floats(alias), (Floats{0, 2, 4, 6}));
+  EXPECT_EQ(total.item<float>(), 12);
+  x.assign(0);
+  EXPECT_EQ(floats(next), (Floats{0, 2, 4, 6}));
+}
+
+TEST_P(Assign, IntoSlices) {
+  Tensor x = full({3, 4}, 0, DType::f32, device);
+  x.view(0, 1).view(1, {}, {}, 2).assign(counting({2}) + 1);
+  x.view(1, -1).assign(7);
+  x.view(1, 2, 2).assign(9);
+  EXPECT_EQ(floats(x), (Floats{0, 0, 0, 7, 1, 0, 2, 7, 1, 0, 2, 7}));
+}
+
+TEST_P(Assign, AllReadsComeFirst) {
+  constexpr int kSize = 5000;
+  Tensor x = counting({kSize}), y = counting({kSize}) * 2;
+  x.view(0, 1).assign(slice(x, 0, 0, -1));
+  assign({{x, y}, {y, flip(x)}});
+  Floats xs = floats(x), ys = floats(y);
+  for (int i = 0; i < kSize; ++i) {
+    ASSERT_EQ(xs[i], 2 * i);
+    ASSERT_EQ(ys[i], std::max(kSize - 2 - i, 0));
+  }
+}
+
+TEST_P(Assign, PendingTensorsKeepTheOldValues) {
+  Tensor x = counting({4});
+  Tensor tail = Tensor::borrow(static_cast<float *>(x.data()) + 3, DType::f32, {2}, {-1}, device);
+  Tensor shared = x * 10, fromTail = tail + 0, sliced = slice(x, 0, 2);
+  x.assign(shared + 1);
+  EXPECT_EQ(floats(shared), (Floats{0, 10, 20, 30}));
+  EXPECT_EQ(floats(fromTail), (Floats{3, 2}));
+  EXPECT_EQ(floats(sliced), (Floats{2, 3}));
+  EXPECT_EQ(floats(tail), (Floats{31, 21}));
+}
+
+TEST_P(Assign, SoDoThoseRecordedBeforeTheTargetWasStored) {
+  Tensor x = counting({3}) + 1, square = x * x;
+  eval(x);
+  compile([](Tensor t) { return -t; }).run({x}, {x});
+  EXPECT_EQ(floats(square), (Floats{1, 4, 9}));
+  EXPECT_EQ(floats(x), (Floats{-1, -2, -3}));
+}
+
+TEST_P(Assign, ARefusalChangesNothing) {
+  Tensor x = counting({3});
+  EXPECT_REFUSED(x.assign(arange(3)), "the target is f32 and the value i64");
+  EXPECT_REFUSED(x.assign(counting({2})), "assign: broadcast_to: cannot broadcast [2] to [3]");
+  EXPECT_THROW(assign({{x, 1}, {x.view(0, 1), 2}}), Error);
+  EXPECT_THROW(Tensor::borrow(x.data(), DType::f32, {3}, {0}, device).assign(x), Error);
+  EXPECT_EQ(floats(x), (Floats{0, 1, 2}));
+}
+
+} // namespace
+} // namespace solder

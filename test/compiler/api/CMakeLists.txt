@@ -1,0 +1,24 @@
+solder_test(api-tests AssignTest.cpp CApiTest.cpp CompileTest.cpp EmbeddingTest.cpp TensorTest.cpp
+            LIBS Solder::solder Threads::Threads)
+target_include_directories(api-tests SYSTEM PRIVATE ${SOLDER_DLPACK_INCLUDE_DIR})
+
+add_test(NAME api-exports
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-exports.sh $<TARGET_FILE:solder>)
+
+# The headers must suit each compiler that a host program might use.
+set(includes -I${PROJECT_SOURCE_DIR}/compiler/api/include -I${PROJECT_SOURCE_DIR}/runtime/include
+             -idirafter ${SOLDER_DLPACK_INCLUDE_DIR})
+set(example ${PROJECT_SOURCE_DIR}/docs/examples/conjugate-gradients.cpp)
+set(strict -fsyntax-only -Wall -Wextra -Wpedantic -Werror)
+add_test(NAME api-headers/c COMMAND ${CMAKE_C_COMPILER} -std=c99 ${strict} ${includes} -x c
+                                    ${PROJECT_SOURCE_DIR}/compiler/api/include/solder/c_api.h)
+find_program(SOLDER_GXX g++)
+if(SOLDER_GXX)
+  add_test(NAME api-headers/g++ COMMAND ${SOLDER_GXX} -std=c++17 ${strict} ${includes} ${example})
+endif()
+find_program(SOLDER_NVCC nvcc HINTS ${SOLDER_CUDA_INCLUDE_DIR}/../bin)
+if(SOLDER_GXX AND SOLDER_NVCC)
+  list(SUBLIST includes 0 2 own_includes)
+  add_test(NAME api-headers/nvcc COMMAND ${SOLDER_NVCC} -std=c++17 -Werror all-warnings -x cu -c
+                                         ${own_includes} ${example} -o headers.o)
+endif()
