@@ -1,0 +1,1 @@
+solder_add_subfolders()
