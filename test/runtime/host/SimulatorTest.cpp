@@ -1,0 +1,212 @@
+// The kernels here are C++ functions that call the simulator's hooks as generated code would.
+
+#include "runtime/sim/Cluster.h"
+#include "runtime/sim/SimulatedKernel.h"
+
+#include <solder/error.h>
+
+#include <gmock/gmock.h>
+
+#include <numeric>
+
+namespace solder::runtime::sim {
+namespace {
+
+using testing::Each;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+template <typename Result = void, typename... Arguments>
+Result call(std::string_view hook, Arguments... arguments) {
+  const void *address = std::ranges::find(Cluster::hooks(), hook, &host::Import::name)->address;
+  return reinterpret_cast<Result (*)(Arguments...)>(const_cast<void *>(address))(arguments...);
+}
+
+constexpr int64_t kThreads = 64, kWord = sizeof(int32_t), kSharedBytes = kThreads * kWord;
+
+/// What a kernel sees. Its one argument is an array of `kWords` words.
+struct Thread {
+  static constexpr int64_t kWords = 512;
+  const uint64_t *arguments;
+  int id, block;
+  char *sharedMemory;
+
+  int32_t &global(int64_t word, int64_t access = kStore, int64_t width = kWord) const {
+    return *call<int32_t *>(kAccessHook, arguments[0], 0L, word * kWord, width, access);
+  }
+  int32_t &shared(int64_t word, int64_t access) const {
+    return *call<int32_t *>(kAccessHook, sharedMemory, kSharedBytes, word * kWord, kWord,
+                            access | kShared);
+  }
+  int32_t &remote(int64_t word, int64_t rank) const {
+    return *call<int32_t *>(kRemoteHook, sharedMemory, kSharedBytes, word * kWord, kWord, rank);
+  }
+  void gridBarrier(int blocks) const {
+    if (id == 0) {
+      int32_t &counter = global(kWords - 1);
+      const uint32_t old = counter;
+      counter = static_cast<int32_t>(old + (block == 0 ? (1U << 31) - (blocks - 1) : 1));
+      call(kAwaitFlipHook, &counter, int64_t{old});
+    }
+    call(kBarrierHook, 9L);
+  }
+};
+
+void barrier(int64_t site = 0) { call(kBarrierHook, site); }
+void clusterBarrier(int64_t isRelaxed = 0) {
+  call(kArriveHook, isRelaxed);
+  call(kWaitHook);
+}
+
+class Simulator : public testing::Test {
+protected:
+  template <typename Body> void run(Body /*body*/) {
+    Entry *entry = [](const uint64_t *arguments, int32_t id, int32_t block, char *shared) {
+      Body()(Thread{arguments, id, block, shared});
+    };
+    region.begin = reinterpret_cast<char *>(words.data());
+    region.end = region.begin + sizeof words;
+    const auto argument = reinterpret_cast<uint64_t>(words.data());
+    SimulatedKernel({}, launch, entry, 4096).launchWithin(blocks, {&argument, 1}, {&region, 1});
+  }
+
+  template <typename Body> void expectFault(const char *message, Body body) {
+    EXPECT_THAT([&] { run(body); }, ThrowsMessage<Error>(HasSubstr(message)));
+  }
+
+  std::span<int32_t> first(size_t count) { return std::span(words).first(count); }
+
+  alignas(16) std::array<int32_t, Thread::kWords> words{};
+  Region region{.isWritable = true};
+  Launch launch{
+      .entry = "test", .arguments = {{}}, .threads = kThreads, .sharedBytes = kSharedBytes};
+  int64_t blocks = 1;
+};
+
+TEST_F(Simulator, ShufflesWithinAWarp) {
+  run([](Thread t) {
+    int64_t sum = t.id;
+    for (int64_t lanes = 1; lanes < kWarpSize; lanes *= 2)
+      sum += call<int64_t>(kShuffleHook, sum, lanes, lanes);
+    t.global(t.id) = static_cast<int32_t>(sum) - t.id / kWarpSize * kWarpSize * kWarpSize;
+  });
+  EXPECT_THAT(first(kThreads), Each(31 * 32 / 2));
+}
+
+TEST_F(Simulator, PassesValuesAcrossABarrier) {
+  run([](Thread t) {
+    t.shared(t.id, kStore) = t.id;
+    barrier();
+    t.global(t.id) = t.shared(63 - t.id, kLoad) + t.id;
+  });
+  EXPECT_THAT(first(kThreads), Each(63));
+}
+
+TEST_F(Simulator, RunsEachBlockOnceInAShuffledOrder) {
+  blocks = 100;
+  run([](Thread t) {
+    if (t.id == 0)
+      t.global(t.block) = t.global(Thread::kWords - 1)++;
+  });
+  std::vector<int32_t> inOrder(blocks);
+  std::iota(inOrder.begin(), inOrder.end(), 0);
+  EXPECT_TRUE(std::ranges::is_permutation(first(blocks), inOrder));
+  EXPECT_FALSE(std::ranges::is_sorted(first(blocks)));
+}
+
+TEST_F(Simulator, PoisonsFreshMemory) {
+  region.isFresh = true;
+  run([](Thread t) { t.global(t.id) = t.shared(t.id, kLoad); });
+  EXPECT_THAT(words, Each(-1));
+}
+
+TEST_F(Simulator, LandsACopyOnlyAtItsWait) {
+  words.fill(5);
+  run([](Thread t) {
+    t.shared(t.id, kStore) = 0;
+    call(kCopyHook, &t.shared(t.id, kStore), &t.global(256, kLoad), kWord);
+    const int32_t early = t.shared(t.id, kLoad);
+    call(kAwaitCopiesHook);
+    t.global(t.id) = 10 * t.shared(t.id, kLoad) + early;
+  });
+  EXPECT_THAT(first(kThreads), Each(49));
+}
+
+TEST_F(Simulator, SharesMemoryInACluster) {
+  launch.clusterBlocks = 4;
+  blocks = 8;
+  run([](Thread t) {
+    clusterBarrier(/*isRelaxed=*/1);
+    t.remote(t.id, (t.block ^ 3) % 4) = t.block;
+    clusterBarrier();
+    t.global(t.block * kThreads + t.id) = t.shared(t.id, kLoad) ^ t.block;
+  });
+  EXPECT_THAT(words, Each(3));
+}
+
+TEST_F(Simulator, KeepsEveryBlockAliveAcrossGridBarriers) {
+  launch.isCooperative = true;
+  blocks = 200;
+  run([](Thread t) {
+    const volatile int onTheStack = t.block;
+    t.global(t.block) = t.block;
+    t.gridBarrier(200);
+    const int32_t opposite = t.global(199 - t.block, kLoad);
+    t.gridBarrier(200);
+    t.global(t.block) = opposite + onTheStack;
+  });
+  EXPECT_THAT(first(blocks), Each(199));
+}
+
+TEST_F(Simulator, ReportsBadAddresses) {
+  expectFault("thread 63: global store of 4 bytes out of bounds",
+              [](Thread t) { t.global(Thread::kWords - 63 + t.id) = 0; });
+  expectFault("out of bounds, at byte -4 of argument 0", [](Thread t) { t.global(-1, kLoad); });
+  expectFault("16 bytes is misaligned", [](Thread t) { t.global(1, kLoad, 16); });
+  expectFault("shared load of 4 bytes out of bounds", [](Thread t) { t.shared(t.id + 1, kLoad); });
+  region.isWritable = false;
+  expectFault("to an input", [](Thread t) { t.global(0) = 1; });
+  EXPECT_THAT(words, Each(0));
+}
+
+TEST_F(Simulator, ReportsAMissingBarrier) {
+  expectFault("race", [](Thread t) {
+    t.shared(t.id, kStore) = 0;
+    t.shared(63 - t.id, kLoad);
+  });
+}
+
+TEST_F(Simulator, ReportsBarriersThatSomeThreadsMiss) {
+  expectFault("divergent barrier", [](Thread t) { barrier(t.id % 2); });
+  expectFault("deadlock at a barrier", [](Thread t) {
+    if (t.id != 7)
+      barrier();
+  });
+  expectFault("deadlock at a shuffle", [](Thread t) {
+    if (t.id != 7)
+      call<int64_t>(kShuffleHook, 0L, 1L, 0L);
+  });
+}
+
+TEST_F(Simulator, ReportsStoresToABlockThatMayNotExist) {
+  launch.clusterBlocks = 2;
+  blocks = 2;
+  expectFault("started", [](Thread t) { t.remote(t.id, 1 - t.block) = 0; });
+  expectFault("end", [](Thread t) {
+    clusterBarrier();
+    t.remote(t.id, 1 - t.block) = 0;
+  });
+}
+
+TEST_F(Simulator, ReportsUnsafeGridBarriers) {
+  blocks = 3;
+  expectFault("not cooperative", [](Thread t) { t.gridBarrier(3); });
+  launch.isCooperative = true;
+  words.fill(0);
+  expectFault("deadlock at a grid barrier", [](Thread t) { t.gridBarrier(4); });
+  blocks = 132 * 32 + 1;
+  expectFault("must fit on the device", [](Thread) {});
+}
+
+} // namespace
+} // namespace solder::runtime::sim
