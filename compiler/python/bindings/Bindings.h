@@ -1,0 +1,26 @@
+#pragma once
+
+#include <solder/solder.h>
+
+#include <nanobind/nanobind.h>
+
+namespace solder::python {
+
+namespace nb = nanobind;
+
+/// Each adds its part to the module `solder._core`.
+void bindSize(nb::module_ &module);
+void bindTensor(nb::module_ &module);
+void bindIndexing(nb::class_<Tensor> &tensor);
+void bindExchange(nb::module_ &module, nb::class_<Tensor> &tensor);
+void bindOps(nb::module_ &module);
+void bindFunction(nb::module_ &module);
+void bindProgram(nb::module_ &module);
+
+/// Whether this thread is inside the body of a compiled function, where sizes may be symbolic.
+bool isTracing();
+
+/// Shares the memory of an object that has `__dlpack__`.
+Tensor fromDLPack(nb::handle array);
+
+} // namespace solder::python

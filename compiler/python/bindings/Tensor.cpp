@@ -1,0 +1,164 @@
+#include "compiler/python/bindings/Casters.h"
+#include "compiler/python/bindings/WithoutGil.h"
+
+#include <sstream>
+
+namespace solder::python {
+namespace {
+
+using namespace nb::literals;
+using Binary = Tensor (*)(Tensor, Tensor);
+
+void defineOperator(nb::class_<Tensor> &type, const std::string &name, Binary op, bool reflects) {
+  type.def(("__" + name + "__").c_str(), [op](const Tensor &x, Operand y) { return op(x, y); },
+           nb::is_operator());
+  if (reflects)
+    type.def(("__r" + name + "__").c_str(), [op](const Tensor &x, Operand y) { return op(y, x); },
+             nb::is_operator());
+}
+
+void defineOperators(nb::class_<Tensor> &type) {
+  using Row = std::pair<const char *, Binary>;
+  for (auto [name, op] : std::initializer_list<Row>{{"add", add},
+                                                    {"sub", subtract},
+                                                    {"mul", multiply},
+                                                    {"truediv", divide},
+                                                    {"floordiv", floor_divide},
+                                                    {"mod", solder::remainder},
+                                                    {"pow", solder::pow},
+                                                    {"and", bitwise_and},
+                                                    {"or", bitwise_or},
+                                                    {"xor", bitwise_xor},
+                                                    {"lshift", bitwise_left_shift},
+                                                    {"rshift", bitwise_right_shift}})
+    defineOperator(type, name, op, true);
+  for (auto [name, op] : std::initializer_list<Row>{{"eq", equal},
+                                                    {"ne", not_equal},
+                                                    {"lt", less},
+                                                    {"le", less_equal},
+                                                    {"gt", greater},
+                                                    {"ge", greater_equal}})
+    defineOperator(type, name, op, false);
+  type.def("__neg__", negative)
+      .def("__invert__", bitwise_invert)
+      .def("__abs__", [](const Tensor &x) { return solder::abs(x); });
+  // NumPy then leaves `array + tensor` to the tensor.
+  type.attr("__array_ufunc__") = nb::none();
+  type.attr("__hash__") = nb::none();
+}
+
+nb::tuple shapeOf(const Tensor &tensor) {
+  nb::list sizes;
+  for (const Size &size : tensor.shape())
+    sizes.append(fromSize(size));
+  return nb::tuple(sizes);
+}
+
+nb::object toNumpy(const Tensor &tensor) {
+  DType dtype = tensor.dtype() == DType::bf16 ? DType::f32 : tensor.dtype();
+  nb::object array =
+      nb::module_::import_("numpy").attr("empty")(shapeOf(tensor), nb::cast(dtype).attr("name"));
+  auto address = nb::cast<uintptr_t>(array.attr("ctypes").attr("data"));
+  auto bytes = nb::cast<size_t>(array.attr("nbytes"));
+  {
+    WithoutGil released;
+    tensor.to_bytes(reinterpret_cast<void *>(address), bytes, dtype); // NOLINT(*-int-to-ptr)
+  }
+  return array;
+}
+
+nb::object itemOf(const Tensor &tensor) { return toNumpy(tensor).attr("item")(); }
+
+void defineReads(nb::class_<Tensor> &type) {
+  type.def("numpy", toNumpy,
+           "Waits, and copies the elements to a NumPy array; bfloat16 as float32.")
+      .def("tolist", [](const Tensor &x) { return toNumpy(x).attr("tolist")(); })
+      .def("item", itemOf, "The only element, as a Python number.")
+      .def("__bool__", [](const Tensor &x) { return nb::bool_(itemOf(x)); })
+      .def("__int__", [](const Tensor &x) { return nb::int_(itemOf(x)); })
+      .def("__float__", [](const Tensor &x) { return nb::float_(itemOf(x)); })
+      .def(
+          "__array__",
+          [](const Tensor &x, nb::handle dtype, std::optional<bool> copy) {
+            nb::object numpy = nb::module_::import_("numpy");
+            nb::object array = copy == false ? numpy.attr("from_dlpack")(x) : toNumpy(x);
+            return numpy.attr("asarray")(array, dtype,
+                                         "copy"_a = copy == false ? copy : std::nullopt);
+          },
+          "dtype"_a = nb::none(), "copy"_a = nb::none())
+      .def(
+          "__repr__", [](const Tensor &x) { return (std::ostringstream() << x).str(); },
+          nb::call_guard<WithoutGil>());
+}
+
+/// Binds a function of any number of tensors, which may compile.
+template <typename Result>
+void defineVariadic(nb::module_ &module, const char *name, Result (*function)(Tensors),
+                    const char *doc) {
+  module.def(
+      name,
+      [function](const nb::args &arguments) {
+        std::vector<Tensor> tensors;
+        for (nb::handle argument : arguments)
+          tensors.push_back(Operand{argument});
+        WithoutGil released;
+        return function(tensors);
+      },
+      doc);
+}
+
+template <typename Result> Result fromNumber(nb::handle given) {
+  // NumPy's scalars give Python's through `item`.
+  nb::object number = nb::hasattr(given, "item") ? given.attr("item")() : nb::borrow(given);
+  if (nb::isinstance<nb::bool_>(number))
+    return nb::cast<bool>(number);
+  if (nb::isinstance<nb::float_>(number))
+    return nb::cast<double>(number);
+  if (PyIndex_Check(number.ptr()) == 0)
+    throw nb::type_error(
+        nb::str("expected a tensor or a real number, not {}").format(given.type()).c_str());
+  if (int64_t value = 0; nb::try_cast(nb::int_(number), value))
+    return value;
+  if (uint64_t value = 0; nb::try_cast(nb::int_(number), value))
+    return value;
+  throw Error("an integer needs more than 64 bits");
+}
+
+} // namespace
+
+Scalar toScalar(nb::handle number) { return fromNumber<Scalar>(number); }
+
+Operand::operator Tensor() const {
+  if (nb::isinstance<Tensor>(object))
+    return nb::cast<Tensor>(object);
+  if (PyFloat_CheckExact(object.ptr()) == 0 && nb::hasattr(object, "__dlpack__"))
+    return fromDLPack(object);
+  return fromNumber<Tensor>(object);
+}
+
+std::vector<Tensor> toTensors(const std::vector<Operand> &operands) {
+  return {operands.begin(), operands.end()};
+}
+
+void bindTensor(nb::module_ &module) {
+  nb::class_<Tensor> type(module, "Tensor", "An array that is computed when it is first read.");
+  type.def_prop_ro("dtype", &Tensor::dtype)
+      .def_prop_ro("device", [](const Tensor &x) { return x.device().name(); })
+      .def_prop_ro("ndim", &Tensor::rank)
+      .def_prop_ro("shape", shapeOf)
+      .def_prop_ro("size", [](const Tensor &x) { return fromSize(x.size()); })
+      .def(
+          "to_device", [](const Tensor &x, const std::string &device) { return x.to(device); },
+          "device"_a, nb::call_guard<WithoutGil>(), "A dense copy on a device.");
+  defineOperators(type);
+  defineReads(type);
+  bindIndexing(type);
+  bindExchange(module, type);
+
+  defineVariadic(module, "eval", eval, "Computes the tensors together, sharing their work.");
+  defineVariadic(module, "explain", explain,
+                 "The kernels that `eval` would launch, and why each fusion ended.");
+  defineVariadic(module, "save_trace", save_trace, "The ops behind the tensors, as a JSON trace.");
+}
+
+} // namespace solder::python

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+namespace solder::python {
+
+/// Lets other Python threads run while the library compiles, launches or waits.
+class WithoutGil {
+public:
+  WithoutGil() : outer(std::exchange(innermost, this)) {}
+  WithoutGil(const WithoutGil &) = delete;
+  WithoutGil &operator=(const WithoutGil &) = delete;
+  ~WithoutGil() { innermost = outer; }
+
+  /// Drops something that belongs to Python. Taking the GIL here could deadlock, since the library
+  /// may hold a lock that a Python thread wants, so the drop waits for the end of the scope.
+  static void drop(std::shared_ptr<void> owner) {
+    if (innermost != nullptr)
+      innermost->dropped.push_back(std::move(owner));
+  }
+
+private:
+  static inline thread_local WithoutGil *innermost = nullptr;
+  WithoutGil *outer;
+  std::vector<std::shared_ptr<void>> dropped;
+  nanobind::gil_scoped_release release;
+};
+
+} // namespace solder::python

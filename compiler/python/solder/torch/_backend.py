@@ -1,0 +1,131 @@
+"""The torch.compile back end: the one place that orders its steps."""
+
+import functools
+import warnings
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import fx
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch import config as aot_config
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+
+from solder._core import Error
+from solder._options import check_options, format_options
+from solder.torch._decompositions import decompositions
+from solder.torch._emit import Emitter
+from solder.torch._graph import first_argument, is_view
+from solder.torch._lowering import Lowering
+from solder.torch._mutation import write_in_place
+from solder.torch._partition import Region, partition
+from solder.torch._programs import Launcher, Settings, compile_all, make_request
+from solder.torch._report import HISTORY, GraphReport
+from solder.torch._rewrites import merge_equal_nodes, pad_matrix_products, remove_needless_copies
+from solder.torch._trace import Trace
+
+
+def backend(
+    module: fx.GraphModule,
+    example_inputs: Sequence[Any],
+    *,
+    mode: str | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> Callable[..., Any]:
+    """What `torch.compile(model, backend="solder")` calls.
+
+    `options` are Solder's compiler options, and `host_device`, which runs the CPU's tensors.
+    """
+    if mode is not None:
+        raise ValueError(f"the solder back end has no mode {mode!r}; it takes options={{...}}")
+    return aot_autograd(**aot_arguments(options))(module, example_inputs)
+
+
+def aot_arguments(options: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    options = dict(options or {})
+    settings = Settings(options.pop("host_device", "cpu"), format_options(options))
+    if settings.host_device not in ("cpu", "cuda-sim"):
+        raise ValueError(f"host_device is 'cpu' or 'cuda-sim', not {settings.host_device!r}")
+    check_options(settings.compiler_options)
+    return {
+        "decompositions": decompositions(),
+        "partition_fn": functools.partial(_split_passes, settings),
+        "inference_compiler": functools.partial(_compile, settings, "inference"),
+        "fw_compiler": functools.partial(_compile, settings, "forward"),
+        "bw_compiler": functools.partial(_compile, settings, "backward"),
+        "keep_inference_input_mutations": True,
+    }
+
+
+def _rewrite(settings: Settings, graph: fx.Graph) -> None:
+    remove_needless_copies(graph)
+    simulates_gpu = settings.host_device == "cuda-sim"
+    pad_matrix_products(graph, lambda tensor: tensor.is_cuda or simulates_gpu)
+    merge_equal_nodes(graph)
+
+
+def _split_passes(
+    settings: Settings, joint: fx.GraphModule, inputs: Any, **arguments: Any
+) -> tuple[fx.GraphModule, fx.GraphModule]:
+    """Saves the fewest bytes for the backward pass, which computes the rest again as it fuses."""
+    _rewrite(settings, joint.graph)
+    with aot_config.patch(recompute_views=True, cse=False):
+        return min_cut_rematerialization_partition(joint, inputs, **arguments)
+
+
+def _compile(settings: Settings, kind: str, module: fx.GraphModule, _: Any) -> Callable[..., Any]:
+    if kind == "inference":
+        _rewrite(settings, module.graph)
+    module.graph.eliminate_dead_code()
+    lowering = Lowering(module.graph)
+    while (function := _assemble(settings, kind, module, lowering)) is None:
+        pass
+    return function
+
+
+def _assemble(
+    settings: Settings, kind: str, module: fx.GraphModule, lowering: Lowering
+) -> Callable[..., Any] | None:
+    """Gives None if Solder refused a region, whose nodes `lowering` now leaves to PyTorch."""
+    steps = partition(lowering)
+    copies = write_in_place(module.graph, steps)
+    targets = {value: first_argument(copy) for value, copy in copies.items()}
+    traces = {step: Trace(step, lowering) for step in steps if isinstance(step, Region)}
+    requests = {region: make_request(region, trace, targets) for region, trace in traces.items()}
+    results = compile_all(list(requests.values()), settings)
+    launchers = {key: result for key, result in results.items() if isinstance(result, Launcher)}
+    if len(launchers) < len(results):
+        for region, request in requests.items():
+            if isinstance(error := results[request], Error):
+                _give_up(region, error, lowering)
+        return None
+
+    emitter = Emitter(module, lowering)
+    folded = set(copies.values())
+    for step in steps:
+        if isinstance(step, Region):
+            emitter.add_region(step, traces[step], launchers[requests[step]], targets)
+        elif step in folded:
+            emitter.add_alias(step, first_argument(step))
+        else:
+            emitter.add_node(step)
+
+    fused = folded.union(*(region.nodes for region in traces))
+    views = [node for node in lowering.lowered if is_view(node) and node not in fused]
+    kept = Counter((_name(n), reason) for n, reason in lowering.kept.items() if n not in folded)
+    programs = tuple(request.trace for request in launchers)
+    HISTORY.append(GraphReport(kind, len(fused), len(views), dict(kept), len(traces), programs))
+    return emitter.finish()
+
+
+def _give_up(region: Region, error: Error, lowering: Lowering) -> None:
+    warnings.warn(f"Solder leaves a region to PyTorch: {error}", RuntimeWarning, stacklevel=1)
+    for node in region.nodes:
+        if not is_view(node):
+            lowering.keep(node, f"Solder refused its region: {error}")
+
+
+def _name(node: fx.Node) -> str:
+    is_op = isinstance(node.target, torch._ops.OperatorBase)
+    return str(node.target) if is_op else getattr(node.target, "__name__", str(node.target))

@@ -1,0 +1,49 @@
+import os
+from collections import Counter
+
+import pytest
+
+import solder
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--full",
+        action="store_true",
+        help="run every OpInfo sample, with gradients",
+    )
+
+
+def pytest_configure(config):
+    # JAX would otherwise take most of a GPU's memory for itself.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Counts the OpInfo samples that passed, and names the claimed ops that none of them used."""
+    samples, reached, claimed = Counter(), set(), set()
+    for report in terminalreporter.stats.get("passed", []):
+        if "samples" in (properties := dict(report.user_properties)):
+            kind, count = properties["samples"]
+            samples[kind] += count
+            reached.update(properties["reached"])
+            claimed.update(properties["claimed"])
+    for kind, count in sorted(samples.items()):
+        terminalreporter.write_line(f"OpInfo, {kind}: {count} samples match eager")
+    if claimed:
+        missed = ", ".join(sorted(claimed - reached)) or "none"
+        terminalreporter.write_line(f"OpInfo reached {len(reached)} of {len(claimed)} ops")
+        terminalreporter.write_line(f"OpInfo missed: {missed}")
+
+
+@pytest.fixture(scope="session")
+def full(request):
+    return request.config.getoption("--full")
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    """A device that both Solder and PyTorch know."""
+    if request.param == "cuda" and not any(name.startswith("cuda:") for name in solder.devices()):
+        pytest.skip("needs a GPU")
+    return request.param

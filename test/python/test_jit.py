@@ -1,0 +1,122 @@
+"""`solder.jit`, and Python's threads."""
+
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import solder
+
+
+def data(*shape):
+    return np.random.default_rng(0).normal(size=shape).astype(np.float32)
+
+
+def test_traces_once_while_numbers_change(device):
+    traced = []
+
+    @solder.jit
+    def scaled_norm(x, scale):
+        """Its own docstring."""
+        traced.append(x.shape)
+        return scale * solder.sqrt(solder.sum(x * x, -1))
+
+    x = solder.asarray(data(3, 5), device=device)
+    for scale in (0.5, 2.0, -3.0):
+        assert_allclose(scaled_norm(x, scale), scale * np.linalg.norm(data(3, 5), axis=-1), 1e-5)
+    assert traced == [(3, 5)]
+    assert scaled_norm.__doc__ == "Its own docstring."
+    assert "1 kernel" in scaled_norm.explain(x, 1.0)
+
+
+def test_keywords_are_constants():
+    total = solder.jit(lambda x, axis: solder.sum(x, axis))
+    for axis in (0, 1, 0):
+        assert_allclose(total(data(3, 5), axis=axis), data(3, 5).sum(axis), 1e-5)
+
+
+def test_varying_sizes_stay_symbolic():
+    traced = []
+
+    @solder.jit(varying=[(0, 0)])
+    def differences(x):
+        traced.append(None)
+        rows, columns = x.shape
+        return solder.reshape(x[1:] - x[:-1], [(rows - 1) * columns]), x[-1]
+
+    for rows in (4, 9, 30):
+        flat, last = differences(data(rows, 3))
+        assert_allclose(flat, np.diff(data(rows, 3), axis=0).ravel(), 1e-5)
+        assert_allclose(last, data(rows, 3)[-1])
+    assert len(traced) == 1
+
+
+def test_a_size_used_as_a_number_is_never_stale():
+    function = solder.jit(lambda x: x * x.shape[0] ** -0.5 + 1.0 * len(x), varying=[(0, 0)])
+    for rows in (4, 9):
+        assert_allclose(function(data(rows)), data(rows) * rows**-0.5 + rows, 1e-5)
+
+
+def test_calls_nest_and_keep_their_result_type():
+    inner = solder.jit(lambda x: [x + 1, x * 2])
+    outer = solder.jit(lambda x: tuple(inner(x)))
+    results = inner(np.ones(1)), outer(np.ones(1))
+    assert [type(result) for result in results] == [list, tuple]
+    assert [y.item() for result in results for y in result] == [2, 2, 2, 2]
+
+
+def test_errors_pass_through_and_leave_it_usable():
+    @solder.jit
+    def only_vectors(x):
+        if x.ndim != 1:
+            raise KeyError("not a vector")
+        return -x
+
+    with pytest.raises(KeyError, match="not a vector"):
+        only_vectors(data(2, 2))
+    assert_allclose(only_vectors(data(2)), -data(2))
+    with pytest.raises(TypeError, match="returns a tensor"):
+        solder.jit(lambda x: 3)(data(2))
+    with pytest.raises(TypeError, match="by position"):
+        only_vectors(x=data(2))
+    with pytest.raises(solder.Error, match="fuson"):
+        solder.jit(fuson=False)
+
+
+def test_threads_share_a_function(device):
+    function = solder.jit(solder.nn.softmax)
+
+    def total(rows):
+        return float(solder.sum(function(solder.asarray(data(rows, 7), device=device))))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert_allclose(list(pool.map(total, [1, 2, 3] * 8)), [1, 2, 3] * 8, 1e-5)
+
+
+def test_other_threads_run_while_it_compiles():
+    """With a switch interval this long, only a call that drops the GIL lets the other thread in."""
+    function = solder.jit(lambda x: solder.nn.log_softmax(x) * 1.2345, disk_cache=False)
+    x, ticks, done = solder.asarray(data(5, 129)), [], threading.Event()
+
+    def tick():
+        while not done.is_set():
+            ticks.append(None)
+            time.sleep(1e-4)
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(100)
+    thread = threading.Thread(target=tick)
+    try:
+        thread.start()
+        before = len(ticks)
+        function(x)
+        during = len(ticks) - before
+    finally:
+        done.set()
+        sys.setswitchinterval(interval)
+        thread.join()
+    assert during > 0
