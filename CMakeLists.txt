@@ -3,6 +3,7 @@ project(Solder VERSION 0.1.0 DESCRIPTION "A JIT tensor-expression fusion compile
 
 option(SOLDER_BUILD_TOOLS "Build solder and solder-opt" ${PROJECT_IS_TOP_LEVEL})
 option(SOLDER_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(SOLDER_INSTALL "Add the install and package rules" ON)
 option(SOLDER_BUILD_PYTHON "Build the Python module" OFF)
 
 include(cmake/Settings.cmake)
@@ -22,6 +23,9 @@ if(SOLDER_BUILD_PYTHON)
 endif()
 if(SOLDER_BUILD_TOOLS OR SOLDER_BUILD_TESTS)
   add_subdirectory(tools)
+endif()
+if(SOLDER_INSTALL AND NOT SKBUILD)
+  include(cmake/Packaging.cmake)
 endif()
 if(SOLDER_BUILD_TESTS)
   enable_testing()

@@ -8,6 +8,7 @@ import os
 import tempfile
 from pathlib import Path
 
+import accuracy
 import compare
 import options
 import sweep
@@ -21,15 +22,16 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
     parsers = {}
-    for module in (compare, sweep, options):
+    for module in (compare, sweep, options, accuracy):
         command = parsers[module] = commands.add_parser(module.__name__, help=module.__doc__)
         command.set_defaults(run=module.run)
         command.add_argument("--library", type=Path, default=ROOT / "build/lib/libsolder.so")
-        command.add_argument("--device", choices=["cuda", "cpu"], help="default: cuda if present")
+        devices = ["cuda", "cpu", "cuda-sim"] if module is accuracy else ["cuda", "cpu"]
+        command.add_argument("--device", choices=devices, help="default: cuda if present")
         command.add_argument("--scale", type=float, default=1.0, help="multiplies the data's size")
         command.add_argument("--json", type=Path, help="where to write every figure")
         if module is not sweep:
-            command.add_argument("--only", default="", metavar="REGEX", help="picks workloads")
+            command.add_argument("--only", default="", metavar="REGEX", help="picks by name")
         if module is not options:
             command.add_argument("--options", default="", help="Solder's option string")
 

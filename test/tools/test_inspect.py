@@ -1,0 +1,107 @@
+"""solder dump, explain and compile."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("stage", "marker"),
+    [
+        ("trace", '"op": "exp"'),
+        ("expr", "expr.reduce"),
+        ("fused", "expr.fusion"),
+        ("kernel", "kernel.load"),
+        ("llvm", "ptx_kernel"),
+        ("ptx", ".target sm_90"),
+    ],
+)
+def test_dumps_each_stage_without_a_gpu(solder, stage, marker):
+    assert marker in solder("dump", solder.softmax([64, 1024]), f"--stage={stage}")
+
+
+def test_a_dumped_trace_loads_again_from_standard_input(solder):
+    text = solder("dump", solder.softmax(["rows", 8]), "--stage=trace")
+    assert json.loads(text)["inputs"][0]["shape"] == ["rows", 8]
+    assert solder("dump", "-", "--stage=trace", stdin=text) == text
+
+
+def test_dumps_the_ir_after_each_pass(solder):
+    text = solder("dump", solder.softmax([64, 1024]), "--stage=kernel", "--after-each-pass")
+    assert "merge-copies" in text
+    assert text.index("expr.fusion") < text.index("kernel.load")
+
+
+def test_says_which_size_it_assumed(solder):
+    trace = solder.softmax(["rows", 256])
+    assert "assuming --size rows=1024" in solder.start("dump", trace).stderr
+    assert solder.start("dump", trace, "--size", "rows=3").stderr == ""
+
+
+def test_explains_kernels_bytes_and_endings(solder):
+    trace = solder.softmax(["rows", 1000])
+    text = solder("explain", trace, "--size", "rows=2000")
+    assert text.startswith("1 kernel for NVIDIA H100")
+    assert "rows = 2000: reads 8 MB, writes 8 MB" in text
+    assert re.search(r"computes +max, subtract, exp, sum, divide", text)
+    assert re.search(r"launch +\d+ blocks of \d+ threads", text)
+
+    unfused = solder("explain", trace, "--size", "rows=2000", "--options", "fusion=off")
+    assert unfused.startswith("5 kernels")
+    assert re.search(r"ends +\w", unfused)
+    assert re.search(r"launch +\d+ task", solder("explain", trace, "--device", "cpu"))
+
+
+def test_schedules_within_each_architectures_limits(solder):
+    trace = solder.softmax([1024, 262144], "bf16")
+    assert "clusters of" in solder("explain", trace, "--arch=sm_90")
+    assert "cluster" not in solder("explain", trace, "--arch=sm_86")
+    assert "sm_80" in solder.refusal("explain", trace, "--arch=sm_70")
+
+
+@pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
+def test_draws_hostile_names_as_they_are(solder):
+    name = 'a"]; b -> c [x="\\N &lt; <b>\\'
+    ops = [("e", "exp", [name], {}), ("y}", "sum", ["e"], {})]
+    graph = solder("explain", solder.trace([(name, "f32", [8, 8])], ops), "--format=dot")
+    svg = subprocess.run(["dot", "-Tsvg"], input=graph, capture_output=True, text=True, check=True)
+    texts = {element.text for element in ElementTree.fromstring(svg.stdout).iter()}
+    assert {name, "e = exp", "y} = sum"} <= texts
+    assert svg.stdout.count('class="edge"') == 3
+    assert svg.stdout.count('class="cluster"') == 1
+
+
+def test_compiles_a_few_plans_for_a_range_of_sizes(solder):
+    trace = solder.softmax(["rows", 512])
+    text = solder("compile", trace, "--arch=sm_80", "--arch=sm_90", "-s", "rows=1..4096", "-o", "p")
+    assert 2 <= int(re.match(r"p: (\d+) plans", text)[1]) <= 8
+    plans = Path("p").read_bytes()
+    assert 0 < plans.index(b".target sm_90") < plans.index(b".target sm_80")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["dump", "missing.json"], "cannot read missing.json: No such file"),
+        (["dump", "."], "Is a directory"),
+        (["dump", "trace.json", "--stage=sass"], "sass"),
+        (["dump", "trace.json", "--size", "row=3"], "did you mean 'rows'"),
+        (["dump", "trace.json", "--size", "rows=-3"], "'-3' is not a size"),
+        (["dump", "trace.json", "--size", "rows="], "'' is not a size"),
+        (["dump", "trace.json", "--size", "rows=1,2"], "only `solder compile`"),
+        (["dump", "trace.json", "--options", "fuse=off"], "unknown option 'fuse'"),
+        (["dump", "trace.json", "--arch=sm_80", "--device=cpu"], "excludes"),
+        (["compile", "trace.json", "-o", "p"], "add --size rows=N"),
+        (["compile", "trace.json", "-o", "p", "-s", "rows=9..2"], "is empty"),
+        (["compile", "trace.json", "-o", "p", "-s", "rows=1..99999999999"], "list fewer"),
+        (["compile", "trace.json", "-o", "no/p", "-s", "rows=1"], "cannot write no/p"),
+    ],
+)
+def test_names_what_is_wrong(solder, arguments, message):
+    solder.softmax(["rows", 8])
+    assert message in solder.refusal(*arguments)
