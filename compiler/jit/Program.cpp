@@ -16,8 +16,6 @@ using runtime::Fit;
 using runtime::Operands;
 using Purpose = runtime::Dispatcher::Purpose;
 
-constexpr size_t kMaxPlans = 64;
-
 /// A base class, so that the trace exists before the dispatcher that borrows its signature.
 struct TraceHolder {
   const trace::Trace trace;
@@ -27,7 +25,7 @@ struct TraceHolder {
 class Program::Impl final : public TraceHolder, public runtime::Dispatcher {
 public:
   Impl(trace::Trace source, runtime::Device &device, Options settings)
-      : TraceHolder{std::move(source)}, Dispatcher(trace.signature, device, kMaxPlans),
+      : TraceHolder{std::move(source)}, Dispatcher(trace.signature, device),
         mayCompile(settings.mayCompile), options(std::move(settings)) {
     options.tune &= isTunable(options.compile);
     if (!options.tune && isTunable(options.compile))

@@ -31,6 +31,7 @@ public:
   void poll();
 
   /// Compiles and loads what such a run needs, even without `mayCompile`, and launches nothing.
+  /// The program keeps that plan for good.
   void warmUp(runtime::Views inputs, runtime::Views outputs = {}, runtime::Stream stream = nullptr);
   /// The size that `RunOptions::workspace` needs for such a run.
   size_t workspaceBytes(runtime::Views inputs, runtime::Views outputs = {});

@@ -39,11 +39,11 @@ std::unique_ptr<StoredProgram> StoredProgram::load(std::vector<Plan> plans, Devi
   throw Error("no plan in the file runs on " + chosen.name() + reasons);
 }
 
-// The list has room for every plan, so the first, whose signature this borrows, stays.
+// The plans are pinned, so the first, whose signature this borrows, stays.
 StoredProgram::StoredProgram(const std::vector<ExecutableRef> &executables, Device &device)
-    : Dispatcher(executables.front()->plan().signature, device, executables.size()) {
+    : Dispatcher(executables.front()->plan().signature, device) {
   for (const ExecutableRef &executable : executables)
-    plans.add(executable);
+    plans.pin(executable);
 }
 
 ExecutableRef StoredProgram::obtain(const Operands &operands, Purpose /*purpose*/,

@@ -13,9 +13,8 @@ struct Dispatcher::Caller {
   bool hasWork = false;
 };
 
-Dispatcher::Dispatcher(const Signature &signature, Device &device, size_t capacity)
-    : plans(capacity), declared(signature), owner(device),
-      flag(std::make_shared<ErrorFlag>(device)) {}
+Dispatcher::Dispatcher(const Signature &signature, Device &device)
+    : declared(signature), owner(device), flag(std::make_shared<ErrorFlag>(device)) {}
 
 Dispatcher::~Dispatcher() = default;
 
@@ -65,8 +64,10 @@ Binding Dispatcher::prepare(Views inputs, Views outputs, Purpose purpose, Stream
   Caller caller = {Operands(declared)};
   caller.operands.update(inputs, outputs, Operands::Use::describe);
   choosePlan(caller, purpose, stream);
-  if (purpose == Purpose::warmUp && caller.hasWork)
+  if (purpose == Purpose::warmUp && caller.hasWork) {
+    plans.pin(caller.binding.executable());
     caller.binding.reserve(stream, *flag);
+  }
   return std::move(caller.binding);
 }
 

@@ -18,7 +18,8 @@ public:
   Device &device() const { return owner; }
 
   void run(Views inputs, Views outputs, const RunOptions &options);
-  /// The binding for tensors that are only described. It is empty if no output has an element.
+  /// The binding for tensors that are only described. It is empty if no output has an element. A
+  /// warm-up also pins the plan and reserves its workspaces.
   Binding prepare(Views inputs, Views outputs, Purpose purpose, Stream stream = nullptr);
   /// Waits for the stream, then polls.
   void synchronize(Stream stream);
@@ -29,7 +30,7 @@ public:
 
 protected:
   /// `signature` must outlive this.
-  Dispatcher(const Signature &signature, Device &device, size_t capacity);
+  Dispatcher(const Signature &signature, Device &device);
 
   /// Gives a plan that is valid for a call which none of `plans` fits well, or throws.
   virtual ExecutableRef obtain(const Operands &operands, Purpose purpose, Stream stream) = 0;

@@ -19,12 +19,21 @@ void PlanList::add(const ExecutableRef &executable) {
   std::lock_guard lock(mutex);
   if (std::ranges::find(entries, executable, &Entry::executable) != entries.end())
     return;
-  if (entries.size() >= capacity) {
-    auto idlest = std::ranges::min_element(entries, {}, &Entry::lastUse);
+  if (size_t(std::ranges::count(entries, false, &Entry::isPinned)) >= capacity) {
+    auto idlest = std::ranges::min_element(
+        entries, {}, [](const Entry &entry) { return std::pair(entry.isPinned, entry.lastUse); });
     evicted = std::move(idlest->executable);
     entries.erase(idlest);
   }
   entries.push_back({executable, ++clock});
+}
+
+void PlanList::pin(const ExecutableRef &executable) {
+  std::lock_guard lock(mutex);
+  auto entry = std::ranges::find(entries, executable, &Entry::executable);
+  if (entry == entries.end())
+    entry = entries.insert(entry, {executable});
+  entry->isPinned = true;
 }
 
 std::vector<ExecutableRef> PlanList::all() const {
@@ -34,11 +43,6 @@ std::vector<ExecutableRef> PlanList::all() const {
   for (const Entry &entry : entries)
     executables.push_back(entry.executable);
   return executables;
-}
-
-size_t PlanList::size() const {
-  std::lock_guard lock(mutex);
-  return entries.size();
 }
 
 } // namespace solder::runtime

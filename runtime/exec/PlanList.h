@@ -14,13 +14,15 @@ public:
   ExecutableRef find(const Operands &operands, Fit fit, std::vector<int64_t> &symbols);
   /// Does nothing if it is there already. In a full list, the one unused for longest makes room.
   void add(const ExecutableRef &executable);
+  /// Adds it for good: it never makes room for another, and doesn't count toward the capacity.
+  void pin(const ExecutableRef &executable);
   std::vector<ExecutableRef> all() const;
-  size_t size() const;
 
 private:
   struct Entry {
     ExecutableRef executable;
     uint64_t lastUse = 0;
+    bool isPinned = false;
   };
 
   size_t capacity;

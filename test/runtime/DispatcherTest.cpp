@@ -256,7 +256,7 @@ TEST_F(Dispatching, TheNextWaitReportsABadIndexOnce) {
   EXPECT_REFUSED(mine.check(), "out of range");
 }
 
-TEST_F(Dispatching, AFullListDropsThePlanUnusedForLongest) {
+TEST_F(Dispatching, AFullListDropsTheUnpinnedPlanUnusedForLongest) {
   PlanList list(2);
   auto executable = [&] { return std::make_shared<Executable>(plan, device); };
   ExecutableRef first = executable(), second = executable(), third = executable();
@@ -268,6 +268,12 @@ TEST_F(Dispatching, AFullListDropsThePlanUnusedForLongest) {
   EXPECT_EQ(list.find(call, Fit::valid, symbols), first);
   list.add(third);
   EXPECT_THAT(list.all(), ElementsAre(first, third));
+
+  list.pin(first);
+  list.add(second);
+  ExecutableRef fourth = executable();
+  list.add(fourth);
+  EXPECT_THAT(list.all(), ElementsAre(first, second, fourth));
 }
 
 } // namespace
