@@ -86,6 +86,10 @@ int solder_program_synchronize(SolderProgram *program, void *stream) {
   return statusOf([&] { required(program, "program")->program.synchronize(stream); });
 }
 
+int solder_program_poll(SolderProgram *program) {
+  return statusOf([&] { required(program, "program")->program.poll(); });
+}
+
 const char *solder_program_plan(SolderProgram *program) {
   return textOf([&] { return required(program, "program")->program.describe(); });
 }

@@ -89,8 +89,8 @@ void Stream::wait_for(const Stream &other) const {
                 other.device().name() + "; synchronize that one");
 }
 
-StreamScope::StreamScope(Stream stream, void *workspace, size_t workspace_bytes)
-    : stream(std::move(stream)), workspace(workspace), workspaceBytes(workspace_bytes),
+StreamScope::StreamScope(const Stream &stream, void *workspace, size_t workspace_bytes)
+    : stream(stream), workspace(workspace), workspaceBytes(workspace_bytes),
       outer(std::exchange(innermostScope, this)) {}
 
 StreamScope::~StreamScope() {

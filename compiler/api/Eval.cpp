@@ -112,11 +112,20 @@ ValueRef assignedValue(const Assignment &assignment) {
   }
 }
 
-void evalOnOneDevice(std::span<Handle *const> handles) {
+/// The device of the first tensor that has one, or null.
+runtime::Device *firstDevice(Tensors tensors) {
+  for (const Tensor &tensor : tensors)
+    if (const Handle *handle = Access::handle(tensor).get())
+      if (runtime::Device *device = handle->device())
+        return device;
+  return nullptr;
+}
+
+void evalOn(runtime::Device *device, std::span<Handle *const> handles) {
   std::vector<ValueRef> roots;
   for (const Handle *handle : handles)
     roots.push_back(handle->pending);
-  Evaluation evaluation(roots);
+  Evaluation evaluation(roots, device);
   if (StoredRef dead = evaluation.graph.deadBuffer())
     evaluation.call.addOutput(std::move(dead));
   else
@@ -140,10 +149,10 @@ void eval(Tensors tensors) {
     // A weak value stays pending, since stored it would promote otherwise.
     Handle &handle = handleOf(tensor);
     if (handle.pending && !handle.pending->node.isWeak && seen.insert(&handle).second)
-      pending[&Access::impl(tensor.device())].push_back(&handle);
+      pending[handle.device() ? handle.device() : firstDevice(tensors)].push_back(&handle);
   }
   for (const auto &[device, handles] : pending)
-    evalOnOneDevice(handles);
+    evalOn(device, handles);
 }
 
 StoredRef detail::storedOf(const Tensor &tensor) {

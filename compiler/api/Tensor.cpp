@@ -63,8 +63,7 @@ DType Tensor::dtype() const {
 Device Tensor::device() const {
   if (scalar)
     return {};
-  const Handle &self = handleOf(*this);
-  runtime::Device *device = self.stored ? self.stored->device : self.pending->device;
+  runtime::Device *device = handleOf(*this).device();
   return device ? Access::wrap(*device) : Device();
 }
 

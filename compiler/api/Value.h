@@ -52,6 +52,8 @@ private:
 struct Handle {
   ValueRef pending;
   StoredRef stored;
+
+  runtime::Device *device() const { return stored ? stored->device : pending->device; }
 };
 
 Tensor tensorOf(ValueRef value);

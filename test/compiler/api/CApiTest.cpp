@@ -57,6 +57,7 @@ TEST_P(CApi, RunsAndDescribesAProgram) {
   ASSERT_EQ(solder_counter("launches", &before), 0);
   ASSERT_EQ(f.run(), 0) << solder_last_error();
   ASSERT_EQ(solder_program_synchronize(f.program, nullptr), 0);
+  ASSERT_EQ(solder_program_poll(f.program), 0);
   ASSERT_EQ(solder_counter("launches", &after), 0);
   EXPECT_EQ(after, before + 1);
   EXPECT_EQ(floats(f.result), (Floats{11, 21, 31}));

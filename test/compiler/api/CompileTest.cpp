@@ -50,7 +50,7 @@ TEST_P(Compile, SizesThatWereEqualMayDiffer) {
   auto function =
       compile([](Tensor a, Tensor b) { return concat({a, b}); }, {.varying = {{0, 0}, {1, 0}}});
   EXPECT_EQ(floats(function(counting({2}), counting({2}))), (Floats{0, 1, 0, 1}));
-  EXPECT_EQ(floats(function(counting({1}), counting({3}))), (Floats{0, 0, 1, 2}));
+  EXPECT_EQ(floats(function(counting({1}), arange(3, DType::f32))), (Floats{0, 0, 1, 2}));
 }
 
 TEST_P(Compile, CapturesAreReadAtEachCallAndFunctionsNest) {

@@ -42,6 +42,8 @@ SOLDER_API int solder_program_run_in_workspace(SolderProgram *program, const DLT
                                                size_t workspace_bytes, void *stream);
 /* Waits for the stream, and reports an index that the program's kernels found out of range. */
 SOLDER_API int solder_program_synchronize(SolderProgram *program, void *stream);
+/* The same report without a wait, for the work that has finished so far. */
+SOLDER_API int solder_program_poll(SolderProgram *program);
 /* The last run as a JSON object with `launches`, `workspace_bytes` and `kernels`; null on error. */
 SOLDER_API const char *solder_program_plan(SolderProgram *program);
 

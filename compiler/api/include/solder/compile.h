@@ -20,6 +20,9 @@ class SOLDER_API Function {
 public:
   using Body = std::function<std::vector<Tensor>(const std::vector<Tensor> &)>;
   explicit Function(Body body, const Options &options = {});
+  // Moving copies, so that a function is never empty.
+  Function(const Function &) = default;
+  Function &operator=(const Function &) = default;
   /// The function that a JSON trace describes.
   static Function load(std::string_view trace, Device device = {}, const Options &options = {});
 

@@ -52,6 +52,10 @@ public:
   /// The stream of this thread's innermost `StreamScope` for the device, else the default stream.
   static Stream current(Device device = {});
 
+  // Moving copies, so that a stream is never empty.
+  Stream(const Stream &) = default;
+  Stream &operator=(const Stream &) = default;
+
   Device device() const;
   /// The `CUstream`; null on a host device.
   void *handle() const;
@@ -70,7 +74,8 @@ private:
 class SOLDER_API StreamScope {
 public:
   /// With a `workspace`, aligned to 256 bytes, kernels keep their temporaries there.
-  explicit StreamScope(Stream stream, void *workspace = nullptr, std::size_t workspace_bytes = 0);
+  explicit StreamScope(const Stream &stream, void *workspace = nullptr,
+                       std::size_t workspace_bytes = 0);
   StreamScope(const StreamScope &) = delete;
   StreamScope &operator=(const StreamScope &) = delete;
   ~StreamScope();
