@@ -53,7 +53,7 @@ public:
   }
 
 private:
-  using Body = function_ref<void(Context &, const Formula &task)>;
+  using Body = function_ref<void(Context &)>;
   /// Temporaries that hold one value for each slot, or for each slot of each part.
   using Arrays = SmallVector<expr::BufferOp>;
 
@@ -73,8 +73,9 @@ private:
     Context context(kernel, analysis, schedule, isa, [&] {
       return laneIndexType ? laneIndexType : laneIndexType = indexTypeFor(fusion, sizes);
     });
-    body(context,
-         kernel.index.bind(kernel::BlockIdOp::create(kernel.b, builder.getI32Type()), tasks));
+    context.task =
+        kernel.index.bind(kernel::BlockIdOp::create(kernel.b, builder.getI32Type()), tasks);
+    body(context);
     if (context.hasStreamed)
       context.memory.finishStreams();
     kernel.function->setAttr(kernel::kSharedBytesAttr,
@@ -103,21 +104,26 @@ private:
                                       : std::ranges::max_element(schedule.sweeps, {}, cost);
   }
 
+  void sweepRow(Context &context, Evaluator &row) const {
+    const Walk &rows = schedule.rows;
+    Sweeper sweeper(context, row);
+    for (const Sweep &sweep : schedule.sweeps) {
+      row.lookahead = &sweep == sweepThatPrefetches()
+                          ? lookahead(FusionOp::kRow, rows.lanes * rows.digits.front().weight)
+                          : std::nullopt;
+      define(row, sweep, Folds(context, sweep.folds).finish(sweeper.overRow(sweep)));
+    }
+    row.run(schedule.rowSinks);
+  }
+
   void emitWholeRows() {
     const Walk &rows = schedule.rows;
-    emitKernel(rows.tiles(), [&](Context &context, const Formula &task) {
-      forEachRow(context, rows, rows.tile(context.index, task),
-                 [&](Evaluator &row, const Formula &) {
-                   Sweeper sweeper(context, row);
-                   for (const Sweep &sweep : schedule.sweeps) {
-                     row.lookahead =
-                         &sweep == sweepThatPrefetches()
-                             ? lookahead(FusionOp::kRow, rows.lanes * rows.digits.front().weight)
-                             : std::nullopt;
-                     define(row, sweep, Folds(context, sweep.folds).finish(sweeper.overRow(sweep)));
-                   }
-                   row.run(schedule.rowSinks);
-                 });
+    emitKernel(schedule.slots.value_or(rows.tiles()), [&](Context &context) {
+      clearSums(context);
+      context.index.when(context.index.less(context.task, rows.tiles()), [&] {
+        forEachRow(context, rows, rows.tile(context.index, context.task),
+                   [&](Evaluator &row, const Formula &) { sweepRow(context, row); });
+      });
     });
   }
 
@@ -182,8 +188,9 @@ private:
   Arrays emitPartials(const Sweep &sweep) {
     const Walk &rows = schedule.rows, &columns = schedule.columns;
     Arrays partials;
-    emitKernel(rows.tiles() * schedule.parts(), [&](Context &context, const Formula &task) {
+    emitKernel(rows.tiles() * schedule.parts(), [&](Context &context) {
       FormulaEmitter &index = context.index;
+      const Formula &task = context.task;
       const Folds folds(context, sweep.folds);
       const Values identity = folds.identity(rows.lanes, /*isWide=*/true);
       partials = allocate(identity, schedule.parts() * slotsOf(rows));
@@ -219,10 +226,10 @@ private:
     Walk rows = schedule.rows;
     rows.tileLength = kRowsPerTask;
     const Arrays merged = allocate(resultsOf(sweep), slotsOf(rows));
-    emitKernel(rows.tiles(), [&](Context &context, const Formula &task) {
+    emitKernel(rows.tiles(), [&](Context &context) {
       const Folds folds(context, sweep.folds);
       const Values identity = folds.identity(rows.lanes, /*isWide=*/true);
-      forEachRow(context, rows, rows.tile(context.index, task),
+      forEachRow(context, rows, rows.tile(context.index, context.task),
                  [&](Evaluator &row, const Formula &slot) {
                    const Values values = folds.finish(context.index.loop(
                        schedule.parts(), identity, [&](const Formula &part, ValueRange soFar) {
@@ -268,10 +275,6 @@ struct EmitCpuKernels : impl::EmitCpuKernelsBase<EmitCpuKernels> {
         numbers.temporary = std::max(numbers.temporary, int(buffer.getIndex()) + 1);
 
     for (FusionOp fusion : llvm::to_vector(module.getOps<FusionOp>())) {
-      if (!fusion.getOps<expr::AccumulateOp>().empty()) {
-        fusion.emitOpError("accumulates column sums, which only a GPU schedule can do");
-        return signalPassFailure();
-      }
       cpu::FusionEmitter(fusion, sizes, isa, {batchInvariant, schedule}, numbers).run();
     }
   }

@@ -59,11 +59,42 @@ void Evaluator::run(ArrayRef<Operation *> sinks) {
       emitWrite(write);
       continue;
     }
+    if (auto sum = dyn_cast<expr::AccumulateOp>(sink)) {
+      const Span span = spanOf(sum);
+      const Scalar soFar(b, context->memory.load(span, lanes.mask));
+      context->memory.store(soFar + valueOf(sum.getValue()), span, lanes.mask);
+      continue;
+    }
     context->index.when(anyLane(b, both(b, valueOf(sink->getOperand(0)), lanes.mask.bits)), [&] {
       context->memory.store(Scalar::integer(b, b.getI32Type(), 1),
                             {host::pointerTo(b, context->kernel.errorFlag()), b.getI32Type()});
     });
   }
+}
+
+void Evaluator::clear(expr::AccumulateOp sum) {
+  const Span span = spanOf(sum);
+  Value zero = arith::ConstantOp::create(context->b, context->b.getZeroAttr(span.element));
+  context->memory.store(zero, span, lanes.mask);
+}
+
+/// Each task is a slot.
+Span Evaluator::spanOf(expr::AccumulateOp sum) {
+  return spanOf(sum.getBuffer(), expr::substitute(sum.getAddress(), {context->task, column}),
+                lanes.count);
+}
+
+std::optional<Formula> Evaluator::placesToAlignment(ArrayRef<Operation *> sinks, int count) {
+  const Access *largest = nullptr;
+  for (const Access &access : context->analysis.accesses)
+    if (access.isHeavy && llvm::is_contained(sinks, access.op) &&
+        (!largest || access.traffic > largest->traffic))
+      largest = &access;
+  if (!largest || !context->schedule.streamsWrites)
+    return std::nullopt;
+  const Span span = spanOf(largest->op->getOperand(1), localize(largest->address, {}), 1);
+  return context->index.bind(
+      context->memory.elementsToAlignment({span.pointer, span.element, count}), count);
 }
 
 Value Evaluator::emit(Operation *op) {

@@ -22,6 +22,7 @@ struct Context {
   const Memory memory, inputs;
   /// The type of indices that differ between lanes. Asking may add a guard.
   std::function<mlir::Type()> laneIndexType;
+  Formula task;
   int64_t scratchBytes = 0;
   bool hasStreamed = false;
 };
@@ -46,6 +47,12 @@ public:
   /// Runs writes and reports. They come after all their reads, as an update in place needs.
   void run(llvm::ArrayRef<mlir::Operation *> sinks);
 
+  /// Sets the partial sums of an `expr.accumulate` to zero.
+  void clear(expr::AccumulateOp sum);
+  /// How many places further on the largest streamed write among `sinks` is aligned for a vector of
+  /// `count` lanes.
+  std::optional<Formula> placesToAlignment(llvm::ArrayRef<mlir::Operation *> sinks, int count);
+
   /// A known value, in every lane.
   Scalar valueOf(mlir::Value value) const {
     return spread(context->b, known.lookup(value), lanes.count);
@@ -66,6 +73,7 @@ private:
   mlir::Value emitArithmetic(mlir::Operation *op);
   mlir::Value emitRead(expr::ReadOp read);
   void emitWrite(expr::WriteOp write);
+  Span spanOf(expr::AccumulateOp sum);
   void prefetch(expr::ReadOp read, const Span &span);
   bool isHeavy(mlir::Operation *access) const;
 

@@ -11,6 +11,14 @@ Formula paddedExtent(const Walk &walk) {
   return Formula::ceilDiv(walk.extent(), walk.lanes) * walk.lanes;
 }
 
+/// Lines that aren't whole vectors leave most of their writes unaligned. If they are long, a masked
+/// head that aligns them is worth its cost.
+bool mayAlign(const Walk &walk) {
+  constexpr int64_t kLongLine = 512;
+  return walk.lanes > 1 && !walk.staysInPlane && walk.extent() % walk.lanes != 0 &&
+         walk.extent().asConstant().value_or(kLongLine) >= kLongLine;
+}
+
 } // namespace
 
 Formula slotsOf(const Walk &walk) { return walk.lines() * paddedExtent(walk); }
@@ -25,18 +33,44 @@ void forEachRow(Context &context, const Walk &walk, const Tile &tile,
   index.loop(tile.lines, {}, [&](const Formula &step, ValueRange) {
     const Formula line = named(index, tile.firstLine + step, walk.lines());
     const Formula origin = walk.originOf(index, line);
-    return walk.forEachVector(context.kernel, tile, {}, [&](const Lanes &lanes, ValueRange) {
-      Evaluator row(context, origin + lanes.place * walk.digits.front().weight, lanes);
+    const auto rowAt = [&](const Lanes &lanes) {
+      return Evaluator(context, origin + lanes.place * walk.digits.front().weight, lanes);
+    };
+    const auto visitVector = [&](const Lanes &lanes, ValueRange) {
+      Evaluator row = rowAt(lanes);
       for (TransposedTile &copy : transposed)
         row.stored[copy.read] = [&] { return copy.spanAt(step, lanes); };
       visit(row, line * paddedExtent(walk) + lanes.place);
       return Values();
-    });
+    };
+    if (context.schedule.sweeps.empty() && mayAlign(walk)) {
+      Evaluator first = rowAt({1, named(index, tile.start, walk.extent())});
+      if (const auto head = first.placesToAlignment(context.schedule.rowSinks, walk.lanes)) {
+        walk.forEachVectorAfter(context.kernel, tile, *head, visitVector);
+        return Values();
+      }
+    }
+    return walk.forEachVector(context.kernel, tile, {}, visitVector);
   });
 }
 
+void clearSums(Context &context) {
+  expr::FusionOp fusion = context.analysis.fusion;
+  const Walk columns{{{1, fusion.getColumns()}}, context.schedule.lanes(), fusion.getColumns()};
+  for (auto sum : fusion.getOps<expr::AccumulateOp>())
+    columns.forEachVector(context.kernel, columns.tile(context.index, 0), {},
+                          [&](const Lanes &lanes, ValueRange) {
+                            Evaluator point(context, 0, lanes);
+                            point.column = lanes.place;
+                            point.clear(sum);
+                            return Values();
+                          });
+}
+
 Values Sweeper::overRow(const Sweep &sweep) {
-  const Walk &columns = context.schedule.columns;
+  Walk columns = context.schedule.columns;
+  if (sweep.folds.empty()) // Only sums need blocks.
+    columns.tileLength = columns.extent();
   if (columns.tiles() == 1)
     return overTile(sweep, columns.tile(context.index, 0));
   const Folds folds(context, sweep.folds);
@@ -81,18 +115,26 @@ Values Sweeper::visitTile(const Sweep &sweep, const Folds &folds, const Tile &ti
     return point;
   };
 
-  Values states = columns.forEachVector(
-      context.kernel, tile, folds.identity(context.schedule.lanes(), /*isWide=*/false),
-      [&](const Lanes &lanes, ValueRange soFar) {
-        Evaluator point = pointAt(lanes);
-        point.compute(sweep.roots());
-        for (Value value : sweep.kept)
-          context.memory.store(point.valueOf(value), keptSpan(value), point.lanes.mask);
-        point.run(sweep.sinks);
-        if (columns.isOneVector()) // There is no loop, so later sweeps can use these values.
-          row.known = point.known;
-        return folds.update(soFar, point);
-      });
+  const auto visit = [&](const Lanes &lanes, ValueRange soFar) {
+    Evaluator point = pointAt(lanes);
+    point.compute(sweep.roots());
+    for (Value value : sweep.kept)
+      context.memory.store(point.valueOf(value), keptSpan(value), point.lanes.mask);
+    point.run(sweep.sinks);
+    if (columns.isOneVector()) // There is no loop, so later sweeps can use these values.
+      row.known = point.known;
+    return folds.update(soFar, point);
+  };
+
+  Values states = folds.identity(context.schedule.lanes(), /*isWide=*/false);
+  std::optional<Formula> head;
+  if (sweep.folds.empty() && mayAlign(columns))
+    head = pointAt({1, named(context.index, tile.start, columns.extent())})
+               .placesToAlignment(sweep.sinks, columns.lanes);
+  if (head)
+    columns.forEachVectorAfter(context.kernel, tile, *head, visit);
+  else
+    states = columns.forEachVector(context.kernel, tile, states, visit);
   for (Value value : sweep.kept)
     row.stored[value] = [this, value] { return keptSpan(value); };
 

@@ -13,6 +13,9 @@ void forEachRow(Context &context, const Walk &walk, const Tile &tile,
 /// The number of such slots.
 Formula slotsOf(const Walk &walk);
 
+/// Sets the task's partial column sums to zero.
+void clearSums(Context &context);
+
 /// Runs sweeps over the columns of a row, or of a vector of rows.
 class Sweeper {
 public:

@@ -40,6 +40,8 @@ public:
   }
 
   Schedule run() {
+    if (auto slots = fusion->getAttrOfType<expr::FormulaAttr>("slots"))
+      schedule.slots = slots.getValue();
     schedule.rows.digits = {{1, fusion.getRows()}};
     schedule.columns.digits = {{1, fusion.getColumns()}};
     if (const std::optional<Candidate> best = bestCandidate()) {
@@ -77,7 +79,9 @@ private:
     const bool isWide = llvm::any_of(analysis.accesses, [](const Access &access) {
       return access.isHeavy && access.bytes == 8;
     });
-    int lanes = isa.registerBytes() / (isWide || bodyCost > kLongBody ? 4 : 2);
+    // What is heavy, and what is fused, depend on the number of rows.
+    const bool isNarrow = !demands.isBatchInvariant && (isWide || bodyCost > kLongBody);
+    int lanes = isa.registerBytes() / (isNarrow ? 4 : 2);
     while (lanes > 1 && extent.isConstant() && lanes / 2 >= extent.constantTerm())
       lanes /= 2;
     return lanes;
@@ -101,7 +105,7 @@ private:
   std::optional<Candidate> bestCandidate() const {
     SmallVector<Candidate> candidates;
     // Which axis suits the lanes best depends on the number of rows, so it can't be invariant.
-    const bool isPinned = demands.isBatchInvariant && !analysis.folds.empty();
+    const bool isPinned = (demands.isBatchInvariant && !analysis.folds.empty()) || schedule.slots;
     if (fusion.getColumns() != 1 && (isPinned || forced("lanes") != "rows"))
       addCandidates(FusionOp::kColumn, candidates);
     if (isPinned && !candidates.empty())
@@ -171,7 +175,7 @@ private:
   }
 
   bool decideStaging(const Formula &size, int64_t limit) {
-    if (analysis.folds.empty() && fusion.getColumns() == 1)
+    if (schedule.slots || (analysis.folds.empty() && fusion.getColumns() == 1))
       return false;
     if (const StringRef setting = forced("staged"); !setting.empty())
       return setting != "0";
@@ -195,7 +199,8 @@ private:
     columns.tileLength = kTermsPerBlock * columns.lanes;
     schedule.isStaged = decideStaging(length, kMaxWholeRow);
     if (!schedule.isStaged) {
-      schedule.rows.tileLength = perTask(length);
+      schedule.rows.tileLength =
+          schedule.slots ? Formula::ceilDiv(fusion.getRows(), *schedule.slots) : perTask(length);
       if (!columns.isOneVector() && sizes.atMost(length, kMaxWholeRow))
         schedule.keptColumns = length.asConstant().value_or(kMaxWholeRow);
       return;

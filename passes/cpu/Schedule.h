@@ -22,7 +22,9 @@ struct Schedule {
   /// launch merges their partial results. Otherwise a task runs all the sweeps of its rows.
   bool isStaged = false;
   Formula tilesPerPart = 1; ///< Of `columns`, if staged.
-  int64_t keptColumns = 0;  ///< The room for each kept value.
+  /// If the fusion sums down its columns too, the number of tasks, each with its own partial sums.
+  std::optional<Formula> slots;
+  int64_t keptColumns = 0; ///< The room for each kept value.
 
   llvm::SmallVector<Sweep> sweeps;
   llvm::SmallVector<mlir::Operation *> rowSinks;

@@ -107,6 +107,14 @@ Mask reversed(Emitter &b, const Mask &mask) {
   return mask.bits ? Mask{reversed(b, mask.bits)} : mask;
 }
 
+Scalar addressOf(Emitter &b, const Span &span) {
+  return {b, LLVM::PtrToIntOp::create(b, b.getI64Type(), span.pointer)};
+}
+
+int streamAlignment(const Span &span) {
+  return std::min(span.lanes * expr::bytesOf(span.element), kCacheLineBytes);
+}
+
 bool isContiguous(const Span &span) { return !span.offsets && span.stride == 1; }
 
 /// `condition ? then() : otherwise()`. Both give null, or both a value of type `result`.
@@ -249,10 +257,15 @@ void Memory::store(Value value, Span span, const Mask &mask) const {
   }
 }
 
+Value Memory::elementsToAlignment(const Span &span) const {
+  const Scalar bytes = negate(addressOf(b, span)) & number(b, streamAlignment(span) - 1);
+  return bytes.asUnsigned() / number(b, expr::bytesOf(span.element));
+}
+
 void Memory::stream(Value value, const Span &span) const {
-  const int alignment = std::min(span.lanes * expr::bytesOf(span.element), kCacheLineBytes);
+  const int alignment = streamAlignment(span);
   value = spread(b, Scalar(b, value).bitcast(carrierOf(span.element)), span.lanes);
-  const Scalar address(b, LLVM::PtrToIntOp::create(b, b.getI64Type(), span.pointer));
+  const Scalar address = addressOf(b, span);
   const auto storeAs = [&](int promised, bool isStreamed) {
     LLVM::StoreOp::create(b, value, span.pointer, promised, /*isVolatile=*/isStreamed, isStreamed);
     return Value();

@@ -56,6 +56,8 @@ struct Memory {
   /// follow.
   void stream(mlir::Value value, const Span &span) const;
   void finishStreams() const;
+  /// How many elements further on `stream` would find the span aligned.
+  mlir::Value elementsToAlignment(const Span &span) const;
   /// Starts fetching `bytes` bytes into the second-level cache. Any address will do.
   void prefetch(mlir::Value pointer, int64_t bytes) const;
 };

@@ -40,6 +40,12 @@ Formula takeDigit(FormulaEmitter &index, Formula &number, const Formula &extent)
   return digit;
 }
 
+Mask firstLanes(KernelBuilder &kernel, const Formula &count, int lanes) {
+  Emitter &b = kernel.b;
+  const Scalar limit = spread(b, kernel.index.emit(count).to(b.getI32Type()), lanes);
+  return {laneNumbers(b, b.getI32Type(), lanes) < limit, int(count.asConstant().value_or(0))};
+}
+
 } // namespace
 
 Formula named(FormulaEmitter &index, const Formula &formula, const Formula &extent) {
@@ -119,12 +125,27 @@ Values Walk::forEachVector(KernelBuilder &kernel, const Tile &tile, ValueRange i
   // Only the last tile of a line has a tail.
   return index.loop(Formula::min(tile.length % lanes, 1), carried,
                     [&](const Formula &, ValueRange soFar) {
-                      Emitter &b = kernel.b;
-                      const Scalar count = spread(b, index.emit(left).to(b.getI32Type()), lanes);
-                      const Mask mask{laneNumbers(b, b.getI32Type(), lanes) < count,
-                                      int(left.asConstant().value_or(0))};
-                      return visitAt(extent() - left, mask, soFar);
+                      return visitAt(extent() - left, firstLanes(kernel, left, lanes), soFar);
                     });
+}
+
+void Walk::forEachVectorAfter(KernelBuilder &kernel, const Tile &tile, const Formula &head,
+                              Visitor visit) const {
+  FormulaEmitter &index = kernel.index;
+  const Formula before = named(index, Formula::min(head, tile.length), lanes);
+  const Formula rest = named(index, tile.length - before, tile.length.upperBound() + 1);
+  index.loop(rest / lanes, {}, [&](const Formula &trip, ValueRange) {
+    return visit({lanes, index.bind(index.emit(tile.start + before + trip * lanes), extent())}, {});
+  });
+  // The head and the tail share one copy of the masked code.
+  index.loop(2, {}, [&](const Formula &isTail, ValueRange) {
+    const Formula count = named(index, before + isTail * (rest % lanes - before), lanes);
+    index.when(index.less(0, count), [&] {
+      const Formula place = tile.start + isTail * (tile.length - count);
+      visit({lanes, index.bind(index.emit(place), extent()), firstLanes(kernel, count, lanes)}, {});
+    });
+    return Values();
+  });
 }
 
 } // namespace solder::cpu

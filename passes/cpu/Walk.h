@@ -47,6 +47,10 @@ struct Walk {
   /// Visits one line of `tile`, in rising order, carrying `initial` along.
   Values forEachVector(KernelBuilder &kernel, const Tile &tile, mlir::ValueRange initial,
                        Visitor visit) const;
+  /// The same in any order, with the whole vectors starting `head` places in. `head` is below
+  /// `lanes`.
+  void forEachVectorAfter(KernelBuilder &kernel, const Tile &tile, const Formula &head,
+                          Visitor visit) const;
 };
 
 /// `formula` as a variable in [0, extent), which hides how it is computed from later formulas.
