@@ -6,6 +6,7 @@ The clock starts once CUDA has a context and the tensors exist, and covers loadi
 
 import argparse
 import ctypes as c
+import itertools
 import json
 import os
 import statistics
@@ -70,7 +71,7 @@ def time_stages(library: str, device: str) -> list[float]:
         if function(*arguments):
             sys.exit(solder.solder_last_error().decode())
         marks.append(time.perf_counter())
-    return [(end - start) * 1e3 for start, end in zip(marks, marks[1:], strict=False)]
+    return [(end - start) * 1e3 for start, end in itertools.pairwise(marks)]
 
 
 def run_process(cache: str) -> list[float]:
