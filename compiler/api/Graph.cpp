@@ -15,7 +15,7 @@ constexpr int kMostScalarInputs = 64;
 
 /// The dtype of an input that can stand for argument `position` of `user`, if there is one.
 std::optional<DType> scalarTypeFor(const Value &user, size_t position) {
-  const trace::Node &node = user.node, &number = user.args[position]->node;
+  const trace::Node &node = user.node, &number = user.args()[position]->node;
   if (number.op != Op::constant || number.dtype == DType::boolean ||
       !trace::isElementwise(node.op) || node.isWeak || node.operandType == DType::boolean)
     return std::nullopt;
@@ -90,13 +90,13 @@ int Graph::visit(const ValueRef &root) {
     path.push_back({&root});
   while (!path.empty()) {
     const ValueRef &value = *path.back().value;
-    if (size_t arg = path.back().nextArg++; arg < value->args.size()) {
-      if (!positions.contains(value->args[arg].get()))
-        path.push_back({&value->args[arg]});
+    if (size_t arg = path.back().nextArg++; arg < value->args().size()) {
+      if (!positions.contains(value->args()[arg].get()))
+        path.push_back({&value->args()[arg]});
       continue;
     }
     Entry entry{value.get(), value.use_count()};
-    for (const ValueRef &arg : value->args) {
+    for (const ValueRef &arg : value->args()) {
       entry.args.push_back(positions[arg.get()]);
       --entries[entry.args.back()].otherHolders;
     }

@@ -39,14 +39,17 @@ Handle &handleOf(const Tensor &tensor) {
 }
 
 ValueRef valueOf(const Tensor &tensor) {
-  if (const auto &scalar = Access::scalar(tensor))
-    return std::make_shared<Value>(trace::constantNode(numberOf(*scalar)));
+  if (const auto &scalar = Access::scalar(tensor)) {
+    auto constant = std::make_shared<Value>();
+    constant->node = trace::constantNode(numberOf(*scalar));
+    return constant;
+  }
   const Handle &handle = handleOf(tensor);
   if (handle.pending)
     return handle.pending;
-  const Stored &stored = *handle.stored;
-  auto read = std::make_shared<Value>(trace::Node{
-      .dtype = stored.dtype, .shape = {stored.sizes.begin(), stored.sizes.begin() + stored.rank}});
+  auto read = std::make_shared<Value>();
+  read->node.dtype = handle.stored->dtype;
+  read->node.shape.assign(handle.stored->shape().begin(), handle.stored->shape().end());
   read->becomeRead(handle.stored);
   return read;
 }
@@ -62,30 +65,22 @@ Tensor record(trace::Op op, std::span<Tensor> operands,
     symbols = tracing->builder.signature().symbols;
   trace::SizeRules rules(op, symbols, checks);
 
-  std::vector<ValueRef> args;
-  args.reserve(operands.size());
-  std::array<const trace::Node *, 3> few = {};
-  std::vector<const trace::Node *> many(operands.size() > few.size() ? operands.size() : 0);
-  const trace::Node **nodes = many.empty() ? few.data() : many.data();
-  runtime::Device *device = nullptr;
+  auto value = std::make_shared<Value>(operands.size());
+  Few<const trace::Node *> nodes(operands.size());
   bool isTraced = attributes && isSymbolic(*attributes);
   for (size_t i = 0; i < operands.size(); ++i) {
-    const Value &arg = *args.emplace_back(valueOf(operands[i]));
+    const Value &arg = *(value->args()[i] = valueOf(operands[i]));
     // A temporary must not seem to be held by the user until the end of the statement.
     Access::handle(operands[i]).reset();
-    if (device && arg.device && arg.device != device)
-      rules.refuse("its operands are on " + device->name() + " and " + arg.device->name() +
+    if (value->device && arg.device && arg.device != value->device)
+      rules.refuse("its operands are on " + value->device->name() + " and " + arg.device->name() +
                    "; move one with Tensor::to");
-    device = device ? device : arg.device;
+    value->device = value->device ? value->device : arg.device;
     isTraced |= arg.tracing != 0;
-    nodes[i] = &arg.node;
+    nodes.items()[i] = &arg.node;
   }
-
-  auto value = std::make_shared<Value>(
-      trace::infer(op, {nodes, args.size()}, attributes ? *attributes : *noAttributes, rules));
-  value->args = std::move(args);
+  value->node = trace::infer(op, nodes.items(), attributes ? *attributes : *noAttributes, rules);
   value->attributes = std::move(attributes);
-  value->device = device;
   value->tracing = isTraced && tracing ? tracing->id : 0;
   return tensorOf(std::move(value));
 }

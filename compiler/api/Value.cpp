@@ -31,19 +31,27 @@ Value::~Value() {
 }
 
 void Value::dropArguments() {
-  // The outermost call drops everything, and the destructors that it sets off only add to its list.
-  thread_local std::vector<ValueRef> *dying = nullptr;
-  std::vector<ValueRef> own = std::exchange(args, {});
-  if (dying) {
-    std::ranges::move(own, std::back_inserter(*dying));
+  if (args().empty())
     return;
+  // Destructors nest only so deep. What lies beyond waits in a list for the outermost one.
+  constexpr int kDeepest = 16;
+  struct Nesting {
+    int depth = 0;
+    std::vector<ValueRef> *postponed = nullptr;
+  };
+  thread_local Nesting threadNesting;
+  Nesting &nesting = threadNesting;
+  std::vector<ValueRef> postponed;
+  if (nesting.depth++ == 0)
+    nesting.postponed = &postponed;
+  if (nesting.depth > kDeepest)
+    std::ranges::move(args(), std::back_inserter(*nesting.postponed));
+  arguments.clear();
+  while (!postponed.empty()) {
+    ValueRef last = std::move(postponed.back());
+    postponed.pop_back();
   }
-  dying = &own;
-  while (!own.empty()) {
-    ValueRef last = std::move(own.back());
-    own.pop_back();
-  }
-  dying = nullptr;
+  --nesting.depth;
 }
 
 StoredRef Value::source() const {
@@ -55,8 +63,7 @@ void Value::becomeRead(StoredRef source) {
   node.op = trace::Op::input;
   device = source->device;
   attributes.reset();
-  if (!args.empty())
-    dropArguments();
+  dropArguments();
   // The former source is dropped after the lock is, since that may run the user's code.
   std::lock_guard lock(readsMutex);
   stored.swap(source);

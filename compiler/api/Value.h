@@ -4,16 +4,37 @@
 
 #include "compiler/api/Memory.h"
 
+#include <algorithm>
+
 namespace solder::detail {
 
 class Value;
 using ValueRef = std::shared_ptr<Value>;
 
+/// A fixed number of items, which take no heap memory unless there are more than any elementwise op
+/// has. Recording an op spends most of its time allocating.
+template <typename T> class Few {
+public:
+  explicit Few(size_t count) : count(count), many(count > kInline ? new T[count]() : nullptr) {}
+  std::span<T> items() { return {many ? many.get() : few.data(), count}; }
+  std::span<const T> items() const { return {many ? many.get() : few.data(), count}; }
+  void clear() {
+    std::ranges::fill(items(), T());
+    count = 0;
+  }
+
+private:
+  static constexpr size_t kInline = 3;
+  size_t count;
+  std::array<T, kInline> few = {};
+  std::unique_ptr<T[]> many;
+};
+
 /// An op's result, a constant, a traced function's parameter, or a read: what some memory held when
 /// an op was recorded. Reads are listed process-wide, so that a write can save their old contents.
 class Value : public std::enable_shared_from_this<Value> {
 public:
-  explicit Value(trace::Node node) : node(std::move(node)) {}
+  explicit Value(size_t argCount = 0) : arguments(argCount) {}
   Value(const Value &) = delete;
   Value &operator=(const Value &) = delete;
   /// Doesn't recurse, however long the chain behind it.
@@ -21,13 +42,15 @@ public:
 
   /// Its `args` are unused. A parameter's `value` is its position.
   trace::Node node;
-  std::vector<ValueRef> args;
   /// Kept so that the op can be traced again with symbolic sizes. Null for most elementwise ops.
   std::unique_ptr<const trace::Attributes> attributes;
   /// Null until it meets a tensor that has one.
   runtime::Device *device = nullptr;
   /// The tracing on whose parameters or sizes it depends, or 0.
   uint64_t tracing = 0;
+
+  std::span<ValueRef> args() { return arguments.items(); }
+  std::span<const ValueRef> args() const { return arguments.items(); }
 
   bool isRead() const { return isListed; }
   /// What a read reads.
@@ -42,6 +65,7 @@ public:
 private:
   void dropArguments();
 
+  Few<ValueRef> arguments;
   bool isListed = false;
   // Guarded by the list's mutex.
   StoredRef stored;

@@ -68,6 +68,9 @@ DType defaultType(DType scalar) {
 }
 
 DType commonType(Operands operands, const SizeRules &rules) {
+  DType first = operands[0]->dtype;
+  if (std::ranges::all_of(operands, [&](const Node *x) { return x->dtype == first; }))
+    return first;
   // Tensors decide before scalars that vary, and those before constants.
   std::optional<DType> tensors, scalars, constants;
   for (const Node *x : operands) {

@@ -13,21 +13,40 @@ using namespace solder;
 
 Tensor ones() { return Tensor::from(std::vector<float>(256, 1), {4, 64}); }
 
-/// Records and drops chains of `state.range(0)` ops. Both are timed.
+template <typename Work> double secondsOf(const Work &work) {
+  auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+/// Records chains of `state.range(0)` ops. The counter is the time to drop one of them again.
 template <typename Op> void record(benchmark::State &state, Op op) {
   Tensor x = ones();
+  double dropping = 0;
   while (state.KeepRunningBatch(state.range(0))) {
     Tensor y = x;
-    for (int64_t i = 0; i < state.range(0); ++i)
-      y = op(y, x);
+    state.SetIterationTime(secondsOf([&] {
+      for (int64_t i = 0; i < state.range(0); ++i)
+        y = op(y, x);
+    }));
+    dropping += secondsOf([&] { y = Tensor(); });
   }
+  state.counters["drop_ns"] = {dropping * 1e9, benchmark::Counter::kAvgIterations};
 }
-BENCHMARK_CAPTURE(record, unary, [](Tensor &y, Tensor &) { return exp(y); })->Arg(100)->Arg(300000);
-BENCHMARK_CAPTURE(record, with_number, [](Tensor &y, Tensor &) { return y * 2; })->Arg(100);
-BENCHMARK_CAPTURE(record, with_stored, [](Tensor &y, Tensor &x) { return y + x; })->Arg(100);
+
+void shortChains(benchmark::internal::Benchmark *run) { run->Arg(100)->UseManualTime(); }
+BENCHMARK_CAPTURE(record, unary, [](Tensor &y, Tensor &) { return exp(y); })
+    ->Apply(shortChains)
+    ->Arg(300000);
+BENCHMARK_CAPTURE(record, with_number, [](Tensor &y, Tensor &) {
+  return y * 2;
+})->Apply(shortChains);
+BENCHMARK_CAPTURE(record, with_stored, [](Tensor &y, Tensor &x) {
+  return y + x;
+})->Apply(shortChains);
 BENCHMARK_CAPTURE(record, reduction, [](Tensor &y, Tensor &) {
   return sum(y, -1, true);
-})->Arg(100);
+})->Apply(shortChains);
 
 /// Times `call` in bursts that are too short to fill the GPU's queue, with waits between them.
 template <typename Call> void timeCalls(benchmark::State &state, const Stream &stream, Call call) {
@@ -36,11 +55,10 @@ template <typename Call> void timeCalls(benchmark::State &state, const Stream &s
   call();
   while (state.KeepRunningBatch(kBurst)) {
     stream.synchronize();
-    auto start = std::chrono::steady_clock::now();
-    for (int i = 0; i < kBurst; ++i)
-      call();
-    state.SetIterationTime(
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    state.SetIterationTime(secondsOf([&] {
+      for (int i = 0; i < kBurst; ++i)
+        call();
+    }));
   }
   stream.synchronize();
 }
