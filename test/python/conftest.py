@@ -24,12 +24,11 @@ def pytest_terminal_summary(terminalreporter):
     samples, reached, claimed = Counter(), set(), set()
     for report in terminalreporter.stats.get("passed", []):
         if "samples" in (properties := dict(report.user_properties)):
-            kind, count = properties["samples"]
-            samples[kind] += count
+            samples.update(properties["samples"])
             reached.update(properties["reached"])
             claimed.update(properties["claimed"])
     for kind, count in sorted(samples.items()):
-        terminalreporter.write_line(f"OpInfo, {kind}: {count} samples match eager")
+        terminalreporter.write_line(f"OpInfo: {count:5} samples on {kind}")
     if claimed:
         missed = ", ".join(sorted(claimed - reached)) or "none"
         terminalreporter.write_line(f"OpInfo reached {len(reached)} of {len(claimed)} ops")

@@ -134,6 +134,12 @@ def reads_the_old_value_later(x, y):
     return (x @ y) * old
 
 
+def scatters_and_reads_the_old_value(x, y):
+    old = x.clone()
+    x.index_copy_(0, torch.arange(2, device=x.device), y[:2] + x[1:3])
+    return (x @ y) * old
+
+
 def swaps(x, y):
     old = x.clone()
     x.copy_(y)
@@ -148,6 +154,7 @@ def swaps(x, y):
         updates_a_slice,
         updates_from_its_own_transpose,
         reads_the_old_value_later,
+        scatters_and_reads_the_old_value,
         swaps,
     ],
 )
@@ -163,6 +170,17 @@ def test_an_update_is_written_straight_into_the_input(device):
     compiled(lambda x: x.mul_(3))(x)
     assert (x.tolist(), graphs()[0].kept) == ([3.0] * 6, {})
     assert x._version > 0
+
+
+def test_a_cache_is_updated_without_copying_it(device):
+    def append(cache, position, row):
+        cache[position] = row * 2
+        return cache.sum(0)
+
+    cache = torch.zeros(4, 2, device=device)
+    total = compiled(append)(cache, torch.tensor([2], device=device), torch.ones(2, device=device))
+    assert (cache[:, 0].tolist(), total.tolist()) == ([0, 0, 2, 0], [2, 2])
+    assert [op for op, _ in graphs()[0].kept] == ["aten.index_put.default"]
 
 
 def test_mutation_of_overlapping_inputs(device):

@@ -5,6 +5,8 @@ By default each op runs a sample or two. `--full` runs them all, with gradients 
 
 import copy
 import functools
+import operator
+from collections import Counter
 
 import pytest
 
@@ -12,6 +14,7 @@ torch = pytest.importorskip("torch")
 pytest.importorskip("expecttest")
 
 from torch._functorch.aot_autograd import aot_function  # noqa: E402
+from torch._subclasses.fake_tensor import DynamicOutputShapeException  # noqa: E402
 from torch.testing._internal.common_methods_invocations import op_db  # noqa: E402
 from torch.utils import _pytree as pytree  # noqa: E402
 
@@ -45,7 +48,15 @@ NAMES += [
     soft_margin_loss softplus softshrink threshold
     """.split()  # noqa: SIM905
 ]
-OPS = {op.full_name: op for op in op_db if op.name in NAMES}
+NAMES += ["nn.functional.upsample_nearest"]
+INFOS = {op.full_name: op for op in op_db if op.name in NAMES}
+# Each case is a function, and the OpInfo with its samples. Ops that have none borrow another's.
+CASES = {name: (op, op) for name, op in INFOS.items()} | {
+    "__lshift__": (operator.lshift, INFOS["bitwise_left_shift"]),
+    "__rshift__": (operator.rshift, INFOS["bitwise_right_shift"]),
+    "_unsafe_view": (torch.ops.aten._unsafe_view, INFOS["view"]),
+    "copy": (lambda x, y: (x * y).copy_(y), INFOS["mul"]),
+}
 
 # Why an op that has a rule may still stay with PyTorch.
 EXPECTED_REASONS = {"an empty result", "reads memory by address"}
@@ -100,13 +111,14 @@ def run(function, tensors):
     outputs = [y for y in outputs if isinstance(y, torch.Tensor) and y.requires_grad]
     if outputs:
         generator = torch.Generator().manual_seed(0)
-        seeds = [torch.randn(y.shape, generator=generator).to(y) for y in outputs]
+        seeds = [torch.randn(y.shape, generator=generator).bfloat16().to(y) for y in outputs]
         inputs = [x for x in tensors if x.requires_grad]
         results += torch.autograd.grad(outputs, inputs, seeds, materialize_grads=True)
     return results
 
 
 def check_sample(op, sample):
+    """Gives the outcome, for the count."""
     leaves, layout = pytree.tree_flatten((sample.input, sample.args, sample.kwargs))
     places = [place for place, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)]
 
@@ -117,20 +129,31 @@ def check_sample(op, sample):
         return op(first, *args, **kwargs)
 
     tensors = [leaves[place] for place in places]
-    expected = run(function, tensors)
-    actual = run(aot_function(function, **aot_arguments()), tensors)
-    for index, pair in enumerate(zip(actual, expected, strict=True)):
-        assert_matches(*pair, f"result {index} of {sample.summary()}")
+    try:
+        actual = run(aot_function(function, **aot_arguments()), tensors)
+    except DynamicOutputShapeException:
+        return "excluded (AOTAutograd cannot trace a mask as an index)"
+    outcome = "match eager"
+    for index, (ours, theirs) in enumerate(zip(actual, run(function, tensors), strict=True)):
+        what = f"result {index} of {sample.summary()}"
+        try:
+            assert_matches(ours, theirs, what)
+        except AssertionError:
+            # Eager rounds after every step, where a fused kernel doesn't.
+            exact = run(function, [x.double() if x.is_floating_point() else x for x in tensors])
+            assert_matches(ours, exact[index].to(theirs.dtype), what)
+            outcome = "match eager in float64, which eager in their own dtype misses"
+    return outcome
 
 
 def test_every_name_is_known_to_pytorch():
-    assert set(NAMES) == {op.name for op in OPS.values()}
+    assert set(NAMES) == {op.name for op in INFOS.values()}
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int32", "bool"])
-@pytest.mark.parametrize("name", OPS)
+@pytest.mark.parametrize("name", CASES)
 def test_samples(name, device, dtype, full, reached, record_property):
-    op, dtype = OPS[name], getattr(torch, dtype)
+    (function, op), dtype = CASES[name], getattr(torch, dtype)
     if not op.supports_dtype(dtype, device):
         pytest.skip("PyTorch lacks this dtype")
     with_gradients = full and dtype == torch.float32 and op.supports_autograd
@@ -140,12 +163,11 @@ def test_samples(name, device, dtype, full, reached, record_property):
         samples = samples[len(samples) // 2 :][:1]
 
     solder.torch.report(clear=True)
-    for sample in samples:
-        check_sample(op, sample)
+    outcomes = Counter(f"{device} {dtype}: {check_sample(function, each)}" for each in samples)
     graphs = solder.torch.report().graphs
     kept = [(op, reason) for graph in graphs for op, reason in graph.kept]
     claimed = {str(each) for each in (*RULES, *decompositions())}
     assert {reason for op, reason in kept if op in claimed} <= EXPECTED_REASONS
-    record_property("samples", (f"{device} {dtype}", len(samples)))
+    record_property("samples", dict(outcomes))
     record_property("reached", sorted(reached))
     record_property("claimed", sorted({name.rpartition(".")[0] for name in claimed}))

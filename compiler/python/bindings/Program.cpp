@@ -99,6 +99,8 @@ public:
     check(solder_program_synchronize(program.get(), reinterpret_cast<void *>(stream)));
   }
 
+  void poll() { check(solder_program_poll(program.get())); }
+
   void setAllocator(nb::callable newAllocate, nb::callable newFree) {
     allocate = std::move(newAllocate);
     free = std::move(newFree);
@@ -141,6 +143,7 @@ void bindProgram(nb::module_ &module) {
       .def(nb::init<const std::string &, const std::string &, const std::string &>())
       .def("warm_up", &Program::warmUp)
       .def("run", &Program::run)
+      .def("poll", &Program::poll)
       .def("synchronize", &Program::synchronize)
       .def("set_allocator", &Program::setAllocator);
 }

@@ -18,7 +18,7 @@ from solder.torch._decompositions import decompositions
 from solder.torch._emit import Emitter
 from solder.torch._graph import first_argument, is_view
 from solder.torch._lowering import Lowering
-from solder.torch._mutation import write_in_place
+from solder.torch._mutation import IN_PLACE_FORMS, write_in_place
 from solder.torch._partition import Region, partition
 from solder.torch._programs import Launcher, Settings, compile_all, make_request
 from solder.torch._report import HISTORY, GraphReport
@@ -109,7 +109,7 @@ def _assemble(
         elif step in folded:
             emitter.add_alias(step, first_argument(step))
         else:
-            emitter.add_node(step)
+            emitter.add_node(step, IN_PLACE_FORMS[step.target] if step in targets else None)
 
     fused = folded.union(*(region.nodes for region in traces))
     views = [node for node in lowering.lowered if is_view(node) and node not in fused]

@@ -18,17 +18,17 @@ from solder.torch._rules import RULES
 _WITH_BACKWARD = """
     elu gelu glu hardsigmoid hardswish hardtanh leaky_relu logit mish silu softplus threshold
     _prelu_kernel binary_cross_entropy huber_loss mse_loss smooth_l1_loss soft_margin_loss
-    native_batch_norm native_group_norm native_layer_norm _fused_rms_norm
+    native_group_norm native_layer_norm _fused_rms_norm
 """.split()  # noqa: SIM905
 _OTHERS = """
-    addcdiv addcmul celu deg2rad frac hardshrink heaviside isneginf isposinf lerp
-    log_sigmoid_forward logaddexp masked_fill nan_to_num rad2deg softshrink xlogy
-    binary_cross_entropy_with_logits log_sigmoid_backward native_dropout_backward sigmoid_backward
-    tanh_backward _log_softmax _log_softmax_backward_data _safe_softmax _softmax
-    _softmax_backward_data nll_loss_forward nll_loss2d_forward _native_batch_norm_legit
-    _native_batch_norm_legit_functional _native_batch_norm_legit_no_training cudnn_batch_norm
-    cudnn_batch_norm_backward aminmax count_nonzero linalg_vector_norm logsumexp nansum std detach
-    roll select_backward slice_backward stack transpose tril triu
+    addcdiv addcmul celu deg2rad frac heaviside isneginf isposinf lerp log_sigmoid_forward logaddexp
+    masked_fill nan_to_num rad2deg xlogy binary_cross_entropy_with_logits log_sigmoid_backward
+    native_dropout_backward sigmoid_backward tanh_backward _log_softmax _log_softmax_backward_data
+    _safe_softmax _softmax _softmax_backward_data nll_loss_forward nll_loss2d_forward
+    native_batch_norm_backward _native_batch_norm_legit _native_batch_norm_legit_functional
+    _native_batch_norm_legit_no_training cudnn_batch_norm cudnn_batch_norm_backward aminmax
+    count_nonzero linalg_vector_norm logsumexp nansum std detach roll select_backward slice_backward
+    stack transpose tril triu
 """.split()  # noqa: SIM905
 
 _MEAN = 1  # Of the enumeration that a loss takes for its reduction.

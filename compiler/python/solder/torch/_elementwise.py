@@ -267,4 +267,3 @@ def _arange(out: Tensor, start: Any, stop: Any, step: Any = 1, **_: Any) -> Valu
 
 lowers(aten.arange.default)(lambda out, stop, **_: _arange(out, 0, stop))
 lowers(aten.arange.start)(lambda out, start, stop, **_: _arange(out, start, stop))
-lowers(prims.iota.default)(lambda out, length, *, start, step, **_: _arange(out, start, 0, step))

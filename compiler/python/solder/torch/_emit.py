@@ -48,13 +48,14 @@ class Emitter:
             read = self._graph.call_method(method, (source, *arguments)) if method else source
             self._numbers[symbol] = read
 
-    def add_node(self, node: fx.Node) -> None:
+    def add_node(self, node: fx.Node, replacement: Callable[..., Any] | None = None) -> None:
         if node.op == "get_attr":
             self._attributes[str(node.target)] = fx.graph_module._get_attr(
                 self._module, str(node.target)
             )
         self._values[node] = self._graph.node_copy(node, self._value)
         self._values[node].meta = {}
+        self._values[node].target = replacement or node.target
 
     def add_alias(self, node: fx.Node, other: fx.Node) -> None:
         self._values[node] = self._values[other]

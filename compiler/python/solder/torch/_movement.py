@@ -9,7 +9,7 @@ from torch import Tensor
 from torch._prims_common import is_contiguous_or_false
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from solder.torch._graph import Unsupported, aten, prims
+from solder.torch._graph import Unsupported, aten
 from solder.torch._rules import lowers
 from solder.torch._sizes import Size, hint, same_sizes, simplified
 from solder.torch._values import (
@@ -35,7 +35,6 @@ from solder.torch._values import (
     aten.squeeze.default,
     aten.squeeze.dim,
     aten.squeeze.dims,
-    prims.squeeze.default,
 )
 def _reshape(out: Tensor, x: Argument, *_: Any) -> Value:
     return x if same_sizes(x.shape, out.shape) else reshape(x, out.shape)
@@ -55,12 +54,6 @@ def _expand(out: Tensor, x: Argument, *_: Any, **__: Any) -> Value:
     return broadcast(x, out.shape)
 
 
-@lowers(prims.broadcast_in_dim.default)
-def _broadcast_in_dim(out: Tensor, x: Argument, shape: Any, axes: list[int]) -> Value:
-    sizes = dict(zip(axes, x.shape, strict=True))
-    return broadcast(reshape(x, [sizes.get(axis, 1) for axis in range(out.dim())]), out.shape)
-
-
 @lowers(aten.permute.default)
 def _permute(out: Tensor, x: Value, axes: Sequence[int]) -> Value:
     return apply("permute_dims", x, axes=list(axes))
@@ -71,7 +64,7 @@ def _t(out: Tensor, x: Argument) -> Value:
     return _permute(out, x, range(x.rank)[::-1])
 
 
-@lowers(aten.flip.default, prims.rev.default)
+@lowers(aten.flip.default)
 def _flip(out: Tensor, x: Argument, axes: list[int]) -> Value:
     return apply("flip", x, axes=list(axes)) if x.rank and axes else x
 

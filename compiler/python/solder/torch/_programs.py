@@ -85,6 +85,7 @@ class Launcher:
             self.program.run(inputs, outputs, 0)
             self.program.synchronize(0)  # Reports an index out of range.
         else:
+            self.program.poll()  # Reports one that an earlier run met, without waiting.
             self.program.run(inputs, outputs, torch._C._cuda_getCurrentRawStream(self.gpu))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from solder.torch._graph import Unsupported, aten, prims
+from solder.torch._graph import Unsupported, aten
 from solder.torch._rules import lowers
 from solder.torch._values import Argument, Value, cast, reshape
 
@@ -43,7 +43,7 @@ lowers(aten.any.default, aten.any.dim, aten.any.dims)(partial(_quantify, "any"))
 lowers(aten.all.default, aten.all.dim, aten.all.dims)(partial(_quantify, "all"))
 
 
-@lowers(aten.var.correction, prims.var.default)
+@lowers(aten.var.correction)
 def _var(
     out: Tensor, x: Argument, axes: Any = None, correction: Any = None, keepdim: bool = False
 ) -> Value:
