@@ -1,0 +1,86 @@
+#include "test/property/Check.h"
+
+namespace solder::reference {
+namespace {
+
+using Choices = std::vector<std::pair<std::string, std::vector<std::string>>>;
+
+const Choices kGpuWords = {{"lanes", {"columns", "rows"}},
+                           {"rows", {"1", "2", "3", "4", "8"}},
+                           {"columns", {"1", "2", "4", "8"}},
+                           {"depth", {"1", "2", "3", "4"}},
+                           {"threads", {"1", "2", "8", "32", "64", "96", "256"}},
+                           {"groups", {"1", "2", "4", "16", "32", "128"}},
+                           {"unroll", {"1", "2", "3", "4"}},
+                           {"parts", {"0", "1", "2", "3", "8", "16"}},
+                           {"join", {"cluster", "grid"}},
+                           {"keep", {"registers", "shared", "none"}},
+                           {"peel", {"0", "1"}},
+                           {"stage", {"0", "1"}},
+                           {"resident", {"1", "2", "4"}}};
+const Choices kCpuWords = {{"lanes", {"columns", "rows"}}, {"staged", {"0", "1"}}};
+
+/// From SOLDER_TEST_SEEDS=FIRST..LAST, for a longer search or to repeat one case.
+std::pair<uint64_t, uint64_t> seedRange() {
+  const char *setting = std::getenv("SOLDER_TEST_SEEDS");
+  const std::string text = setting != nullptr ? setting : "0..119";
+  const size_t dots = text.find("..");
+  return {std::stoull(text), std::stoull(dots == text.npos ? text : text.substr(dots + 2))};
+}
+
+CompileOptions randomOptions(Random &random) {
+  CompileOptions options;
+  options.fusion = random.chance(0.93);
+  options.batchInvariant = random.chance(0.1);
+  options.crossBlock = random.chance(0.9);
+  options.mergeCopies = random.chance(0.85);
+  options.onePass = random.chance(0.8);
+  options.writeBlock = CompileOptions::WriteBlock(random.pick({0, 0, 0, 0, 1, 2}));
+  options.warpSharing = CompileOptions::WarpSharing(random.between(0, 2));
+  return options;
+}
+
+std::string randomSchedule(const Choices &words, Random &random) {
+  if (random.chance(0.05))
+    return "unfused";
+  std::string schedule;
+  const double share = random.pick({0.25, 0.5, 0.9});
+  for (const auto &[name, values] : words)
+    if (random.chance(share))
+      schedule += (schedule.empty() ? "" : " ") + name + ":" + random.pick(values);
+  return schedule;
+}
+
+class RandomGraphs : public DeviceTest {
+protected:
+  void checkSeeds(const std::function<testing::AssertionResult(uint64_t)> &check) {
+    constexpr int kMostReports = 8;
+    int failures = 0;
+    const auto [first, last] = seedRange();
+    for (uint64_t seed = first; seed <= last && failures < kMostReports; ++seed) {
+      const testing::AssertionResult result = check(seed);
+      failures += !result;
+      EXPECT_TRUE(result) << "SOLDER_TEST_SEEDS=" << seed;
+    }
+  }
+};
+
+TEST_P(RandomGraphs, AgreeWithTheReference) {
+  checkSeeds([&](uint64_t seed) { return agrees(randomCase(2 * seed), {}, seed); });
+}
+
+TEST_P(RandomGraphs, AgreeUnderAnyOptionsAndSchedule) {
+  checkSeeds([&](uint64_t seed) {
+    Random random(~seed);
+    CompileOptions options = randomOptions(random);
+    options.schedules["*"] = randomSchedule(GetParam() == "cpu" ? kCpuWords : kGpuWords, random);
+    // Dense layouts leave the most room for a schedule's wide accesses and staging.
+    return agrees(randomCase(2 * seed + 1), options,
+                  random.chance(0.5) ? std::optional(seed) : std::nullopt);
+  });
+}
+
+SOLDER_ON_EVERY_DEVICE(RandomGraphs);
+
+} // namespace
+} // namespace solder::reference

@@ -1,0 +1,153 @@
+// Forces each way of reducing and staging, and checks that it was used and is right. These are also
+// the kernels to put under compute-sanitizer.
+
+#include "compiler/jit/Options.h"
+#include "runtime/Device.h"
+#include "test/property/Check.h"
+
+namespace solder::reference {
+namespace {
+
+struct Strategy {
+  Index shape;
+  int axis;
+  std::string options;
+  /// What the kernels' schedules or mechanisms must mention.
+  std::vector<std::string> evidence;
+};
+
+using Name = std::string;
+using Program = std::vector<Name> (*)(Case &subject, const Name &x, int axis);
+
+/// Every kind of combiner, as siblings.
+std::vector<Name> folds(Case &subject, const Name &x, int axis) {
+  const Json over = {{"axes", {axis}}};
+  const Name whole = subject.add("astype", {subject.add("multiply", {x, 16})}, {{"dtype", "i32"}});
+  return {subject.add("sum", {x}, over), subject.add("argmax", {x}, {{"axis", axis}}),
+          subject.add("var", {x}, over), subject.add("logsumexp", {x}, over),
+          subject.add("sum", {whole}, over)};
+}
+
+std::vector<Name> total(Case &subject, const Name &x, int axis) {
+  return {subject.add("sum", {x}, {{"axes", {axis}}})};
+}
+
+std::vector<Name> softmax(Case &subject, const Name &x, int axis) {
+  const Json over = {{"axes", {axis}}, {"keepdims", true}};
+  const Name e = subject.add("exp", {subject.add("subtract", {x, subject.add("max", {x}, over)})});
+  return {subject.add("divide", {e, subject.add("sum", {e}, over)})};
+}
+
+/// Sums along both axes, as in a norm's backward pass.
+std::vector<Name> bothWays(Case &subject, const Name &x, int axis) {
+  const Name mean = subject.add("mean", {x}, {{"axes", {axis}}, {"keepdims", true}});
+  return {subject.add("subtract", {x, mean}), subject.add("sum", {x}, {{"axes", {1 - axis}}})};
+}
+
+std::vector<Name> transpose(Case &subject, const Name &x, int /*axis*/) {
+  return {subject.add("permute_dims", {x}, {{"axes", {1, 0}}})};
+}
+
+Case caseOf(Program program, DType dtype, const Strategy &strategy) {
+  Random random(elementsOf(strategy.shape));
+  Case subject{.runs = std::vector<Evaluation>(1)};
+  const Name x = subject.input(dtype, strategy.shape, [&](const Index &shape) {
+    return Array::build(
+        dtype, shape, [&](const Index &) { return Cell{stored(6 * random.uniform() - 2, dtype)}; });
+  });
+  return subject.narrowedTo(program(subject, x, strategy.axis));
+}
+
+class Strategies : public DeviceTest {
+protected:
+  void check(Program program, DType dtype, const std::vector<Strategy> &strategies) {
+    for (const Strategy &strategy : strategies) {
+      SCOPED_TRACE(strategy.options);
+      const Case subject = caseOf(program, dtype, strategy);
+      const CompileOptions options = jit::parseOptions(strategy.options, {}).compile;
+      std::string used;
+      for (const KernelReport &kernel : explain(subject, options)) {
+        used += kernel.schedule + " \n";
+        for (const std::string &mechanism : kernel.mechanisms)
+          used += mechanism + "\n";
+      }
+      for (const std::string &text : strategy.evidence)
+        EXPECT_NE(used.find(text), used.npos) << "no '" << text << "' in:\n" << used;
+      EXPECT_TRUE(agrees(subject, options));
+    }
+  }
+};
+
+// clang-format off
+const std::vector<Strategy> kWithinABlock = {
+    {{70, 20}, 1, "schedule=threads:1 groups:64 parts:1 stage:0", {"threads:1 "}},
+    {{70, 40}, 1, "schedule=threads:8 groups:16 parts:1 stage:0", {"threads:8 "}},
+    {{9, 1000}, 1, "schedule=threads:32 groups:4 parts:1", {"threads:32 "}},
+    {{5, 3000}, 1, "warp_sharing=slots,schedule=threads:128 groups:2 parts:1", {"slot per warp"}},
+    {{5, 3000}, 1, "warp_sharing=cyclic,schedule=threads:96 groups:2 parts:1", {"cyclic"}},
+    {{5, 1001}, 1, "schedule=threads:64 groups:2 columns:4 peel:1 parts:1", {"peel:1"}},
+    {{300, 7}, 1, "schedule=threads:1 groups:64 rows:1 peel:0 stage:1 parts:1", {"short rows staged"}},
+    {{90, 200}, 0, "warp_sharing=cyclic,schedule=lanes:rows threads:8 groups:32 parts:1", {"cyclic"}},
+    {{90, 200}, 0, "warp_sharing=slots,schedule=lanes:rows threads:32 groups:8 parts:1", {"slot per warp"}},
+    {{90, 200}, 0, "schedule=lanes:rows threads:1 groups:64 parts:1", {"lanes:rows", "threads:1 "}},
+};
+
+const std::vector<Strategy> kClusters = {
+    {{3, 9000}, 1, "schedule=threads:64 groups:1 parts:2 join:cluster", {"cluster reduction"}},
+    {{3, 9001}, 1, "schedule=threads:32 groups:1 parts:16 join:cluster", {"parts:16"}},
+    {{500, 72}, 0, "schedule=lanes:rows threads:8 groups:8 parts:4 join:cluster", {"cluster reduction"}},
+};
+
+std::vector<Strategy> grids(const std::string &form) {
+  return {
+    {{3, 9000}, 1, "schedule=threads:64 groups:1 parts:5 join:grid", {form}},
+    {{40000}, 0, "schedule=threads:64 groups:1 parts:0 join:grid", {form}},
+    {{500, 72}, 0, "warp_sharing=cyclic,schedule=lanes:rows threads:8 groups:16 parts:3 join:grid", {form, "cyclic"}},
+  };
+}
+
+const std::vector<Strategy> kKeeping = {
+    {{5, 2000}, 1, "schedule=threads:128 groups:1 parts:1 keep:registers", {"keep:registers"}},
+    {{5, 2000}, 1, "schedule=threads:64 groups:2 parts:1 keep:shared", {"kept in shared", "asynchronous"}},
+    {{5, 2001}, 1, "merge_copies=off,schedule=threads:64 groups:2 parts:1 keep:shared", {"kept in shared"}},
+    {{5, 2000}, 1, "schedule=threads:64 groups:1 parts:1 keep:none", {"keep:none"}},
+    {{5, 2000}, 1, "one_pass=off,schedule=threads:64 groups:1 parts:1 keep:none", {"keep:none"}},
+    {{3, 9000}, 1, "schedule=threads:64 groups:1 parts:4 join:cluster keep:shared", {"kept in shared", "cluster reduction"}},
+    {{3, 9000}, 1, "schedule=threads:64 groups:1 parts:4 join:grid keep:shared", {"kept in shared", "grid barrier"}},
+    {{5, 2000}, 1, "schedule=unfused", {}},
+};
+// clang-format on
+
+TEST_P(Strategies, ThreadsWarpsAndBlocks) {
+  check(folds, DType::f32, kWithinABlock);
+  check(softmax, DType::bf16, kWithinABlock);
+}
+
+TEST_P(Strategies, Clusters) {
+  if (runtime::Device::named(GetParam()).target().maxClusterBlocks < 16)
+    GTEST_SKIP() << "the GPU has no large clusters";
+  check(folds, DType::f32, kClusters);
+  check(softmax, DType::bf16, kClusters);
+}
+
+TEST_P(Strategies, Grids) {
+  check(folds, DType::f32, grids("last block"));
+  check(total, DType::f64, grids("last block"));
+  check(softmax, DType::f32, grids("grid barrier"));
+}
+
+TEST_P(Strategies, KeptRows) { check(softmax, DType::f32, kKeeping); }
+
+TEST_P(Strategies, RowAndColumnSumsTogether) {
+  check(bothWays, DType::f32, {{{2048, 512}, 1, "", {"column sums"}}});
+}
+
+TEST_P(Strategies, TiledTranspose) {
+  check(transpose, DType::bf16, {{{136, 200}, 0, "schedule=stage:1", {"shared tile", "merged"}}});
+  check(transpose, DType::f64, {{{67, 131}, 0, "schedule=stage:1", {"shared tile"}}});
+}
+
+INSTANTIATE_TEST_SUITE_P(, Strategies, testing::Values("cuda-sim", "cuda"), nameOfDevice);
+
+} // namespace
+} // namespace solder::reference
