@@ -126,8 +126,9 @@ TEST_P(Lazy, ALongChainIsBuiltSavedAndDropped) {
   for (int i = 0; i < 150000; ++i)
     x = exp(x + x);
   EXPECT_EQ(x.shape(), Shape{4});
-  if (device == "cpu")
+  if (device == "cpu") {
     EXPECT_THAT(save_trace(x), testing::HasSubstr("\"v299999\""));
+  }
   x = Tensor();
   EXPECT_EQ(counter(Counter::bytes_in_use), inUse);
 }
