@@ -14,6 +14,7 @@ def Expr_Dialect : Dialect {
 
     Values have the types that they are computed in: `i1` for bool, `f32` for the 16-bit floats,
     and signless integers. Buffers have the types that are stored: `i8` for bool, `f16`, `bf16`.
+    `load` and `store` convert between the two.
   }];
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;

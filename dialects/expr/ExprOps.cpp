@@ -39,7 +39,10 @@ LogicalResult verifyElement(Operation *op, Value buffer, Type element) {
 LogicalResult verifyStrided(Operation *op, Value tensor, Value buffer, const Formulas &strides) {
   if (strides.size() != shapeOf(tensor).size())
     return op->emitOpError("needs one stride for each axis");
-  return verifyElement(op, buffer, elementOf(tensor));
+  Type stored = cast<BufferType>(buffer.getType()).getElementType(), computed = elementOf(tensor);
+  bool converts = (stored.isInteger(8) && computed.isInteger(1)) ||
+                  ((stored.isF16() || stored.isBF16()) && computed.isF32());
+  return converts ? success() : verifyElement(op, buffer, computed);
 }
 
 LogicalResult verifyVariables(Operation *op, const Formula &formula, size_t count) {

@@ -31,7 +31,7 @@ def Kernel_ArgumentKind : Kernel_Enum<"ArgumentKind", "what the runtime passes",
     "input", "output", "temporary", "workspace", "zeroed_workspace", "error_flag", "scalar", "size"]>;
 
 def Kernel_Function : Kernel_Enum<"Function", "a special-function instruction", [
-    "exp2", "log2", "reciprocal", "sqrt", "rsqrt", "tanh"]>;
+    "exp2", "reciprocal", "sqrt", "rsqrt"]>;
 
 def Kernel_Buffer : TypeDef<Kernel_Dialect, "Buffer"> {
   let mnemonic = "buffer";

@@ -3,6 +3,7 @@
 #include "dialects/expr/ExprOps.h"
 
 #include <mlir/Interfaces/ControlFlowInterfaces.h>
+#include <mlir/Interfaces/InferTypeOpInterface.h>
 
 #include "dialects/kernel/KernelDialect.h.inc"
 #include "dialects/kernel/KernelEnums.h.inc"
@@ -24,6 +25,8 @@ inline constexpr int kMaxAccessBytes = 16;
 /// A kernel's `LaunchAttr`, and each of its arguments' `ArgumentAttr`.
 inline constexpr llvm::StringLiteral kLaunchAttr = "kernel.launch";
 inline constexpr llvm::StringLiteral kArgumentAttr = "kernel.argument";
+/// The bytes that a buffer argument's address is a multiple of, as an integer.
+inline constexpr llvm::StringLiteral kAlignmentAttr = "kernel.alignment";
 /// A unit attribute on a kernel that has a grid barrier.
 inline constexpr llvm::StringLiteral kCooperativeAttr = "kernel.cooperative";
 /// The bytes of dynamic shared memory (on `cpu`, of scratch memory) that a kernel needs, as an i64.

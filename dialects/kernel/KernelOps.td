@@ -1,5 +1,6 @@
 include "dialects/kernel/KernelBase.td"
 include "mlir/Interfaces/ControlFlowInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
 class Kernel_Op<string mnemonic, list<Trait> traits = []> : Op<Kernel_Dialect, mnemonic, traits>;
@@ -131,8 +132,7 @@ def Kernel_AwaitFlipOp : Kernel_Op<"await_flip"> {
 def Kernel_ApproxOp : Kernel_Op<"approx", [Pure]> {
   let summary = "A fast f32 function";
   let description = [{
-    `exp2` and `reciprocal` flush subnormal operands and results to zero. `tanh` is good to 11 bits,
-    `log2` to 2^-22 absolute, and the rest to 2 ULP.
+    `exp2` and `reciprocal` flush subnormal operands and results to zero. All are good to 2 ULP.
   }];
   let arguments = (ins Kernel_Function:$function, F32:$operand);
   let results = (outs F32:$result);
@@ -143,6 +143,9 @@ def Kernel_ApproxOp : Kernel_Op<"approx", [Pure]> {
 
 def Kernel_CopyOp : Kernel_TransferOp<"copy"> {
   let summary = "Copies `count` elements between global or shared buffers";
+  let description = [{
+    Copies into one shared buffer must not overlap unless an access or a barrier lies between them.
+  }];
 }
 
 // A reduction's state is a tuple, and its `combiner` merges two states, commutatively. A thread
@@ -167,8 +170,9 @@ def Kernel_BlockReduceOp : Kernel_ReduceOp<"block_reduce", (ins UnitAttr:$leader
   let description = [{ With `leaders_only`, only the threads of rank 0 need the result. }];
 }
 
-def Kernel_ClusterReduceOp : Kernel_ReduceOp<"cluster_reduce"> {
+def Kernel_ClusterReduceOp : Kernel_ReduceOp<"cluster_reduce", (ins UnitAttr:$leaders_only)> {
   let summary = "Merges the states of the cluster's blocks, after a `block_reduce`";
+  let description = [{ With `leaders_only`, only the first block's threads of rank 0 need it. }];
 }
 
 class Kernel_PartialsOp<string mnemonic, dag extra>

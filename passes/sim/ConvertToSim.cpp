@@ -201,24 +201,18 @@ private:
     return select(absolute(x) < x.like(std::numeric_limits<float>::min()), x * x.like(0), x);
   }
 
-  /// Each is as coarse as the GPU's may be, so that a kernel which relies on more fails here too.
+  /// Flushes as the GPU does, so that a kernel which relies on subnormals fails here too.
   Value lower(ApproxOp op) {
     const Scalar x(b, op.getOperand());
     switch (op.getFunction()) {
     case Function::exp2:
       return flushed(x.with(call("exp2f", Value(x))));
-    case Function::log2:
-      return x.with(call("log2f", Value(x))) + x.like(3) - x.like(3);
     case Function::reciprocal:
       return flushed(x.like(1) / flushed(x));
     case Function::sqrt:
       return apply<math::SqrtOp>(x);
     case Function::rsqrt:
       return x.like(1) / apply<math::SqrtOp>(x);
-    case Function::tanh:
-      const Scalar bits = x.with(call("tanhf", Value(x))).bitcast(b.getI32Type());
-      return select(x != x, x, // NOLINT(misc-redundant-expression)
-                    ((bits + bits.like(0x800)) & bits.like(~0xfff)).bitcast(x.type()));
     }
     return {};
   }

@@ -44,6 +44,10 @@ Scalar combine(Reduction kind, const Scalar &x, const Scalar &y) {
 Scalar combineAll(Reduction kind, ArrayRef<Scalar> values) {
   if (values.size() == 1)
     return values.front();
+  if (Operation *product = kind == Reduction::sum ? contractibleProduct(values.back()) : nullptr) {
+    Scalar rest = combineAll(kind, values.drop_back());
+    return multiplyAdd(rest.with(product->getOperand(0)), rest.with(product->getOperand(1)), rest);
+  }
   Scalar first = combineAll(kind, values.take_front(values.size() / 2));
   return combine(kind, first, combineAll(kind, values.drop_front(values.size() / 2)));
 }

@@ -8,8 +8,10 @@ using namespace mlir;
 namespace solder {
 
 Formula FormulaEmitter::bind(Value value, const Formula &extent) {
-  variables.push_back(Scalar(b, value).to(indexType));
-  return Formula::variable(int(variables.size()) - 1, extent);
+  size_t id = llvm::find(variables, value) - variables.begin();
+  if (id == variables.size())
+    variables.push_back(value);
+  return Formula::variable(int(id), extent);
 }
 
 Value FormulaEmitter::remember(std::unordered_map<Formula, Value> Scope::*table, const Formula &key,
@@ -55,7 +57,7 @@ Scalar FormulaEmitter::emitTerm(const Formula::Term &term) {
 
 Scalar FormulaEmitter::emitAtom(const Atom &atom) {
   if (atom.kind == Atom::Kind::variable)
-    return {b, variables[atom.id]};
+    return Scalar(b, variables[atom.id]).to(indexType);
   Scalar x = emit(atom.lhs);
   if (atom.kind != Atom::Kind::quotient)
     return atom.kind == Atom::Kind::min ? minimum(x, emit(atom.rhs)) : maximum(x, emit(atom.rhs));

@@ -18,6 +18,16 @@ Formulas formulasOf(Operation *op) {
   return {};
 }
 
+BufferOp createTemporary(ModuleOp module, Type element, const Formula &size) {
+  // Each goes to the top of the module, so the first one there has the highest number.
+  auto newest = llvm::find_if(module.getOps<BufferOp>(),
+                              [](BufferOp x) { return x.getRole() == Role::temporary; });
+  unsigned index = newest == module.getOps<BufferOp>().end() ? 0 : (*newest).getIndex() + 1;
+  auto b = OpBuilder::atBlockBegin(module.getBody());
+  return BufferOp::create(b, module.getLoc(), b.getType<BufferType>(element), Role::temporary,
+                          index, size, /*alignment=*/16, nullptr, nullptr);
+}
+
 void eraseDeadOps(FusionOp fusion) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*fusion.getBody())))
     if (isOpTriviallyDead(&op))

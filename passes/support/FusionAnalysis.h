@@ -57,6 +57,8 @@ private:
 
 /// All the formulas in an op's attributes.
 expr::Formulas formulasOf(mlir::Operation *op);
+/// Adds a buffer of `size` elements, numbered after the module's other temporaries.
+expr::BufferOp createTemporary(mlir::ModuleOp module, mlir::Type element, const Formula &size);
 /// Removes the body's unused ops.
 void eraseDeadOps(expr::FusionOp fusion);
 

@@ -44,9 +44,10 @@ Value KernelBuilder::buffer(Value exprBuffer) {
   ArgumentKind kind = op.getRole() == expr::Role::input    ? ArgumentKind::input
                       : op.getRole() == expr::Role::output ? ArgumentKind::output
                                                            : ArgumentKind::temporary;
-  return argument(
-      kind, op.getIndex(),
-      b.getType<kernel::BufferType>(op.getType().getElementType(), kernel::Space::global));
+  Type type = b.getType<kernel::BufferType>(op.getType().getElementType(), kernel::Space::global);
+  auto pointer = cast<BlockArgument>(argument(kind, op.getIndex(), type));
+  function.setArgAttr(pointer.getArgNumber(), kernel::kAlignmentAttr, op.getAlignmentAttr());
+  return pointer;
 }
 
 Value KernelBuilder::errorFlag() {

@@ -18,7 +18,7 @@ public:
                  std::function<mlir::Value(const Formula &)> sizeOf = nullptr)
       : indexType(indexType), b(b), sizeOf(std::move(sizeOf)), scopes(1) {}
 
-  /// A new variable for `value`, which lies in [0, extent) wherever it matters.
+  /// The variable for `value`, which lies in [0, extent) wherever it matters.
   Formula bind(mlir::Value value, const Formula &extent);
   Scalar emit(const Formula &formula);
   /// Whether `formula >= 0`, as an i1; null if it always is.

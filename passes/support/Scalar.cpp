@@ -141,6 +141,12 @@ Scalar multiplyAdd(const Scalar &x, const Scalar &y, const Scalar &z) {
   return x.isFloat() ? apply<math::FmaOp>(x, y, z) : x * y + z;
 }
 
+Operation *contractibleProduct(Value x) {
+  auto product = x.getDefiningOp<MulFOp>();
+  return product && bitEnumContainsAll(product.getFastmath(), FastMathFlags::contract) ? product
+                                                                                       : nullptr;
+}
+
 Scalar maximum(const Scalar &x, const Scalar &y) {
   return byKind<MaximumFOp, MaxSIOp, MaxUIOp>(x, y);
 }

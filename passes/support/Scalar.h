@@ -68,6 +68,8 @@ Scalar select(const Scalar &condition, const Scalar &then, const Scalar &otherwi
 Scalar negate(const Scalar &x);
 Scalar absolute(const Scalar &x);
 Scalar multiplyAdd(const Scalar &x, const Scalar &y, const Scalar &z);
+/// The product that computed `x`, if `--simplify-arithmetic` lets it contract into its sum.
+mlir::Operation *contractibleProduct(mlir::Value x);
 /// NaN passes through.
 Scalar maximum(const Scalar &x, const Scalar &y);
 Scalar minimum(const Scalar &x, const Scalar &y);

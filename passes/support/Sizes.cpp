@@ -72,7 +72,7 @@ int64_t Sizes::bucket(const Formula &size, int64_t floor, int64_t ceiling) {
   return top;
 }
 
-void Sizes::exposeMultiple(Operation *scope, const Formula &size, int64_t factor) {
+void Sizes::exposeMultiple(Operation *scope, const Formula &size, int64_t factor, bool orLess) {
   if (size.constantTerm() % factor != 0)
     return;
   for (const Formula::Term &term : size.terms()) {
@@ -83,11 +83,10 @@ void Sizes::exposeMultiple(Operation *scope, const Formula &size, int64_t factor
     if (needed == 1 || found == term.factors.rend())
       continue;
     AtomRef atom = *found;
-    // Settle for a smaller power of two: narrower accesses still beat scalar ones.
     int64_t known = std::gcd(hint(Formula(atom)), needed);
     if (known < needed)
-      guard(Formula(atom) % (2 * known) - 1);
-    if (known == 1)
+      guard(Formula(atom) % (orLess ? 2 * known : needed) - 1);
+    if (known == 1 || (known < needed && !orLess))
       continue;
     guard(Formula(atom) % known * -1);
     Formula multiple = Formula(atom) / known * known;

@@ -23,7 +23,9 @@ public:
   int64_t bucket(const Formula &size, int64_t floor, int64_t ceiling);
   /// Makes `size` a known multiple of the power of two `factor` if it is one now, by rewriting a
   /// symbol `s` as `k * (s / k)` throughout `scope`. Formulas read from `scope` before are stale.
-  void exposeMultiple(mlir::Operation *scope, const Formula &size, int64_t factor);
+  /// With `orLess` it settles for a smaller power of two, at the price of more plans.
+  void exposeMultiple(mlir::Operation *scope, const Formula &size, int64_t factor,
+                      bool orLess = true);
 
   /// The present value, with symbols raised to `floor`. It is not guarded, so it may steer only
   /// choices that are right for any size.

@@ -1,0 +1,123 @@
+#include "compiler/codegen/Ptx.h"
+
+#include <solder/error.h>
+
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/Linker/Linker.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include <mutex>
+
+// NVIDIA's math library, as bitcode.
+asm(".pushsection .rodata\n.balign 8\n"
+    "solder_libdevice_start: .incbin \"" SOLDER_LIBDEVICE "\"\n"
+    "solder_libdevice_end:\n.popsection");
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" __attribute__((visibility("hidden"))) const char solder_libdevice_start[],
+    solder_libdevice_end[];
+
+namespace solder::codegen {
+namespace {
+
+void linkLibdevice(llvm::Module &module) {
+  if (llvm::none_of(module, [](llvm::Function &f) { return f.getName().starts_with("__nv_"); }))
+    return;
+  llvm::StringRef bytes(solder_libdevice_start,
+                        uintptr_t(solder_libdevice_end) - uintptr_t(solder_libdevice_start));
+  auto library = llvm::getLazyBitcodeModule({bytes, "libdevice"}, module.getContext());
+  if (!library)
+    throw Error("cannot read the built-in libdevice: " + llvm::toString(library.takeError()));
+  (*library)->setTargetTriple(module.getTargetTriple());
+  (*library)->setDataLayout(module.getDataLayout());
+  if (llvm::Linker::linkModules(module, std::move(*library), llvm::Linker::LinkOnlyNeeded))
+    throw Error("cannot link libdevice");
+  for (llvm::Function &function : module)
+    if (!function.isDeclaration() && function.getCallingConv() != llvm::CallingConv::PTX_Kernel)
+      function.setLinkage(llvm::GlobalValue::InternalLinkage);
+}
+
+/// The schedule has unrolled what should be. More would only cost the driver's compiler time.
+void forbidUnrolling(llvm::Function &function) {
+  llvm::LLVMContext &context = function.getContext();
+  llvm::DominatorTree dominators(function);
+  llvm::LoopInfo loops(dominators);
+  llvm::MDNode *option =
+      llvm::MDNode::get(context, llvm::MDString::get(context, "llvm.loop.unroll.disable"));
+  for (llvm::Loop *loop : loops.getLoopsInPreorder())
+    loop->setLoopID(llvm::makePostTransformationMetadata(context, nullptr, {}, {option}));
+}
+
+} // namespace
+
+PtxCompiler::PtxCompiler(int computeCapability) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+  });
+  if (computeCapability < 80)
+    throw Error("sm_" + std::to_string(computeCapability) +
+                " is too old: Solder needs sm_80 or later");
+  llvm::Triple triple("nvptx64-nvidia-cuda");
+  std::string problem;
+  const llvm::Target *target = llvm::TargetRegistry::lookupTarget(triple, problem);
+  if (!target)
+    throw Error("no NVPTX back end: " + problem);
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  // Later GPUs take this PTX too, and nothing newer is emitted.
+  machine.reset(target->createTargetMachine(triple, computeCapability >= 90 ? "sm_90" : "sm_80",
+                                            "+ptx80", options, std::nullopt, std::nullopt,
+                                            llvm::CodeGenOptLevel::Less));
+}
+
+PtxCompiler::~PtxCompiler() = default;
+
+void PtxCompiler::optimize(llvm::Module &module) const {
+  module.setTargetTriple(machine->getTargetTriple());
+  module.setDataLayout(machine->createDataLayout());
+  linkLibdevice(module);
+
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager calls;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(machine.get());
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(calls);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, calls, modules);
+  // Kernels arrive unrolled and vectorized, and the driver optimizes again, so little is needed.
+  // libdevice's branches are resolved before it is inlined many times over.
+  llvm::ModulePassManager passes;
+  if (auto error = builder.parsePassPipeline(
+          passes, "nvvm-reflect,function(simplifycfg),always-inline,globaldce,"
+                  "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(loop-"
+                  "rotate,licm),early-cse)"))
+    throw Error("LLVM: " + llvm::toString(std::move(error)));
+  passes.run(module, modules);
+  for (llvm::Function &function : module)
+    if (!function.isDeclaration())
+      forbidUnrolling(function);
+}
+
+std::string PtxCompiler::assembly(llvm::Module &module) const {
+  llvm::SmallString<0> text;
+  llvm::raw_svector_ostream stream(text);
+  llvm::legacy::PassManager passes;
+  if (machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::AssemblyFile))
+    throw Error("LLVM cannot emit PTX");
+  passes.run(module);
+  return text.str().str();
+}
+
+} // namespace solder::codegen

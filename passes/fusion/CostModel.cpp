@@ -1,0 +1,72 @@
+#include "passes/fusion/CostModel.h"
+
+#include "passes/fusion/Placement.h"
+
+#include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/Dialect/Math/IR/Math.h>
+
+using namespace mlir;
+using namespace solder::expr;
+
+namespace solder::fusion {
+namespace {
+
+int scalarCost(Operation &op) {
+  if (isa<arith::ConstantOp, YieldOp>(op))
+    return 0;
+  if (isa<math::SinOp, math::CosOp, math::TanOp, math::PowFOp, math::Atan2Op, arith::RemFOp>(op))
+    return 40;
+  bool isSlow =
+      isa<math::MathDialect>(op.getDialect()) ||
+      isa<arith::DivFOp, arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op);
+  return isSlow ? 8 : 1;
+}
+
+Formula countOf(Value tensor) { return Formula::product(shapeOf(tensor)); }
+
+} // namespace
+
+int costOf(Operation *tensorOp) {
+  if (auto map = dyn_cast<MapOp>(tensorOp))
+    return std::max(1, llvm::sum_of(llvm::map_range(*map.getBody(), scalarCost)));
+  if (isa<LoadOp>(tensorOp))
+    return 6;
+  return isa<ConcatOp>(tensorOp) ? 2 * int(tensorOp->getNumOperands()) : 1;
+}
+
+int parametersOf(const Formulas &shape) {
+  // A symbolic size may bring a stride, a bound and a divisor's multiplier.
+  return 1 + 2 * int(llvm::count_if(shape, [](const Formula &size) { return !size.isConstant(); }));
+}
+
+bool isWorthStoring(int cost, int times) {
+  // Four bytes written and read again, and a launch.
+  constexpr int kStoreCost = 120;
+  return cost * (times - 1) > kStoreCost;
+}
+
+bool isWorthStoring(int cost, ViewOp view, const Sizes &sizes) {
+  // Below this, the extra launch costs more than the recomputation.
+  constexpr int64_t kMinElements = 1 << 22;
+  int64_t before = sizes.hint(countOf(view.getSource())), after = sizes.hint(countOf(view));
+  return cost >= 48 && before > 1 && after >= kMinElements && after / 8 >= before;
+}
+
+bool isNested(ReduceOp reduce) {
+  constexpr int64_t kMaxLength = 16;
+  std::optional<int64_t> length = Formula::product(reducedShape(reduce)).asConstant();
+  if (!length || *length > kMaxLength)
+    return false;
+  Value value = reduce;
+  for (int steps = 0; *length > 1 && steps < 16 && value.hasOneUse(); ++steps) {
+    Operation *user = *value.user_begin();
+    if (isa<ReduceOp>(user))
+      return true;
+    if (!isa<MapOp, ViewOp>(user) || countOf(user->getResult(0)) != countOf(value))
+      break;
+    value = user->getResult(0);
+  }
+  return *length == 1;
+}
+
+} // namespace solder::fusion

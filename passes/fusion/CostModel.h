@@ -1,0 +1,29 @@
+#pragma once
+
+#include "dialects/expr/ExprOps.h"
+#include "passes/support/Sizes.h"
+
+namespace solder::fusion {
+
+/// Costs are in instructions per element. A GPU issues about ten for each byte that it can move.
+int costOf(mlir::Operation *tensorOp);
+/// The 8-byte kernel parameters that reading or writing a tensor of this shape may take.
+int parametersOf(const expr::Formulas &shape);
+
+/// One value's share of a kernel, and a whole kernel. These bound compile time, and keep the
+/// parameters well under the driver's 4 KiB.
+inline constexpr int kMaxValueCost = 600, kMaxKernelCost = 2400;
+inline constexpr int kMaxValueParameters = 64, kMaxKernelParameters = 192;
+inline constexpr int kMaxFolds = 16;
+/// Reshapes that may not cancel, on one path. Each multiplies the size of the address formulas.
+inline constexpr int kMaxReshapes = 4;
+
+/// Whether computing a value `times` times costs more than storing it and reading it back.
+bool isWorthStoring(int cost, int times);
+/// The same for a value that `view` repeats.
+bool isWorthStoring(int cost, expr::ViewOp view, const Sizes &sizes);
+/// Whether a reduction is better unrolled into its consumer: it is trivial, or it is short and
+/// only feeds another reduction.
+bool isNested(expr::ReduceOp reduce);
+
+} // namespace solder::fusion

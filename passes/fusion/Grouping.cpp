@@ -1,0 +1,407 @@
+// One sweep in dataflow order finds each value's stage, the number of kernels that must run before
+// it can be computed. A value that uses a reduction of its own stage is tied to that reduction's
+// group, and carries a formula that says which of the group's rows each element needs. Where ties
+// conflict, the value moves to the next stage and reads the reduction from memory. Since a group
+// only reads from earlier stages, no cycle can form.
+
+#include "passes/fusion/Grouping.h"
+
+#include "passes/fusion/CostModel.h"
+
+#include <set>
+
+using namespace mlir;
+using namespace solder::expr;
+
+namespace solder::fusion {
+namespace {
+
+constexpr StringLiteral kOtherRows = "a consumer needs the results of other rows";
+constexpr StringLiteral kOtherShape = "a consumer's shape doesn't fit the rows and columns";
+constexpr StringLiteral kCycle = "joining a consumer would form a cycle through a later kernel";
+constexpr StringLiteral kParameters = "it would pass the kernel parameter limit";
+constexpr StringLiteral kTooLong = "it would take too long to compile";
+constexpr StringLiteral kRecompute = "recomputing a shared value costs more than storing it";
+constexpr StringLiteral kSetting = "the settings keep its consumers apart";
+
+/// Values that are to be stored, and why.
+using Cuts = DenseMap<Value, StringRef>;
+
+struct Facts {
+  int stage = 0;
+  Group *group = nullptr;
+  Formula row;
+  /// Nothing but a store may join the group through this value.
+  bool isClosed = false;
+  Leaves leaves;
+  int cost = 0, reshapes = 0;
+};
+
+Group *resolve(Group *group) {
+  while (group && group->mergedInto)
+    group = group->mergedInto;
+  return group;
+}
+
+int parametersOf(const Leaves &leaves) {
+  return llvm::sum_of(
+      llvm::map_range(leaves, [](Value leaf) { return fusion::parametersOf(shapeOf(leaf)); }));
+}
+
+bool isPlainView(Value value) {
+  auto view = value.getDefiningOp<ViewOp>();
+  return view && !view.getPositions();
+}
+
+class Grouper {
+public:
+  Grouper(ModuleOp module, const GroupingRules &rules, const Cuts &cuts)
+      : module(module), rules(rules), sizes(module) {
+    for (Operation &op : *module.getBody()) {
+      if (auto store = dyn_cast<StoreOp>(op))
+        settle(store, factsOf(store.getValue()), shapeOf(store.getValue()));
+      else if (op.getNumResults() == 1 && isa<expr::TensorType>(op.getResult(0).getType()))
+        visit(op.getResult(0), cuts.lookup(op.getResult(0)));
+    }
+  }
+
+  /// Counts the distinct places that each value would be computed in, and picks those to store.
+  Cuts findSharedValues() {
+    Cuts cuts;
+    DenseMap<Value, std::set<size_t>> places;
+    for (Operation &op : llvm::reverse(*module.getBody())) {
+      Value value = op.getNumResults() == 1 ? op.getResult(0) : Value();
+      auto own = places.lookup(value);
+      if (auto home = result.homes.find(&op); home != result.homes.end()) {
+        Group *group = resolve(home->second.group);
+        own = {group->folds > 0 ? llvm::hash_value(group) : llvm::hash_value(group->stage)};
+      } else if (isa<MapOp, ConcatOp>(op) && isWorthStoring(facts[value].cost, int(own.size()))) {
+        cuts[value] = kRecompute;
+        own = {llvm::hash_value(&op)};
+      }
+      for (OpOperand &use : op.getOpOperands()) {
+        size_t step = isa<ViewOp>(op)     ? size_t(llvm::hash_value(&op))
+                      : isa<ConcatOp>(op) ? size_t(llvm::hash_value(&use))
+                                          : 0;
+        for (size_t place : own)
+          if (places[use.get()].size() < 256)
+            places[use.get()].insert(step ? size_t(llvm::hash_combine(place, step)) : place);
+      }
+    }
+    return cuts;
+  }
+
+  Grouping finish() && {
+    mergeSiblings();
+    for (auto &[op, home] : result.homes)
+      home.group = resolve(home.group);
+    return std::move(result);
+  }
+
+private:
+  void visit(Value value, StringRef reasonToStore) {
+    Operation *op = value.getDefiningOp();
+    if (isa<LoadOp>(op)) {
+      facts[value] = inMemory(value, 0);
+    } else if (isPlainView(value)) {
+      Value source = op->getOperand(0);
+      Facts known = factsOf(source);
+      if (known.reshapes > kMaxReshapes)
+        cut(source, kTooLong, /*throughViews=*/false);
+      else if (!known.group && isWorthStoring(known.cost, cast<ViewOp>(op), sizes))
+        cut(source, kRecompute);
+    } else if (auto reduce = dyn_cast<ReduceOp>(op); reduce && !(rules.fuse && isNested(reduce))) {
+      visitReduction(reduce);
+    } else {
+      limitOperands(op);
+      Facts combined = combine(op);
+      facts[value] = std::move(combined);
+    }
+    if (!reasonToStore.empty())
+      cut(value, reasonToStore);
+  }
+
+  static Facts inMemory(Value value, int stage) {
+    Facts read{.stage = stage, .cost = 6};
+    read.leaves.insert(value);
+    return read;
+  }
+
+  /// What a new consumer finds. A view's facts are derived afresh, since its source may have been
+  /// cut since.
+  Facts factsOf(Value value) {
+    if (stored.contains(value))
+      return inMemory(value, result.homes[value.getDefiningOp()].group->stage + 1);
+    if (!isPlainView(value)) {
+      Facts known = facts[value];
+      known.group = resolve(known.group);
+      return known;
+    }
+    auto view = value.getDefiningOp<ViewOp>();
+    Facts source = factsOf(view.getSource());
+    Formulas index = view.getIndex();
+    source.row = substitute(source.row, index);
+    source.reshapes += llvm::any_of(index, [](const Formula &formula) {
+      return llvm::any_of(formula.terms(), [](const Formula::Term &term) {
+        return term.factors.front()->variables != 0 &&
+               term.factors.front()->kind != Atom::Kind::variable;
+      });
+    });
+    return source;
+  }
+
+  static void untie(Facts &value, StringRef reason) {
+    if (!value.group)
+      return;
+    value.group->endings.insert(reason);
+    value.group = nullptr;
+    value.row = 0;
+    value.isClosed = false;
+    ++value.stage;
+  }
+
+  /// An operand's facts, with its row formula in terms of the user's index.
+  Facts factsOf(OpOperand &use) {
+    Facts operand = factsOf(use.get());
+    if (operand.isClosed)
+      untie(operand, kSetting);
+    if (!operand.group)
+      return operand;
+    Operation *user = use.getOwner();
+    Formulas shape = shapeOf(user->getResult(0));
+    // Stands for whatever the user's index doesn't determine.
+    int unknown = int(shape.size());
+    Formulas index = indexOf(shape);
+    if (auto view = dyn_cast<ViewOp>(user); view && use.getOperandNumber() == 0)
+      index = view.getIndex();
+    if (auto concat = dyn_cast<ConcatOp>(user))
+      index[concat.getAxis()] = Formula::variable(unknown, shapeOf(use.get())[concat.getAxis()]);
+    if (auto reduce = dyn_cast<ReduceOp>(user))
+      index = sourceIndex(reduce, index,
+                          Formula::variable(unknown, Formula::product(reducedShape(reduce))));
+    operand.row = substitute(operand.row, index);
+    if (operand.row.uses(unknown))
+      untie(operand, kOtherRows);
+    return operand;
+  }
+
+  Facts combine(Operation *op) {
+    auto operands =
+        llvm::map_to_vector(op->getOpOperands(), [&](OpOperand &use) { return factsOf(use); });
+    Facts own;
+    int shares = 0, deepest = 0;
+    for (auto [operand, value] : llvm::zip(operands, op->getOperands())) {
+      own.stage = std::max(own.stage, operand.stage);
+      own.leaves.set_union(operand.leaves);
+      own.reshapes = std::max(own.reshapes, operand.reshapes);
+      // Each user pays its share of an operand, so a diamond isn't counted twice.
+      shares += operand.cost / usesOf(value);
+      deepest = std::max(deepest, operand.cost);
+    }
+    own.cost = costOf(op) + std::max(shares, deepest);
+    if (auto nested = dyn_cast<ReduceOp>(op))
+      own.cost *= int(Formula::product(reducedShape(nested)).constantTerm());
+
+    for (Facts &operand : operands) {
+      operand.group = resolve(operand.group);
+      if (operand.stage < own.stage) {
+        untie(operand, kCycle);
+      } else if (operand.group && !own.group) {
+        own.group = operand.group;
+        own.row = operand.row;
+      } else if (operand.group && (operand.row != own.row || !merge(*own.group, *operand.group))) {
+        untie(operand, kOtherRows);
+        untie(own, kOtherRows);
+      }
+    }
+    return own;
+  }
+
+  int usesOf(Value value) {
+    auto [count, isNew] = uses.try_emplace(value);
+    if (isNew)
+      count->second = int(value.getNumUses());
+    return count->second;
+  }
+
+  /// Stores operands, the largest first, until `op` is small enough.
+  void limitOperands(Operation *op) {
+    SmallVector<Value> open(op->getOperands());
+    while (!open.empty()) {
+      Leaves leaves;
+      int cost = 0;
+      for (Value operand : llvm::SmallSetVector<Value, 4>(op->operand_begin(), op->operand_end())) {
+        Facts known = factsOf(operand);
+        leaves.set_union(known.leaves);
+        cost += known.cost;
+      }
+      if (auto nested = dyn_cast<ReduceOp>(op))
+        cost *= int(Formula::product(reducedShape(nested)).constantTerm());
+      bool isWide = parametersOf(leaves) > kMaxValueParameters;
+      if (rules.fuse && !isWide && cost <= kMaxValueCost)
+        return;
+      auto *largest = std::ranges::max_element(open, {}, [&](Value x) { return factsOf(x).cost; });
+      cut(*largest, !rules.fuse ? kSetting : isWide ? kParameters : kTooLong);
+      open.erase(largest);
+    }
+  }
+
+  void visitReduction(ReduceOp reduce) {
+    if (!rules.fuse || !rules.fusesRead(reduce))
+      cut(reduce.getSource(), kSetting);
+    Facts source = factsOf(reduce->getOpOperand(0));
+    Formulas shape = shapeOf(reduce);
+    Space space{Formula::product(shape), Formula::product(reducedShape(reduce))};
+    std::optional<Formulas> index;
+    if (source.group && source.group->space == space)
+      index = place(shape, source.row, {space.rows, 1});
+    if (!index)
+      untie(source, kOtherShape);
+    else if (!admits(*source.group, source.leaves, source.cost, 1))
+      untie(source, kTooLong);
+    if (!source.group) {
+      index = delinearize(space.row(), shape);
+      source.row = linearize(indexOf(shape), shape);
+      source.group = &result.groups.emplace_back(Group{space, source.stage, result.groups.size()});
+      source.group->order =
+          linearize(sourceIndex(reduce, *index, space.column()), shapeOf(reduce.getSource()));
+    }
+    ++source.group->folds;
+    result.folds.insert(reduce);
+    add(reduce, *source.group, source, *index, shape);
+
+    Facts own = inMemory(reduce, source.stage);
+    own.group = source.group;
+    own.row = source.row;
+    own.isClosed = !rules.fuse || !rules.fusesWrite(reduce);
+    facts[reduce] = std::move(own);
+  }
+
+  /// Makes later consumers read `value` from memory, unless it is there anyway or costs nothing.
+  void cut(Value value, StringRef reason, bool throughViews = true) {
+    while (throughViews && isPlainView(value) && !stored.contains(value))
+      value = value.getDefiningOp()->getOperand(0);
+    Operation *op = value.getDefiningOp();
+    if (isa<LoadOp>(op) || op->getNumOperands() == 0 || result.homes.contains(op))
+      return;
+    settle(op, factsOf(value), shapeOf(value));
+    result.homes[op].group->endings.insert(reason);
+    stored.insert(value);
+  }
+
+  /// Finds a home for a store or a cut.
+  void settle(Operation *root, Facts value, const Formulas &shape) {
+    if (Group *group = value.group) {
+      std::optional<Formulas> index = place(shape, value.row, {group->space.rows, 1});
+      if (!index && !value.isClosed)
+        index = place(shape, value.row, group->space);
+      if (index && admits(*group, value.leaves, value.cost, 0))
+        return add(root, *group, value, *index, shape);
+      untie(value, index ? kParameters : kOtherShape);
+    }
+    Group &group = result.groups.emplace_back(
+        Group{{Formula::product(shape), 1}, value.stage, result.groups.size()});
+    group.order = group.space.row();
+    add(root, group, value, delinearize(group.order, shape), shape);
+  }
+
+  void add(Operation *root, Group &group, const Facts &value, Formulas index,
+           const Formulas &shape) {
+    group.roots.push_back(root);
+    group.leaves.set_union(value.leaves);
+    group.cost += value.cost;
+    group.outputParameters += fusion::parametersOf(shape);
+    result.homes[root] = {&group, std::move(index)};
+  }
+
+  static bool admits(const Group &group, const Leaves &leaves, int cost, int folds,
+                     int outputs = 0) {
+    Leaves all = group.leaves;
+    all.set_union(leaves);
+    return parametersOf(all) + group.outputParameters + outputs <= kMaxKernelParameters &&
+           group.cost + cost <= kMaxKernelCost && group.folds + folds <= kMaxFolds;
+  }
+
+  static bool admits(const Group &group, const Group &other) {
+    return admits(group, other.leaves, other.cost, other.folds, other.outputParameters);
+  }
+
+  static void absorb(Group &group, Group &other) {
+    group.roots.append(other.roots);
+    group.leaves.set_union(other.leaves);
+    group.cost += other.cost;
+    group.folds += other.folds;
+    group.outputParameters += other.outputParameters;
+    group.endings.set_union(other.endings);
+    other.mergedInto = &group;
+  }
+
+  static bool merge(Group &group, Group &other) {
+    if (&group == &other)
+      return true;
+    if (group.space != other.space || !admits(group, other))
+      return false;
+    absorb(group, other);
+    return true;
+  }
+
+  /// Whether `guest` may run inside `host`, and would read its data in the same order there.
+  static bool fits(const Group &host, const Group &guest) {
+    // Nothing waits for a store, so it may run in a later stage.
+    bool mayWait = guest.folds == 0 && llvm::all_of(guest.roots, llvm::IsaPred<StoreOp>);
+    if (&host == &guest || !(mayWait ? guest.stage <= host.stage : guest.stage == host.stage))
+      return false;
+    bool isAlike = guest.folds > 0 ? guest.space == host.space && guest.order == host.order
+                                   : guest.space.rows == host.space.rows * host.space.columns;
+    return isAlike && admits(host, guest);
+  }
+
+  /// Groups that read the same tensor in the same order share one pass over it.
+  void mergeSiblings() {
+    if (!rules.fuse)
+      return;
+    DenseMap<Value, SmallVector<Group *>> readers;
+    auto visit = [&](Group &guest) {
+      int64_t points = sizes.hint(guest.space.rows * guest.space.columns, 2);
+      auto shared = llvm::filter_to_vector(guest.leaves, [&](Value leaf) {
+        return sizes.hint(Formula::product(shapeOf(leaf)), 2) * 4 >= points;
+      });
+      for (Value leaf : shared) {
+        for (Group *host : ArrayRef(readers[leaf]).take_back(8)) {
+          host = resolve(host);
+          if (guest.mergedInto || !fits(*host, guest))
+            continue;
+          if (guest.folds == 0)
+            for (Operation *root : guest.roots)
+              result.homes[root].index = substitute(result.homes[root].index, {host->order});
+          absorb(*host, guest);
+        }
+      }
+      for (Value leaf : shared)
+        readers[leaf].push_back(&guest);
+    };
+    for (bool withFolds : {true, false})
+      for (Group &group : result.groups)
+        if (!group.mergedInto && (group.folds > 0) == withFolds)
+          visit(group);
+  }
+
+  ModuleOp module;
+  const GroupingRules &rules;
+  Sizes sizes;
+  Grouping result;
+  DenseMap<Value, Facts> facts;
+  DenseMap<Value, int> uses;
+  DenseSet<Value> stored;
+};
+
+} // namespace
+
+Grouping groupOps(ModuleOp module, const GroupingRules &rules) {
+  // What is shared among kernels only shows once there are kernels.
+  Grouper first(module, rules, Cuts());
+  Cuts cuts = first.findSharedValues();
+  return cuts.empty() ? std::move(first).finish() : Grouper(module, rules, cuts).finish();
+}
+
+} // namespace solder::fusion

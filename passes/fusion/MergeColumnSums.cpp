@@ -1,0 +1,157 @@
+// A norm's backward pass sums the same data along rows and along columns. Blocks that walk many
+// rows can keep the column sums in registers, which leaves only a few partial rows to add up.
+
+#include "passes/Passes.h"
+#include "passes/support/FusionAnalysis.h"
+#include "passes/support/KernelBuilder.h"
+
+#include <mlir/IR/IRMapping.h>
+
+using namespace mlir;
+using namespace solder::expr;
+
+namespace solder {
+#define GEN_PASS_DEF_MERGECOLUMNSUMS
+#include "passes/Passes.h.inc"
+namespace {
+
+/// Longer rows, or more sums, would not fit the registers.
+constexpr int64_t kMinColumns = 256, kMaxColumns = 8192, kMaxAccumulators = 16384;
+
+class Merger {
+public:
+  Merger(FusionOp byRow, FusionOp byColumn, Sizes &sizes)
+      : byRow(byRow), byColumn(byColumn), sizes(sizes), rows(byRow, sizes),
+        columns(byColumn, sizes),
+        cone(columns.coneOf(llvm::to_vector_of<Operation *>(columns.folds))) {}
+
+  bool run() {
+    if (rows.folds.empty() || columns.folds.empty() ||
+        !llvm::all_of(columns.folds, [&](FoldOp fold) {
+          return fold.getKind() == Reduction::sum && columns.of(fold.getOperation()).phase == 0;
+        }))
+      return false;
+    // Anything else that walks the columns would have to read the data again.
+    for (Operation *sink : columns.sinks)
+      if (columns.of(sink).column)
+        return false;
+    if (!sharesRows() || !llvm::all_of(cone, [&](Operation *op) { return isAvailable(op); }))
+      return false;
+    int64_t length = sizes.bucket(byRow.getColumns(), kMinColumns / 2, kMaxColumns);
+    if (length < kMinColumns || length > kMaxColumns ||
+        length * int64_t(columns.folds.size()) > kMaxAccumulators)
+      return false;
+    // As many rows at a time as keep every multiprocessor busy.
+    int64_t slots = targetOf(byRow->getParentOfType<ModuleOp>()).multiprocessors *
+                    std::min<int64_t>(kMaxColumns / length, 16);
+    if (sizes.atMost(byRow.getRows(), 2 * slots))
+      return false;
+    merge(slots);
+    return true;
+  }
+
+private:
+  /// A formula of the column fusion's, in the row fusion's terms.
+  Formula swapped(const Formula &formula) {
+    return substitute(formula, {byRow.column(), byRow.row()});
+  }
+
+  bool sharesRows() {
+    return llvm::any_of(columns.accesses, [&](const Access &theirs) {
+      return theirs.isHeavy && llvm::any_of(rows.accesses, [&](const Access &ours) {
+               return ours.buffer == theirs.buffer && ours.address == swapped(theirs.address) &&
+                      rows.strideOf(ours, FusionOp::kColumn) == 1;
+             });
+    });
+  }
+
+  /// The row fusion's write of exactly what `read` reads.
+  WriteOp sourceOf(ReadOp read) {
+    for (WriteOp write : byRow.getOps<WriteOp>())
+      if (write.getBuffer() == read.getBuffer() &&
+          write.getAddress() == swapped(read.getAddress()) && read.getGuards().empty())
+        return write;
+    return nullptr;
+  }
+
+  bool isAvailable(Operation *op) {
+    auto read = dyn_cast<ReadOp>(op);
+    return !read || sourceOf(read) ||
+           llvm::all_of(read.getBuffer().getUsers(), [&](Operation *user) {
+             return isa<ReadOp>(user) || user->getParentOp()->isBeforeInBlock(byRow);
+           });
+  }
+
+  void merge(int64_t slots) {
+    auto b = ImplicitLocOpBuilder::atBlockEnd(byColumn.getLoc(), byRow.getBody());
+    IRMapping mapping;
+    for (Operation *op : cone) {
+      auto read = dyn_cast<ReadOp>(op);
+      if (WriteOp write = read ? sourceOf(read) : nullptr)
+        mapping.map(read.getResult(), write.getValue());
+      else
+        rewriteFormulas(b.clone(*op, mapping), [&](const Formula &x) { return swapped(x); });
+    }
+    byRow->setAttr("slots", FormulaAttr::get(b.getContext(), slots));
+    noteMechanism(byRow, "column sums kept in registers across rows");
+
+    Formula length = byRow.getColumns();
+    byColumn.setColumns(slots);
+    for (FoldOp fold : columns.folds) {
+      Type type = fold.getValue().getType();
+      BufferOp partials = createTemporary(byRow->getParentOfType<ModuleOp>(), type, length * slots);
+      AccumulateOp::create(b, mapping.lookup(fold.getValue()), partials,
+                           Formula::variable(FusionOp::kRow, slots) * length + byRow.column());
+      OpBuilder atFold(fold);
+      fold.getValueMutable().assign(ReadOp::create(atFold, fold.getLoc(), type, partials,
+                                                   byColumn.column() * length + byColumn.row(),
+                                                   ValueRange(), Formulas(), nullptr));
+    }
+    eraseDeadOps(byColumn);
+  }
+
+  FusionOp byRow, byColumn;
+  Sizes &sizes;
+  FusionAnalysis rows, columns;
+  SmallVector<Operation *> cone;
+};
+
+struct MergeColumnSums : impl::MergeColumnSumsBase<MergeColumnSums> {
+  void runOnOperation() override {
+    // Partners lie close together, and looking no further keeps long programs linear.
+    constexpr size_t kReach = 8;
+    Sizes sizes(getOperation());
+    auto fusions = llvm::to_vector(getOperation().getOps<FusionOp>());
+    for (size_t i = 0; i < fusions.size(); ++i) {
+      for (FusionOp byRow :
+           ArrayRef(fusions).drop_front(i - std::min(i, kReach)).take_front(2 * kReach)) {
+        FusionOp byColumn = fusions[i];
+        if (byRow == byColumn || byRow.getRows() != byColumn.getColumns() ||
+            byRow.getColumns() != byColumn.getRows() || byColumn->hasAttr("slots"))
+          continue;
+        bool mustMove = byColumn->isBeforeInBlock(byRow);
+        if ((mustMove && isReadUpTo(byColumn, byRow)) || !Merger(byRow, byColumn, sizes).run())
+          continue;
+        if (mustMove)
+          byColumn->moveAfter(byRow);
+        break;
+      }
+    }
+    for (BufferOp buffer : getOperation().getOps<BufferOp>())
+      if (buffer.getRole() == Role::temporary && buffer->hasOneUse() &&
+          isa<WriteOp>(*buffer->user_begin()))
+        buffer->user_begin()->erase();
+  }
+
+  /// Whether `last`, or a fusion before it, reads something that `writer` writes.
+  static bool isReadUpTo(FusionOp writer, FusionOp last) {
+    return llvm::any_of(writer.getOps<WriteOp>(), [&](WriteOp write) {
+      return llvm::any_of(write.getBuffer().getUsers(), [&](Operation *user) {
+        return isa<ReadOp>(user) && !last->isBeforeInBlock(user->getParentOp());
+      });
+    });
+  }
+};
+
+} // namespace
+} // namespace solder

@@ -1,0 +1,56 @@
+#include "passes/Passes.h"
+#include "passes/support/FusionAnalysis.h"
+
+using namespace mlir;
+using namespace solder::expr;
+
+namespace solder {
+#define GEN_PASS_DEF_ORDERAXES
+#include "passes/Passes.h.inc"
+namespace {
+
+/// Renumbers the points along `variable` so that its axes run in the memory order of one access:
+/// the largest write in an elementwise fusion, else the largest access.
+void order(FusionOp fusion, int variable, const Sizes &sizes) {
+  FusionAnalysis analysis(fusion, sizes);
+  SmallVector<Digit> digits = analysis.digitsOf(variable);
+  if (digits.size() < 2)
+    return;
+  const Access &guide = *std::ranges::max_element(analysis.accesses, {}, [&](const Access &x) {
+    return std::pair(x.isWrite && analysis.folds.empty(), x.traffic);
+  });
+  auto key = [&](const Digit &digit) {
+    // An axis along which the guide stands still goes outermost.
+    auto stride = uint64_t(std::abs(analysis.strideOf(guide, variable, digit.weight)));
+    return std::pair(stride - 1, sizes.hint(digit.weight, 2));
+  };
+  if (std::ranges::is_sorted(digits, {}, key))
+    return;
+  std::ranges::sort(digits, {}, key);
+
+  Formulas variables = {fusion.row(), fusion.column()};
+  Formula old, weight = 1;
+  for (const Digit &digit : digits) {
+    old = old + variables[variable] / weight % digit.extent * digit.weight;
+    weight = weight * digit.extent;
+  }
+  variables[variable] = old;
+  rewriteFormulas(fusion, [&](const Formula &formula) { return substitute(formula, variables); });
+}
+
+struct OrderAxes : impl::OrderAxesBase<OrderAxes> {
+  void runOnOperation() override {
+    Sizes sizes(getOperation());
+    for (FusionOp fusion : getOperation().getOps<FusionOp>()) {
+      order(fusion, FusionOp::kRow, sizes);
+      // An argmax's result is the column's number.
+      if (llvm::none_of(fusion.getOps<FoldOp>(), [](FoldOp fold) {
+            return fold.getKind() == Reduction::argmax || fold.getKind() == Reduction::argmin;
+          }))
+        order(fusion, FusionOp::kColumn, sizes);
+    }
+  }
+};
+
+} // namespace
+} // namespace solder

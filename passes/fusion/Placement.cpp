@@ -1,0 +1,64 @@
+// Placements are guessed, and then checked by substitution, so a bad guess can only miss a fusion.
+
+#include "passes/fusion/Placement.h"
+
+using namespace solder::expr;
+
+namespace solder::fusion {
+namespace {
+
+/// For a row that is a weighted sum of whole axes and of their upper parts, `index / part`.
+std::optional<Formulas> guessByAxis(const Formulas &shape, const Formula &row, const Space &space) {
+  Formulas index(shape.size()), rest = shape;
+  for (const Formula::Term &term : row.terms()) {
+    const AtomRef &digit = term.factors.front();
+    bool isSplit = digit->kind == Atom::Kind::quotient;
+    const Atom *variable = isSplit ? digit->lhs.asAtom() : digit.get();
+    Formula weight =
+        Formula::fromTerms({{term.coefficient, {term.factors.begin() + 1, term.factors.end()}}}, 0);
+    if (!variable || variable->kind != Atom::Kind::variable || weight.variables() != 0 ||
+        term.coefficient < 0)
+      return std::nullopt;
+    Formula part = isSplit ? digit->rhs : 1;
+    std::optional<Formula> extent = shape[variable->id].exactDiv(part);
+    if (!extent)
+      return std::nullopt;
+    index[variable->id] = space.row() / weight % *extent * part;
+    rest[variable->id] = part;
+  }
+  if (Formula::product(rest) != space.columns)
+    return std::nullopt;
+  for (auto [i, low] : llvm::zip(index, delinearize(space.column(), rest)))
+    i = i + low;
+  return index;
+}
+
+} // namespace
+
+std::optional<Formulas> place(const Formulas &shape, const Formula &row, const Space &space) {
+  if (Formula::product(shape) != space.rows * space.columns)
+    return std::nullopt;
+  for (const std::optional<Formulas> &guess :
+       {guessByAxis(shape, row, space),
+        std::optional(delinearize(space.row() * space.columns + space.column(), shape)),
+        std::optional(delinearize(space.column() * space.rows + space.row(), shape))})
+    if (guess && substitute(row, *guess) == space.row())
+      return guess;
+  return std::nullopt;
+}
+
+Formulas reducedShape(ReduceOp reduce) {
+  Formulas shape = shapeOf(reduce.getSource()), reduced;
+  for (int axis : reduce.getAxes())
+    reduced.push_back(shape[axis]);
+  return reduced;
+}
+
+Formulas sourceIndex(ReduceOp reduce, const Formulas &kept, const Formula &position) {
+  Formulas index = kept;
+  for (auto [axis, i] : llvm::zip(reduce.getAxes(), delinearize(position, reducedShape(reduce))))
+    index.insert(index.begin() + axis, i);
+  return index;
+}
+
+} // namespace solder::fusion

@@ -1,0 +1,151 @@
+#include "passes/Passes.h"
+#include "passes/gpu/PtxMemory.h"
+#include "passes/gpu/Reductions.h"
+#include "passes/support/ConvertToLlvm.h"
+
+#include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/Dialect/Math/IR/Math.h>
+
+using namespace mlir;
+
+namespace solder {
+#define GEN_PASS_DEF_CONVERTTONVVM
+#include "passes/Passes.h.inc"
+namespace {
+
+using namespace kernel;
+using gpu::addPattern;
+
+constexpr StringLiteral kSharedMemory = "solder_shared";
+
+Value intrinsic(Emitter &b, const Twine &name, Type result = {}, ValueRange operands = {}) {
+  StringAttr full = b.getStringAttr("llvm.nvvm." + name);
+  if (result)
+    return LLVM::CallIntrinsicOp::create(b, result, full, operands).getResult(0);
+  LLVM::CallIntrinsicOp::create(b, full, operands);
+  return {};
+}
+
+Value word(Emitter &b, int64_t value) { return LLVM::ConstantOp::create(b, b.getI32Type(), value); }
+
+StringRef intrinsicOf(Function function) {
+  switch (function) {
+  case Function::exp2:
+    return "ex2.approx.ftz.f32";
+  case Function::reciprocal:
+    return "rcp.approx.ftz.f";
+  case Function::sqrt:
+    return "sqrt.approx.f";
+  default:
+    return "rsqrt.approx.f";
+  }
+}
+
+Value lowerAlloc(Emitter &b, AllocOp op, AllocOp::Adaptor) {
+  if (spaceOf(op) == Space::local)
+    return LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(), elementOf(op),
+                                  word(b, op.getSize().constantTerm()), kMaxAccessBytes);
+  if (!op.getOffset())
+    return {};
+  auto pointer = b.getType<LLVM::LLVMPointerType>(gpu::kSharedAddressSpace);
+  Value start = LLVM::AddressOfOp::create(b, pointer, kSharedMemory);
+  return LLVM::GEPOp::create(b, pointer, b.getI8Type(), start, word(b, int64_t(*op.getOffset())));
+}
+
+/// A bf16 is the top half of its f32, so a packed pair widens with one shift and one mask.
+Value lowerWidening(Emitter &b, arith::ExtFOp op, arith::ExtFOp::Adaptor to) {
+  if (!op.getIn().getType().isBF16() || !op.getType().isF32())
+    return {};
+  Value bits = LLVM::ZExtOp::create(b, b.getI32Type(),
+                                    LLVM::BitcastOp::create(b, b.getI16Type(), to.getIn()));
+  return LLVM::BitcastOp::create(b, b.getF32Type(), LLVM::ShlOp::create(b, bits, word(b, 16)));
+}
+
+void addPatterns(const LLVMTypeConverter &types, RewritePatternSet &patterns) {
+  gpu::addMemoryPatterns(types, patterns);
+  addPattern<AllocOp>(types, patterns, lowerAlloc);
+  addPattern<arith::ExtFOp>(types, patterns, lowerWidening);
+  addPattern<ThreadIdOp>(types, patterns, [](Emitter &b, auto, auto) {
+    return intrinsic(b, "read.ptx.sreg.tid.x", b.getI32Type());
+  });
+  addPattern<BlockIdOp>(types, patterns, [](Emitter &b, auto, auto) {
+    return intrinsic(b, "read.ptx.sreg.ctaid.x", b.getI32Type());
+  });
+  addPattern<BarrierOp>(types, patterns, [](Emitter &b, auto, auto) {
+    return intrinsic(b, "barrier.cta.sync.aligned.all", {}, word(b, 0));
+  });
+  addPattern<ClusterArriveOp>(types, patterns, [](Emitter &b, ClusterArriveOp op, auto) {
+    return intrinsic(b,
+                     op.getRelaxed() ? "barrier.cluster.arrive.relaxed" : "barrier.cluster.arrive");
+  });
+  addPattern<ClusterWaitOp>(
+      types, patterns, [](Emitter &b, auto, auto) { return intrinsic(b, "barrier.cluster.wait"); });
+  addPattern<ShuffleOp>(types, patterns, [](Emitter &b, ShuffleOp op, auto to) {
+    return intrinsic(b, "shfl.sync.bfly.i32", b.getI32Type(),
+                     {word(b, -1), to.getValue(), word(b, op.getLanes()), word(b, kWarpSize - 1)});
+  });
+  addPattern<ApproxOp>(types, patterns, [](Emitter &b, ApproxOp op, auto to) {
+    return intrinsic(b, intrinsicOf(op.getFunction()), b.getF32Type(), to.getOperand());
+  });
+}
+
+/// The C name of a function that the GPU has no instruction for, if `op` is one.
+StringRef libraryName(Operation *op) {
+  if (isa<arith::RemFOp, math::PowFOp>(op))
+    return isa<arith::RemFOp>(op) ? "fmod" : "pow";
+  bool isInstruction = isa<math::AbsFOp, math::FmaOp, math::SqrtOp, math::CopySignOp, math::FloorOp,
+                           math::CeilOp, math::RoundEvenOp, math::TruncOp>(op);
+  return isa<math::MathDialect>(op->getDialect()) && !isInstruction ? op->getName().stripDialect()
+                                                                    : "";
+}
+
+struct ConvertToNvvm : impl::ConvertToNvvmBase<ConvertToNvvm> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    auto top = Emitter::atBlockBegin(module.getLoc(), module.getBody());
+    llvm::StringMap<LLVM::LLVMFuncOp> declared;
+    for (auto op : gpu::collect<arith::ArithFastMathInterface>(module)) {
+      // What the flags allowed has been done. LLVM must not decide it again, kernel by kernel.
+      op->setAttr(op.getFastMathAttrName(), arith::FastMathFlagsAttr::get(&getContext(), {}));
+      if (libraryName(op).empty())
+        continue;
+      Type type = op->getResult(0).getType();
+      std::string name = "__nv_" + libraryName(op).str() + (type.isF32() ? "f" : "");
+      LLVM::LLVMFuncOp &callee = declared[name];
+      if (!callee)
+        callee = LLVM::LLVMFuncOp::create(
+            top, name, LLVM::LLVMFunctionType::get(type, llvm::to_vector(op->getOperandTypes())));
+      Emitter b(op.getLoc(), op);
+      op->replaceAllUsesWith(LLVM::CallOp::create(b, callee, op->getOperands()));
+      op->erase();
+    }
+    LLVM::GlobalOp::create(top, LLVM::LLVMArrayType::get(top.getI8Type(), 0), /*isConstant=*/false,
+                           LLVM::Linkage::External, kSharedMemory, Attribute(), kMaxAccessBytes,
+                           gpu::kSharedAddressSpace);
+
+    auto addressSpace = [](Space space) {
+      return space == Space::local    ? 0
+             : space == Space::shared ? gpu::kSharedAddressSpace
+                                      : gpu::kGlobalAddressSpace;
+    };
+    if (failed(convertToLlvm(module, addressSpace, addPatterns)))
+      return signalPassFailure();
+    for (auto function : module.getOps<LLVM::LLVMFuncOp>())
+      if (auto launch = function->getAttrOfType<LaunchAttr>(kLaunchAttr))
+        markKernel(function, launch);
+  }
+
+  static void markKernel(LLVM::LLVMFuncOp function, LaunchAttr launch) {
+    Builder b(function);
+    function.setCConv(LLVM::CConv::PTX_Kernel);
+    SmallVector<Attribute> bounds = {
+        b.getStrArrayAttr({"nvvm.reqntid", std::to_string(launch.getThreads())})};
+    // Stating 1 would invite the assembler to use every register.
+    if (launch.getResident() > 1)
+      bounds.push_back(b.getStrArrayAttr({"nvvm.minctasm", std::to_string(launch.getResident())}));
+    function.setPassthroughAttr(b.getArrayAttr(bounds));
+  }
+};
+
+} // namespace
+} // namespace solder

@@ -1,0 +1,129 @@
+#include "passes/gpu/Reductions.h"
+
+#include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/IR/IRMapping.h>
+
+using namespace mlir;
+
+namespace solder::gpu {
+namespace {
+
+Scalar shuffle(const Scalar &x, int lanes) {
+  Emitter &b = x.builder();
+  Type bitsType = b.getIntegerType(x.width());
+  Scalar bits = x.bitcast(bitsType).asUnsigned();
+  auto word = [&](const Scalar &part) {
+    return Scalar(b, kernel::ShuffleOp::create(b, part.to(b.getI32Type()), lanes), true)
+        .to(bitsType);
+  };
+  Scalar result = word(bits);
+  if (x.width() == 64) {
+    Scalar high = word(apply<arith::ShRUIOp>(bits, bits.like(32)));
+    result = result | apply<arith::ShLIOp>(high, bits.like(32));
+  }
+  return result.bitcast(x.type());
+}
+
+} // namespace
+
+using State = ReductionLowering::State;
+
+ReductionLowering::ReductionLowering(Operation *op, kernel::PartitionAttr partition)
+    : op(op), partition(partition), b(op->getLoc(), op), index(b, b.getI32Type()),
+      width(int(op->getRegion(0).getNumArguments()) / 2),
+      outputs(int(op->getNumResults()) / width) {
+  Formula thread = index.bind(kernel::ThreadIdOp::create(b), partition.threads());
+  rank = index.bind(index.emit(partition.rankOf(thread)), partition.ranks());
+  group = index.bind(index.emit(partition.groupOf(thread)), partition.groups());
+}
+
+State ReductionLowering::merge(ValueRange x, ValueRange y) {
+  Block &combiner = op->getRegion(0).front();
+  State merged;
+  while (merged.size() < x.size()) {
+    IRMapping mapping;
+    mapping.map(combiner.getArguments().take_front(width), x.slice(merged.size(), width));
+    mapping.map(combiner.getArguments().drop_front(width), y.slice(merged.size(), width));
+    for (Operation &step : combiner.without_terminator())
+      b.clone(step, mapping);
+    for (Value result : combiner.back().getOperands())
+      merged.push_back(mapping.lookupOrDefault(result));
+  }
+  return merged;
+}
+
+State ReductionLowering::choose(Value condition, ValueRange x, ValueRange y) {
+  State chosen;
+  for (auto [first, second] : llvm::zip_equal(x, y))
+    chosen.push_back(condition ? select({b, condition}, {b, first}, {b, second}) : first);
+  return chosen;
+}
+
+State ReductionLowering::exchange(State state, int lanes, int valid) {
+  auto bits = unsigned(partition.laneMask());
+  for (int span = 1; span < lanes; span *= 2, bits &= bits - 1) {
+    int bit = 1 << llvm::countr_zero(bits);
+    State other =
+        llvm::map_to_vector(state, [&](Value x) -> Value { return shuffle({b, x}, bit); });
+    State merged = merge(state, other);
+    if (valid % (2 * span) != 0 || valid < lanes) {
+      // Of the two halves that meet, the upper may lie past the last valid lane.
+      Formula lane = rank % lanes;
+      State lower = choose(index.less(lane % (2 * span), span), state, other);
+      merged = choose(index.less(lane / (2 * span) * (2 * span) + span, valid), merged, lower);
+    }
+    state = merged;
+  }
+  return state;
+}
+
+SmallVector<Value> ReductionLowering::allocateTiles(int slots) {
+  return llvm::map_to_vector(op->getResults().take_front(width), [&](Value member) {
+    return allocate(b, member.getType(), kernel::Space::shared,
+                    slots * partition.groups() * outputs);
+  });
+}
+
+State ReductionLowering::load(ValueRange buffers, const Formula &first, int count, Value mask) {
+  Accesses loads(b, index);
+  State state(size_t(count) * width);
+  for (auto [i, value] : llvm::enumerate(state))
+    loads.load({buffers[i % width]}, first + int(i / width), mask, value);
+  loads.emitLoads();
+  return state;
+}
+
+void ReductionLowering::store(ValueRange buffers, const Formula &first, ValueRange state,
+                              Value mask) {
+  Accesses stores(b, index);
+  for (auto [i, value] : llvm::enumerate(state))
+    stores.store({buffers[i % width]}, first + int(i / width), mask, value);
+  stores.emitStores();
+}
+
+State ReductionLowering::foldSlots(ValueRange tiles, int slots) {
+  // Each lane takes some of the slots, unless they are so few that shuffles would cost more.
+  constexpr int kFew = 4;
+  int lanes = partition.sharingLanes();
+  if (slots * width <= kFew)
+    lanes = 1;
+  lanes = slots <= lanes ? int(llvm::PowerOf2Ceil(slots)) : std::gcd(lanes, slots);
+  Formula lane = rank % lanes;
+  State state = load(tiles, placeIn(lane), outputs, index.less(lane, slots));
+  auto step = [&](const Formula &i, ValueRange before) {
+    return merge(before, load(tiles, placeIn((i + 1) * lanes + lane), outputs));
+  };
+  int steps = slots / lanes - 1;
+  if (steps >= kFew)
+    state = index.loop(steps, state, step);
+  for (int i = 0; steps < kFew && i < steps; ++i)
+    state = step(i, state);
+  return exchange(state, lanes, std::min(slots, lanes));
+}
+
+void ReductionLowering::replaceWith(ValueRange results) {
+  op->replaceAllUsesWith(results);
+  op->erase();
+}
+
+} // namespace solder::gpu

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "passes/schedule/Schedule.h"
+#include "passes/schedule/Traits.h"
+#include "passes/support/Accesses.h"
+
+namespace solder::schedule {
+
+/// Points that one thread computes together, every row with every column, and the values computed
+/// for them so far.
+struct Frame {
+  expr::Formulas rows = {0}, columns = {0};
+  /// False where the points don't exist; null if they always do.
+  mlir::Value mask;
+  /// Holds the values that don't vary among its children.
+  Frame *parent = nullptr;
+  /// Where an access really goes at point (row, column) of this frame, if to shared memory.
+  std::function<std::optional<std::pair<mlir::Value, Formula>>(mlir::Operation *, size_t, size_t)>
+      redirect;
+  std::unordered_map<void *, llvm::SmallVector<mlir::Value, 8>> values;
+};
+
+/// Emits a fusion's scalar ops for frames of points. Every schedule is built on this.
+class BodyEmitter {
+public:
+  BodyEmitter(KernelBuilder &kernel, const Traits &traits) : kernel(kernel), traits(traits) {}
+
+  /// Computes those of `ops`, which are in order, that the frame lacks.
+  void evaluate(llvm::ArrayRef<mlir::Operation *> ops, Frame &frame);
+  /// The same for the reads among `ops` that `wanted` picks, so that their loads are issued early.
+  void preload(llvm::ArrayRef<mlir::Operation *> ops, Frame &frame,
+               llvm::function_ref<bool(const Access &)> wanted);
+  /// Emits the writes and reports among `sinks`, where `mask` and the frame's own are true.
+  void sink(llvm::ArrayRef<mlir::Operation *> sinks, Frame &frame, mlir::Value mask);
+  mlir::Value valueAt(mlir::Value value, const Frame &frame, size_t row, size_t column) const;
+  Accesses::Memory memoryOf(mlir::Value buffer);
+
+private:
+  /// Calls `visit` for each point of the frame at which `op` differs.
+  void forEachPoint(mlir::Operation *op, const Frame &frame,
+                    llvm::function_ref<void(size_t, size_t)> visit) const;
+  static const llvm::SmallVector<mlir::Value, 8> *find(mlir::Value value, const Frame &frame);
+  expr::Formulas formulasAt(mlir::Operation *op, const Frame &frame, size_t row, size_t column);
+  void request(expr::ReadOp read, Frame &frame, Accesses &loads);
+  mlir::Value compute(mlir::Operation *op, const Frame &frame, size_t row, size_t column);
+
+  KernelBuilder &kernel;
+  const Traits &traits;
+};
+
+/// The emitters, one for each kind of schedule. Each ends the kernel.
+void emitElementwise(KernelBuilder &kernel, const Traits &traits, const Schedule &schedule);
+void emitTranspose(KernelBuilder &kernel, const Traits &traits, const Schedule &schedule);
+void emitReduction(KernelBuilder &kernel, const Traits &traits, const Schedule &schedule,
+                   Sizes &sizes);
+
+/// `first`, `first + 1`, ...
+expr::Formulas consecutive(const Formula &first, int count);
+
+} // namespace solder::schedule

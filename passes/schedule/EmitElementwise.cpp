@@ -1,0 +1,52 @@
+#include "passes/schedule/BodyEmitter.h"
+
+using namespace mlir;
+using namespace solder::expr;
+
+namespace solder::schedule {
+
+void emitElementwise(KernelBuilder &kernel, const Traits &traits, const Schedule &schedule) {
+  FormulaEmitter &index = kernel.index;
+  int width = schedule.rows, threads = schedule.groups;
+  Formula chunks = traits.rows / (width * schedule.depth);
+  Formula leftover = schedule.depth > 1 ? 0 : traits.rows % width;
+  Formula blocks =
+      Formula::ceilDiv(Formula::max(chunks, Formula::min(leftover, 1)), threads * schedule.unroll);
+  Formula thread = index.bind(kernel::ThreadIdOp::create(kernel.b), threads);
+  Formula block = index.bind(kernel::BlockIdOp::create(kernel.b), blocks);
+
+  BodyEmitter body(kernel, traits);
+  SmallVector<Operation *> ops = traits.coneOf(traits.sinks);
+  Frame uniform;
+  body.evaluate(llvm::filter_to_vector(ops, [&](Operation *op) { return !traits.of(op).row; }),
+                uniform);
+  auto finish = [&](Frame &frame) {
+    body.evaluate(ops, frame);
+    body.sink(traits.sinks, frame, {});
+  };
+
+  Formula weight = schedule.depth > 1 ? traits.transposedAxis()->weight : 1;
+  std::vector<Frame> frames;
+  for (int i = 0; i < schedule.unroll; ++i) {
+    Formula chunk = (block * schedule.unroll + i) * threads + thread, first = chunk * width;
+    Frame &frame = frames.emplace_back(
+        Frame{.rows = {}, .mask = index.less(chunk, chunks), .parent = &uniform});
+    if (schedule.depth > 1)
+      first = first / weight * weight * schedule.depth + first % weight;
+    for (int layer = 0; layer < schedule.depth; ++layer)
+      llvm::append_range(frame.rows, consecutive(first + weight * layer, width));
+    body.preload(ops, frame, [](const Access &access) { return access.isHeavy; });
+  }
+  llvm::for_each(frames, finish);
+
+  // The last few elements, which fill no chunk, go one to a thread.
+  for (int first = 0; leftover != 0 && first < width - 1; first += threads) {
+    index.when(both(kernel.b, index.less(block, 1), index.less(thread + first, leftover)), [&] {
+      Frame last{.rows = {chunks * width + thread + first}, .parent = &uniform};
+      finish(last);
+    });
+  }
+  kernel.finish(blocks, threads);
+}
+
+} // namespace solder::schedule

@@ -1,0 +1,132 @@
+#include "passes/schedule/Traits.h"
+
+#include "passes/support/Accesses.h"
+
+#include <mlir/Dialect/Math/IR/Math.h>
+
+using namespace mlir;
+using namespace solder::expr;
+
+namespace solder::schedule {
+namespace {
+
+/// The address in lane `lane` of some chunk of `count` lanes along `variable`.
+Formula addressInLane(const Access &access, int variable, int count, int lane) {
+  return access.address.substitute([&](const Atom &atom) -> std::optional<Formula> {
+    if (atom.kind != Atom::Kind::variable || atom.id != variable)
+      return std::nullopt;
+    return Formula::variable(variable, Formula::max(Formula::ceilDiv(atom.lhs, count), 2)) * count +
+           lane;
+  });
+}
+
+bool hasPlainAddress(const Access &access) {
+  auto read = dyn_cast<ReadOp>(access.op);
+  return !read || (read.getGuards().empty() && read.getPositions().empty());
+}
+
+} // namespace
+
+Traits::Traits(FusionOp fusion, const Sizes &sizes)
+    : FusionAnalysis(fusion, sizes), rows(fusion.getRows()), columns(fusion.getColumns()) {
+  if (auto count = fusion->getAttrOfType<FormulaAttr>("slots"))
+    slots = int(count.getValue().constantTerm());
+  for (FoldOp fold : folds) {
+    phases = std::max(phases, of(fold.getOperation()).phase + 1);
+    // Room for the largest state that `--derive-one-pass` may give it.
+    stateBytes += fold.getType(0) == fold.getValue().getType() ? 2 * bytesOf(fold.getType(0)) : 16;
+  }
+  for (Operation *sink : sinks)
+    if (of(sink).column)
+      phases = std::max(phases, of(sink).phase + 1);
+  for (Operation &op : *fusion.getBody())
+    if (of(&op).column || isElementwise())
+      cost += isa<math::MathDialect>(op.getDialect()) && !isa<math::FmaOp>(op) ? 8 : 1;
+
+  DenseMap<Operation *, int> passes;
+  for (int phase = 0; phase < phases; ++phase)
+    for (Operation *op : coneOf(rootsOf(phase)))
+      ++passes[op];
+  int widest = 1;
+  auto rank = [&](const Access *x) {
+    return std::tuple(x->isWrite && isElementwise(), x->traffic, of(x->op).row, !x->isWrite);
+  };
+  for (const Access &access : accesses) {
+    if (!isElementwise() && !of(access.op).column)
+      continue;
+    if (!guide || rank(&access) > rank(guide))
+      guide = &access;
+    if (!access.isHeavy)
+      continue;
+    widest = std::max(widest, access.bytes);
+    readBytes += access.isWrite ? 0 : access.bytes;
+    if (auto read = dyn_cast<ReadOp>(access.op);
+        read && passes[read] > 1 && read.getGuards().empty() && of(access.op).phase == 0) {
+      kept.push_back(&access);
+      keptBytes += access.bytes;
+    }
+  }
+  vector = kernel::kMaxAccessBytes / std::max(widest, guide ? guide->bytes : 4);
+}
+
+int Traits::phaseOf(Operation *sink) const {
+  // An output that replaces an input must wait for the last pass that may read it.
+  auto write = dyn_cast<WriteOp>(sink);
+  return write && write.getBuffer().getDefiningOp<BufferOp>().getAliases() ? phases - 1
+                                                                           : of(sink).phase;
+}
+
+SmallVector<Operation *> Traits::rootsOf(int phase) const {
+  SmallVector<Operation *> roots;
+  for (Operation *fold : folds)
+    if (of(fold).phase == phase)
+      roots.push_back(fold);
+  for (Operation *sink : sinks)
+    if (of(sink).column && phaseOf(sink) == phase)
+      roots.push_back(sink);
+  return roots;
+}
+
+bool Traits::isRegular(const Access &access, int variable, int count) const {
+  return (addressInLane(access, variable, count, count - 1) -
+          addressInLane(access, variable, count, 0))
+      .isConstant();
+}
+
+bool Traits::isVector(const Access &access, int variable, int count) const {
+  Formula first = addressInLane(access, variable, count, 0);
+  return addressInLane(access, variable, count, count - 1) - first == count - 1 &&
+         alignmentOf(first, access.bytes, int(BufferOp(access.buffer).getAlignment())) >=
+             count * access.bytes;
+}
+
+int Traits::regularLanes(int variable) const {
+  int count = vector;
+  while (count > 1 && llvm::any_of(accesses, [&](const Access &access) {
+           return (access.isHeavy || &access == guide) && !isRegular(access, variable, count);
+         }))
+    count /= 2;
+  return count;
+}
+
+bool Traits::isDense(const Access &access) const {
+  FusionOp op = fusion;
+  return hasPlainAddress(access) && access.address == op.row() * columns + op.column() &&
+         BufferOp(access.buffer).getAlignment() == kernel::kMaxAccessBytes;
+}
+
+bool Traits::isTransposed(const Access &access, const Digit &axis) const {
+  return !access.isWrite && access.isHeavy && hasPlainAddress(access) &&
+         std::abs(strideOf(access, FusionOp::kRow)) > 1 &&
+         strideOf(access, FusionOp::kRow, axis.weight) == 1;
+}
+
+std::optional<Digit> Traits::transposedAxis() const {
+  SmallVector<Digit> digits = digitsOf(FusionOp::kRow);
+  for (const Digit &axis : ArrayRef(digits).drop_front())
+    if (llvm::any_of(accesses, [&](const Access &access) { return isTransposed(access, axis); }))
+      return axis;
+  return std::nullopt;
+}
+
+} // namespace solder::schedule

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "passes/support/FusionAnalysis.h"
+
+namespace solder::schedule {
+
+/// What the GPU heuristics and the emitters both need to know of a fusion.
+class Traits : public FusionAnalysis {
+public:
+  Traits(expr::FusionOp fusion, const Sizes &sizes);
+
+  bool isElementwise() const { return folds.empty() && columns == 1; }
+  /// The pass over the row in which a write or report that varies with the column happens.
+  int phaseOf(mlir::Operation *sink) const;
+  /// The folds, and the sinks that vary with the column, of one pass.
+  llvm::SmallVector<mlir::Operation *> rootsOf(int phase) const;
+
+  /// Whether the address is a fixed distance from the first lane's in each of `count` lanes along
+  /// `variable`; and whether those lanes are also one aligned vector.
+  bool isRegular(const Access &access, int variable, int count) const;
+  bool isVector(const Access &access, int variable, int count) const;
+  /// The most lanes along `variable`, up to `vector`, for which every heavy access is regular.
+  int regularLanes(int variable) const;
+  /// Whether the access walks whole rows, one after another.
+  bool isDense(const Access &access) const;
+  /// An elementwise fusion's outer axis along which some heavy read is contiguous, if there is one.
+  std::optional<Digit> transposedAxis() const;
+  bool isTransposed(const Access &access, const Digit &axis) const;
+
+  Formula rows, columns;
+  /// The passes over each row.
+  int phases = 1;
+  /// The largest access that varies along the row, or in an elementwise fusion the largest write.
+  const Access *guide = nullptr;
+  /// How many elements of the widest heavy access fill 16 bytes.
+  int vector = 1;
+  /// The heavy reads that more than one pass needs.
+  llvm::SmallVector<const Access *> kept;
+  /// For each point: the bytes of all heavy reads and of the kept ones, and the instructions.
+  int readBytes = 0, keptBytes = 0, cost = 0;
+  /// The bytes of one row's fold states.
+  int stateBytes = 0;
+  /// Rows are dealt out among this many blocks, for `expr.accumulate`; else 0.
+  int slots = 0;
+};
+
+} // namespace solder::schedule
