@@ -108,6 +108,8 @@ Values Folds::update(const Fold &fold, ValueRange state, Evaluator &point) const
     return {maximum(x, first), state[1]};
   if (fold.kind == Reduction::sum_and_deviation)
     return {first + x.like(1), x + x.with(state[1]), state[2]};
+  if (Operation *product = fold.kind == Reduction::sum ? contractibleProduct(x) : nullptr)
+    return {multiplyAdd({b, product->getOperand(0)}, {b, product->getOperand(1)}, first)};
   return Values(combinerOf(fold, x.type()).merge(b, Value(x), state));
 }
 

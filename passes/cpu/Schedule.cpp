@@ -65,10 +65,10 @@ private:
     return std::max<int64_t>(sizes.hint(size, kTypicalSize), 1);
   }
 
-  /// The value of a forced setting, such as "rows" in "lanes=rows".
+  /// The value of a forced setting, such as "rows" in "lanes:rows".
   StringRef forced(StringRef name) const {
-    for (const StringRef setting : llvm::split(demands.forced, ','))
-      if (const auto [key, value] = setting.trim().split('='); key == name)
+    for (const StringRef setting : llvm::split(demands.forced, ' '))
+      if (const auto [key, value] = setting.split(':'); key == name)
         return value;
     return {};
   }
@@ -300,8 +300,8 @@ Formula Schedule::parts() const {
 }
 
 std::string Schedule::str() const {
-  return std::string("lanes=") + (rows.lanes > 1 ? "rows" : "columns") +
-         ",width=" + std::to_string(lanes()) + ",staged=" + (isStaged ? "1" : "0");
+  return std::string("lanes:") + (rows.lanes > 1 ? "rows" : "columns") +
+         " width:" + std::to_string(lanes()) + " staged:" + (isStaged ? "1" : "0");
 }
 
 } // namespace solder::cpu

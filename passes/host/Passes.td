@@ -7,7 +7,7 @@ class HostPass<string name> : Pass<name, "::mlir::ModuleOp">;
 def EmitCpuKernels : HostPass<"emit-cpu-kernels"> {
   let summary = "Replace each fusion with tasks that run vector loops";
   let options = [
-    Option<"schedule", "schedule", "std::string", "", "Forced settings, as in lanes=rows,staged=1">,
+    Option<"schedule", "schedule", "std::string", "", "Forced words, such as lanes:rows">,
     Option<"batchInvariant", "batch-invariant", "bool", "false",
            "Reduce a row in the same order whatever the number of rows">,
   ];
