@@ -84,7 +84,8 @@ struct ApproximateMath : impl::ApproximateMathBase<ApproximateMath> {
     // Last to first, so that an op still sees what its operands were.
     auto ops = gpu::collect<arith::ArithFastMathInterface>(getOperation());
     for (auto op : llvm::reverse(ops)) {
-      if (!op->getResult(0).getType().isF32())
+      // Conversions may have no flags at all.
+      if (!op->getResult(0).getType().isF32() || !op.getFastMathFlagsAttr())
         continue;
       if (Value result = expand(op, op.getFastMathFlagsAttr().getValue())) {
         op->getResult(0).replaceAllUsesWith(result);
