@@ -53,9 +53,12 @@ void Pipeline::addScheduling(OpPassManager &passes) const {
     choice.schedules.push_back(key + "=" +
                                schedule); // NOLINT(performance-inefficient-string-concatenation)
   passes.addPass(createChooseSchedules(choice));
-  // Whether one pass pays depends on where the schedule keeps the row.
-  if (options.onePass)
-    passes.addPass(createDeriveOnePass());
+  if (!options.onePass)
+    return;
+  // Whether one pass pays depends on where the schedule keeps the row, and once it has been
+  // derived there may be no need to keep the row at all.
+  passes.addPass(createDeriveOnePass());
+  passes.addPass(createChooseSchedules(choice));
 }
 
 void Pipeline::addKernels(OpPassManager &passes) const {

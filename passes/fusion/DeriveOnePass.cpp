@@ -64,6 +64,7 @@ void derive(FoldOp second) {
                              first.getValue());
   first.getResult(0).replaceAllUsesWith(pair.getResult(0));
   second.getResult(0).replaceAllUsesWith(pair.getResult(1));
+  pair->getParentOp()->removeAttr(kScheduleAttr);
   noteMechanism(pair, max ? "one pass for a max and its sum of exponentials"
                           : "one pass for a mean and its variance (Welford)");
 }

@@ -18,8 +18,12 @@ struct ChooseSchedules : impl::ChooseSchedulesBase<ChooseSchedules> {
     Sizes sizes(getOperation());
     Builder b(&getContext());
     for (auto fusion : getOperation().getOps<expr::FusionOp>()) {
+      if (fusion->hasAttr(kScheduleAttr))
+        continue;
       schedule::Scheduler scheduler(fusion, sizes, {crossBlock, batchInvariant});
-      std::string key = scheduler.tuningKey();
+      // The key must not depend on rewrites that a schedule has led to.
+      auto earlier = fusion->getAttrOfType<StringAttr>(kTuningKeyAttr);
+      std::string key = earlier ? earlier.str() : scheduler.tuningKey();
       Schedule schedule = scheduler.propose();
       StringRef text = forced.lookup(forced.contains(key) ? key : "*");
       // "unfused" was the fuser's to honour.
