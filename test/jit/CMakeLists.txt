@@ -1,0 +1,3 @@
+solder_test(jit-test
+  SOURCES DiskCacheTest.cpp OptionsTest.cpp ProgramTest.cpp RuntimeLibraryTest.cpp TunerTest.cpp
+  LIBS solder_jit solder_trace solder-runtime)
