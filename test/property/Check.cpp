@@ -7,9 +7,29 @@
 #include <solder/error.h>
 
 #include <algorithm>
+#include <csignal>
+
+#include <unistd.h>
 
 namespace solder::reference {
 namespace {
+
+/// Makes a crash print `text`, so that it too names its trace.
+void leaveLastWords(std::string text) {
+  static std::string words;
+  words = "\ncrashed " + std::move(text);
+  for (const int number : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV})
+    std::signal(number, [](int received) {
+      [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, words.data(), words.size());
+      std::signal(received, SIG_DFL);
+      std::raise(received);
+    });
+}
+
+std::string describe(const Case &subject, runtime::Device &device, const CompileOptions &options) {
+  return "on " + device.name() + " with options \"" + jit::formatOptions(options) + "\"\n" +
+         subject.describe();
+}
 
 jit::Program programFor(const Case &subject, runtime::Device &device, CompileOptions options) {
   options.verify = true;
@@ -58,6 +78,7 @@ std::string faultOf(const Case &subject, runtime::Device &device, const CompileO
       // own.
       Random random(layoutSeed.value_or(0) + (layoutSeed.value_or(0) % 4 == 0 ? run : 0));
       Memory memory = memoryFor(subject, subject.runs[run], device, layoutSeed ? &random : nullptr);
+      leaveLastWords(describe(subject, device, options) + memory.describe());
       if (const std::string fault = faultOfRun(program, memory); !fault.empty())
         return "in run " + std::to_string(run) + ": " + fault + memory.describe();
     }
@@ -109,9 +130,7 @@ testing::AssertionResult DeviceTest::agrees(const Case &subject, CompileOptions 
       break;
     }
   }
-  return testing::AssertionFailure()
-         << "on " << device.name() << " with options \"" << jit::formatOptions(options) << "\"\n"
-         << smallest.describe() << fault;
+  return testing::AssertionFailure() << describe(smallest, device, options) << fault;
 }
 
 } // namespace solder::reference
