@@ -19,8 +19,11 @@ constexpr StringLiteral kSpaceAttr = "solder.space", kEndingsAttr = "solder.endi
 constexpr StringLiteral kNodesAttr = "solder.nodes", kBytesAttr = "solder.bytes";
 
 void addNode(std::set<int> &nodes, Operation *op) {
-  if (auto location = dyn_cast<FileLineColLoc>(op->getLoc()))
-    nodes.insert(int(location.getLine()));
+  op->getLoc()->walk([&](Location part) {
+    if (auto location = dyn_cast<FileLineColLoc>(part))
+      nodes.insert(int(location.getLine()));
+    return WalkResult::advance();
+  });
 }
 
 std::string textOf(Operation *op, StringRef name) {

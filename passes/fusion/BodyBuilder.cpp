@@ -37,7 +37,9 @@ Value contracted(Emitter &b, Operation &op, const IRMapping &mapping) {
     Scalar x(b, product->getOperand(0)), other(b, mapping.lookup(op.getOperand(1 - side)));
     if (Scalar &subtracted = side == 0 ? other : x; isa<arith::SubFOp>(op))
       subtracted = negate(subtracted);
-    return multiplyAdd(x, {b, product->getOperand(1)}, other);
+    Value fma = multiplyAdd(x, {b, product->getOperand(1)}, other);
+    fma.setLoc(b.getFusedLoc({op.getLoc(), product->getLoc()}));
+    return fma;
   }
   return {};
 }
