@@ -140,7 +140,7 @@ const char *solder_program_explain(SolderProgram *program, const DLTensor *input
   return textOf([&] {
     auto [in, out] =
         required(program, "program")->describe(inputs, num_inputs, outputs, num_outputs);
-    return detail::explain(program->program, in, out);
+    return detail::explain(program->program, in, out, /*withCandidates=*/true);
   });
 }
 

@@ -20,7 +20,8 @@ std::string opsOf(const KernelReport &kernel, const trace::Trace &trace) {
 
 } // namespace
 
-std::string explain(jit::Program &program, runtime::Views inputs, runtime::Views outputs) {
+std::string explain(jit::Program &program, runtime::Views inputs, runtime::Views outputs,
+                    bool withCandidates) {
   std::vector<KernelReport> kernels = program.explain(inputs, outputs);
   std::string text = std::to_string(kernels.size()) +
                      (kernels.size() == 1 ? " kernel" : " kernels") + " on " +
@@ -41,7 +42,8 @@ std::string explain(jit::Program &program, runtime::Views inputs, runtime::Views
     for (const std::string &ending : kernel.endings)
       line("ends", ending);
     for (const std::string &candidate : kernel.candidates)
-      line("candidate", candidate == kernel.schedule ? "" : candidate);
+      if (withCandidates && candidate != kernel.schedule)
+        line("candidate", candidate);
   }
   return text;
 }
