@@ -16,4 +16,7 @@ inline constexpr llvm::StringLiteral kScheduleAttr = "solder.schedule";
 inline constexpr llvm::StringLiteral kTuningKeyAttr = "solder.key";
 inline constexpr llvm::StringLiteral kCandidatesAttr = "solder.candidates";
 
+/// Marks a CPU fusion whose later passes over a row find it in the cache.
+inline constexpr llvm::StringLiteral kRowInCacheAttr = "solder.row_in_cache";
+
 } // namespace solder

@@ -36,7 +36,7 @@ void Pipeline::addFusion(OpPassManager &passes, ArrayRef<int> unfused) const {
   passes.addPass(createFormFusions(
       {options.fusion, kWriteBlocks[size_t(options.writeBlock)], llvm::to_vector(unfused)}));
   passes.addPass(createOrderAxes());
-  if (target.kind != Kind::cpu && options.fusion && !options.batchInvariant && unfused.empty())
+  if (options.fusion && !options.batchInvariant && unfused.empty())
     passes.addPass(createMergeColumnSums());
   // Different paths through views have led to the same reads.
   passes.addPass(createCSEPass());
@@ -46,8 +46,14 @@ void Pipeline::addFusion(OpPassManager &passes, ArrayRef<int> unfused) const {
 }
 
 void Pipeline::addScheduling(OpPassManager &passes) const {
-  if (target.kind == Kind::cpu)
+  if (target.kind == Kind::cpu) {
+    const auto forced = options.schedules.find("*");
+    passes.addPass(createChooseCpuSchedules(
+        {forced == options.schedules.end() ? "" : forced->second, options.batchInvariant}));
+    if (options.onePass)
+      passes.addPass(createDeriveOnePass());
     return;
+  }
   ChooseSchedulesOptions choice{{}, options.crossBlock, options.batchInvariant};
   for (const auto &[key, schedule] : options.schedules)
     choice.schedules.push_back(key + "=" +
@@ -63,7 +69,7 @@ void Pipeline::addScheduling(OpPassManager &passes) const {
 
 void Pipeline::addKernels(OpPassManager &passes) const {
   if (target.kind == Kind::cpu) {
-    passes.addPass(createEmitCpuKernels({"", options.batchInvariant}));
+    passes.addPass(createEmitCpuKernels());
     return;
   }
   passes.addPass(createEmitKernels());

@@ -17,10 +17,10 @@ namespace {
 /// Data that is smaller than this is likely in the cache, and prefetching it is only a cost.
 constexpr int64_t kPrefetchedBytes = 1 << 20;
 
-/// What the module's kernels and temporaries are numbered from.
-struct Numbers {
-  int kernel = 0, temporary = 0;
-};
+Demands demandsOn(FusionOp fusion) {
+  auto words = fusion->getAttrOfType<StringAttr>(kScheduleAttr);
+  return {.forced = words ? words.strref() : ""};
+}
 
 Values resultsOf(const Sweep &sweep) {
   Values results;
@@ -37,13 +37,12 @@ void define(Evaluator &row, const Sweep &sweep, ValueRange results) {
 /// Replaces one fusion with kernels.
 class FusionEmitter {
 public:
-  FusionEmitter(FusionOp fusion, Sizes &sizes, const Isa &isa, const Demands &demands,
-                Numbers &numbers)
-      : fusion(fusion), sizes(sizes), isa(isa), numbers(numbers), analysis(fusion, sizes),
-        schedule(chooseSchedule(analysis, sizes, isa, demands)) {}
+  FusionEmitter(FusionOp fusion, Sizes &sizes, const Isa &isa, int &kernels)
+      : fusion(fusion), sizes(sizes), isa(isa), kernels(kernels), analysis(fusion, sizes),
+        schedule(chooseSchedule(analysis, sizes, isa, demandsOn(fusion))) {}
 
   void run() {
-    fusion->setAttr(kScheduleAttr, StringAttr::get(fusion.getContext(), schedule.str()));
+
     noteMechanisms();
     if (schedule.isStaged)
       emitStages();
@@ -68,8 +67,8 @@ private:
 
   void emitKernel(const Formula &tasks, Body body) {
     OpBuilder builder(fusion);
-    KernelBuilder kernel(builder.cloneWithoutRegions(fusion),
-                         "kernel" + std::to_string(numbers.kernel++), builder.getI64Type());
+    KernelBuilder kernel(builder.cloneWithoutRegions(fusion), "kernel" + std::to_string(kernels++),
+                         builder.getI64Type());
     Context context(kernel, analysis, schedule, isa, [&] {
       return laneIndexType ? laneIndexType : laneIndexType = indexTypeFor(fusion, sizes);
     });
@@ -128,14 +127,11 @@ private:
   }
 
   Arrays allocate(ValueRange examples, const Formula &count) {
-    OpBuilder builder(fusion.getContext());
-    builder.setInsertionPointToStart(fusion->getBlock());
     return llvm::map_to_vector(examples, [&](Value example) {
       Type element = getElementTypeOrSelf(example);
-      auto type =
-          builder.getType<expr::BufferType>(element.isInteger(1) ? builder.getI8Type() : element);
-      return expr::BufferOp::create(builder, fusion.getLoc(), type, expr::Role::temporary,
-                                    numbers.temporary++, count, kernel::kMaxAccessBytes, {}, {});
+      return createTemporary(
+          fusion->getParentOfType<ModuleOp>(),
+          element.isInteger(1) ? IntegerType::get(fusion.getContext(), 8) : element, count);
     });
   }
 
@@ -250,7 +246,7 @@ private:
   FusionOp fusion;
   Sizes &sizes;
   const Isa &isa;
-  Numbers &numbers;
+  int &kernels; ///< How many the module has so far.
   const FusionAnalysis analysis;
   const Schedule schedule;
   Type laneIndexType;
@@ -263,19 +259,14 @@ private:
 namespace {
 
 struct EmitCpuKernels : impl::EmitCpuKernelsBase<EmitCpuKernels> {
-  using Base::Base;
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
     Sizes sizes(module);
     const cpu::Isa isa(module);
-    cpu::Numbers numbers;
-    for (auto buffer : module.getOps<expr::BufferOp>())
-      if (buffer.getRole() == expr::Role::temporary)
-        numbers.temporary = std::max(numbers.temporary, int(buffer.getIndex()) + 1);
-
+    int kernels = 0;
     for (FusionOp fusion : llvm::to_vector(module.getOps<FusionOp>())) {
-      cpu::FusionEmitter(fusion, sizes, isa, {batchInvariant, schedule}, numbers).run();
+      cpu::FusionEmitter(fusion, sizes, isa, kernels).run();
     }
   }
 };

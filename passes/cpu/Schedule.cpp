@@ -44,11 +44,10 @@ public:
       schedule.slots = slots.getValue();
     schedule.rows.digits = {{1, fusion.getRows()}};
     schedule.columns.digits = {{1, fusion.getColumns()}};
-    if (const std::optional<Candidate> best = bestCandidate()) {
-      Walk &walk = best->variable == FusionOp::kRow ? schedule.rows : schedule.columns;
-      walk.digits = best->digits;
-      walk.lanes = lanesFor(walk.extent());
-    }
+    const Candidate best = bestCandidate();
+    Walk &walk = best.variable == FusionOp::kRow ? schedule.rows : schedule.columns;
+    walk.digits = best.digits;
+    walk.lanes = lanesFor(walk.extent());
     if (schedule.rows.lanes > 1)
       tileAcross();
     else
@@ -75,10 +74,13 @@ private:
 
   /// Two registers at a time hide the latency of a reduction, and fill a cache line of 16-bit data.
   int lanesFor(const Formula &extent) const {
-    constexpr int kLongBody = 200;
+    constexpr int kLongBody = 200, kMaxLanes = 64;
     const bool isWide = llvm::any_of(analysis.accesses, [](const Access &access) {
       return access.isHeavy && access.bytes == 8;
     });
+    if (int lanes = 0; !forced("width").getAsInteger(10, lanes) && lanes > 0 &&
+                       lanes <= kMaxLanes && llvm::isPowerOf2_32(lanes))
+      return lanes;
     // What is heavy, and what is fused, depend on the number of rows.
     const bool isNarrow = !demands.isBatchInvariant && (isWide || bodyCost > kLongBody);
     int lanes = isa.registerBytes() / (isNarrow ? 4 : 2);
@@ -102,13 +104,15 @@ private:
     }
   }
 
-  std::optional<Candidate> bestCandidate() const {
+  Candidate bestCandidate() {
     SmallVector<Candidate> candidates;
     // Which axis suits the lanes best depends on the number of rows, so it can't be invariant.
-    const bool isPinned = (demands.isBatchInvariant && !analysis.folds.empty()) || schedule.slots;
+    const bool isPinned = (demands.isBatchInvariant && !analysis.folds.empty()) || schedule.slots ||
+                          forced("order") == "fixed";
     if (fusion.getColumns() != 1 && (isPinned || forced("lanes") != "rows"))
       addCandidates(FusionOp::kColumn, candidates);
-    if (isPinned && !candidates.empty())
+    schedule.hasFixedOrder = isPinned && !candidates.empty();
+    if (schedule.hasFixedOrder)
       return candidates.front();
     if (candidates.empty() || forced("lanes") != "columns")
       addCandidates(FusionOp::kRow, candidates);
@@ -301,7 +305,8 @@ Formula Schedule::parts() const {
 
 std::string Schedule::str() const {
   return std::string("lanes:") + (rows.lanes > 1 ? "rows" : "columns") +
-         " width:" + std::to_string(lanes()) + " staged:" + (isStaged ? "1" : "0");
+         " width:" + std::to_string(lanes()) + " staged:" + (isStaged ? "1" : "0") +
+         (hasFixedOrder ? " order:fixed" : "");
 }
 
 } // namespace solder::cpu

@@ -21,6 +21,8 @@ struct Schedule {
   /// Each sweep is a launch of its own, whose tasks take a part of the columns each, and another
   /// launch merges their partial results. Otherwise a task runs all the sweeps of its rows.
   bool isStaged = false;
+  /// Lanes run along the innermost columns, whatever would be faster.
+  bool hasFixedOrder = false;
   Formula tilesPerPart = 1; ///< Of `columns`, if staged.
   /// If the fusion sums down its columns too, the number of tasks, each with its own partial sums.
   std::optional<Formula> slots;

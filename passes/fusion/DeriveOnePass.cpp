@@ -78,7 +78,7 @@ bool staysInRegisters(FusionOp fusion) {
 struct DeriveOnePass : impl::DeriveOnePassBase<DeriveOnePass> {
   void runOnOperation() override {
     for (FusionOp fusion : getOperation().getOps<FusionOp>()) {
-      if (staysInRegisters(fusion))
+      if (fusion->hasAttr(kRowInCacheAttr) || staysInRegisters(fusion))
         continue;
       llvm::for_each(llvm::to_vector(fusion.getOps<FoldOp>()), derive);
       eraseDeadOps(fusion);

@@ -2,6 +2,7 @@ solder_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Host)
 
 solder_layer(solder_host_passes
   HostCode.cpp
+  ../cpu/ChooseCpuSchedules.cpp
   ../cpu/ConvertCpuToLlvm.cpp
   ../cpu/EmitCpuKernels.cpp
   ../cpu/Evaluator.cpp

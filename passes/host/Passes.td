@@ -4,13 +4,17 @@ class HostPass<string name> : Pass<name, "::mlir::ModuleOp">;
 
 //===- cpu/ -------------------------------------------------------------------------------------===//
 
-def EmitCpuKernels : HostPass<"emit-cpu-kernels"> {
-  let summary = "Replace each fusion with tasks that run vector loops";
+def ChooseCpuSchedules : HostPass<"choose-cpu-schedules"> {
+  let summary = "Choose each fusion's lanes, and whether tasks share its rows";
   let options = [
     Option<"schedule", "schedule", "std::string", "", "Forced words, such as lanes:rows">,
     Option<"batchInvariant", "batch-invariant", "bool", "false",
            "Reduce a row in the same order whatever the number of rows">,
   ];
+}
+
+def EmitCpuKernels : HostPass<"emit-cpu-kernels"> {
+  let summary = "Replace each scheduled fusion with tasks that run vector loops";
 }
 
 def ExpandVectorMath : HostPass<"expand-vector-math"> {
