@@ -197,7 +197,8 @@ Formula Evaluator::localize(const Formula &formula, ValueRange positions) {
     if (!variable) {
       Value value = known.lookup(positions[atom.id - FusionOp::kFirstPosition]);
       const bool isVector = lanesOf(value) > 1;
-      variable = context->index.bind(isVector ? context->index.emit(0) : value, atom.lhs);
+      variable = isVector ? laneVariable(context->kernel, 0, atom.lhs)
+                          : context->index.bind(value, atom.lhs);
       if (isVector && variable->asAtom())
         positionVectors[variable->asAtom()->id] = value;
     }

@@ -50,7 +50,7 @@ void TransposedTile::copyBlock(const Formula &line, const Formula &place) {
   FormulaEmitter &index = context.index;
   const Walk &rows = context.schedule.rows;
   const Formula origin = rows.originOf(index, named(index, tile.firstLine + line, rows.lines()));
-  const Formula first = index.bind(index.emit(place), rows.extent());
+  const Formula first = laneVariable(context.kernel, place, rows.extent());
   const Formula address =
       expr::substitute(read.getAddress(), {origin + first * rows.digits.front().weight, 0});
   const Formula stride = slopeOf(address, first.asAtom()->id).value_or(0);

@@ -1,5 +1,7 @@
 #include "passes/cpu/Walk.h"
 
+#include <mlir/Dialect/Arith/IR/Arith.h>
+
 using namespace mlir;
 
 namespace solder::cpu {
@@ -50,6 +52,12 @@ Mask firstLanes(KernelBuilder &kernel, const Formula &count, int lanes) {
 
 Formula named(FormulaEmitter &index, const Formula &formula, const Formula &extent) {
   return formula.variables() == 0 ? formula : index.bind(index.emit(formula), extent);
+}
+
+Formula laneVariable(KernelBuilder &kernel, const Formula &formula, const Formula &extent) {
+  // The emitter has one variable for each SSA value.
+  Value value = kernel.index.emit(formula), zero = kernel.index.emit(0);
+  return kernel.index.bind(arith::AddIOp::create(kernel.b, value, zero), extent);
 }
 
 std::optional<Formula> slopeOf(const Formula &formula, int variable) {
@@ -109,7 +117,7 @@ Values Walk::forEachVector(KernelBuilder &kernel, const Tile &tile, ValueRange i
   const auto visitAt = [&](const Formula &place, const Mask &mask, ValueRange carried) {
     if (lanes == 1)
       return visit({1, named(index, place, extent()), mask}, carried);
-    return visit({lanes, index.bind(index.emit(place), extent()), mask}, carried);
+    return visit({lanes, laneVariable(kernel, place, extent()), mask}, carried);
   };
 
   Values carried(initial);
@@ -135,14 +143,14 @@ void Walk::forEachVectorAfter(KernelBuilder &kernel, const Tile &tile, const For
   const Formula before = named(index, Formula::min(head, tile.length), lanes);
   const Formula rest = named(index, tile.length - before, tile.length.upperBound() + 1);
   index.loop(rest / lanes, {}, [&](const Formula &trip, ValueRange) {
-    return visit({lanes, index.bind(index.emit(tile.start + before + trip * lanes), extent())}, {});
+    return visit({lanes, laneVariable(kernel, tile.start + before + trip * lanes, extent())}, {});
   });
   // The head and the tail share one copy of the masked code.
   index.loop(2, {}, [&](const Formula &isTail, ValueRange) {
     const Formula count = named(index, before + isTail * (rest % lanes - before), lanes);
     index.when(index.less(0, count), [&] {
       const Formula place = tile.start + isTail * (tile.length - count);
-      visit({lanes, index.bind(index.emit(place), extent()), firstLanes(kernel, count, lanes)}, {});
+      visit({lanes, laneVariable(kernel, place, extent()), firstLanes(kernel, count, lanes)}, {});
     });
     return Values();
   });

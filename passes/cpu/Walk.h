@@ -55,6 +55,8 @@ struct Walk {
 
 /// `formula` as a variable in [0, extent), which hides how it is computed from later formulas.
 Formula named(FormulaEmitter &index, const Formula &formula, const Formula &extent);
+/// The same, as a variable that no other use of the value shares, so it can stand for many lanes.
+Formula laneVariable(KernelBuilder &kernel, const Formula &formula, const Formula &extent);
 /// How far `formula` moves when `variable` grows by 1, if that is the same everywhere.
 std::optional<Formula> slopeOf(const Formula &formula, int variable);
 
