@@ -16,8 +16,20 @@ import solder.torch
 RANKS = 2
 
 
+class Classifier(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList(nn.Linear(512, 512) for _ in range(3))
+        self.norm, self.head = nn.LayerNorm(512), nn.Linear(512, 4)
+
+    def forward(self, x):
+        for layer in self.layers:
+            x = x + nn.functional.gelu(layer(self.norm(x)))
+        return self.head(x)
+
+
 def fit(model, batches, rows):
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.001)
     for x, labels in batches:
         optimizer.zero_grad()
         nn.functional.cross_entropy(model(x[rows]), labels[rows]).backward()
@@ -27,19 +39,12 @@ def fit(model, batches, rows):
 def train(rank, meeting_point):
     dist.init_process_group("gloo", meeting_point, rank=rank, world_size=RANKS)
     torch.manual_seed(0)
-    model = nn.Sequential(
-        nn.Linear(16, 64),
-        nn.GELU(),
-        nn.LayerNorm(64),
-        nn.Linear(64, 64),
-        nn.SiLU(),
-        nn.Linear(64, 4),
-    )
+    model = Classifier()
     reference = copy.deepcopy(model)
-    batches = [(torch.randn(8, 16), torch.randint(4, (8,))) for _ in range(5)]
+    batches = [(torch.randn(8, 512), torch.randint(4, (8,))) for _ in range(5)]
 
     # With buckets this small, PyTorch splits the graph to overlap gradients with their exchange.
-    parallel = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=0.01)
+    parallel = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=1)
     fit(torch.compile(parallel, backend="solder"), batches, rows=slice(rank, None, RANKS))
 
     # One eager process on the whole batches must arrive at the same weights.
