@@ -15,7 +15,6 @@ def run(*arguments):
     command = [sys.executable, *map(str, arguments)]
     result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
     assert result.returncode == 0, result.stderr
-    assert "leaked" not in result.stderr
     return result.stdout
 
 

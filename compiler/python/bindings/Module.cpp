@@ -32,6 +32,8 @@ std::vector<std::string> deviceNames() {
 
 NB_MODULE(_core, module) {
   using namespace solder::python;
+  // PyTorch keeps compiled graphs, and so programs, to the very end of the process.
+  nb::set_leak_warnings(false);
   nb::exception<solder::Error> error(module, "Error", PyExc_RuntimeError);
   error.attr("__module__") = "solder";
   module.attr("__version__") = solder::version();
