@@ -57,6 +57,36 @@ TEST_P(Lazy, ViewsAndGathers) {
   EXPECT_EQ(floats(take_along_axis(x, argmax(x, 1, true)) + full({1}, 0.5)), (Floats{2.5, 5.5}));
 }
 
+TEST_P(Lazy, EmptyAxesAndNoAxes) {
+  Tensor empty = counting({1, 0}), x = counting({2}) + 3;
+  EXPECT_THAT(
+      floats(concat({sum(empty, 1), prod(empty, 1), mean(empty, 1), var(empty, 1),
+                     logsumexp(empty, 1), any(empty, 1), all(empty, 1)})),
+      testing::Pointwise(testing::NanSensitiveFloatEq(), Floats{0, 1, NAN, NAN, -INFINITY, 0, 1}));
+  EXPECT_EQ(floats(concat({sum(x, Integers()), reshape(empty, {0}), var(x, Integers())})),
+            (Floats{3, 4, 0, 0}));
+  EXPECT_EQ(max(take(x, -1)).item<float>(), 4);
+  EXPECT_EQ(floats(pad(empty, 1, 1, 1, 7)), (Floats{7, 7}));
+}
+
+TEST_P(Lazy, WideUnsignedIntegers) {
+  Tensor x = Tensor::from<uint64_t>({UINT64_MAX, 3}, {2}, device);
+  EXPECT_EQ(concat({x >> 63, x % 10, x > -1, x == UINT64_MAX, maximum(x, 4)}).to_vector<uint64_t>(),
+            (std::vector<uint64_t>{1, 0, 5, 3, 1, 1, 1, 0, UINT64_MAX, 4}));
+  EXPECT_EQ(floats(x * 1.0), (Floats{0x1p64, 3}));
+  EXPECT_EQ(sum(astype(x, DType::u32)).item<int64_t>(), int64_t(UINT32_MAX) + 3);
+}
+
+TEST_P(Lazy, OpsOnNumbersStayWeak) {
+  Tensor root = sqrt(Tensor(2)), x = counting({2});
+  eval(root);
+  EXPECT_EQ((x * root).dtype(), DType::f32);
+  EXPECT_DOUBLE_EQ(max(astype(x, DType::f64) * root).item<double>(), std::sqrt(2.0));
+  for (int i = 0; i < 100; ++i) // More numbers than become kernel parameters.
+    x = x + i;
+  EXPECT_EQ(floats(x), (Floats{4950, 4951}));
+}
+
 TEST_P(Lazy, Composites) {
   Tensor x = Tensor::from({-1.0F, 1.0F}, {2}, device);
   EXPECT_THAT(floats(concat({nn::relu(x), nn::silu(x), nn::gelu(x)})),
