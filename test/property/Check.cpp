@@ -14,11 +14,11 @@
 namespace solder::reference {
 namespace {
 
-/// Makes a crash print `text`, so that it too names its trace.
+/// Makes a crash, or the interruption of a hang, print `text`, so that it too names its trace.
 void leaveLastWords(std::string text) {
   static std::string words;
-  words = "\ncrashed " + std::move(text);
-  for (const int number : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV})
+  words = "\nstopped " + std::move(text);
+  for (const int number : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGINT, SIGSEGV, SIGTERM})
     std::signal(number, [](int received) {
       [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, words.data(), words.size());
       std::signal(received, SIG_DFL);

@@ -40,14 +40,30 @@ CompileOptions randomOptions(Random &random) {
   return options;
 }
 
-std::string randomSchedule(const Choices &words, Random &random) {
+/// The most results that one of the case's reductions has.
+size_t mostRowsOf(const Case &subject) {
+  size_t rows = 1;
+  for (const Json &op : subject.trace["ops"])
+    for (const Evaluation &run : subject.runs)
+      rows = std::max(rows, op.contains("keepdims") ? run.values.at(op["out"]).cells.size() : 1);
+  return rows;
+}
+
+std::string randomSchedule(const Choices &words, size_t rows, Random &random) {
+  constexpr size_t kMostThreads = 100'000; // More would take the simulator many seconds.
   if (random.chance(0.05))
     return "unfused";
   std::string schedule;
+  size_t threads = rows;
   const double share = random.pick({0.25, 0.5, 0.9});
-  for (const auto &[name, values] : words)
-    if (random.chance(share))
-      schedule += (schedule.empty() ? "" : " ") + name + ":" + random.pick(values);
+  for (const auto &[name, values] : words) {
+    const std::string value = random.pick(values);
+    const size_t factor = name == "threads" || name == "parts" ? std::stoul(value) : 1;
+    if (!random.chance(share) || (factor > 1 && threads * factor > kMostThreads))
+      continue;
+    threads *= std::max<size_t>(factor, 1);
+    schedule += (schedule.empty() ? "" : " ") + name + ":" + value;
+  }
   return schedule;
 }
 
@@ -73,10 +89,11 @@ TEST_P(RandomGraphs, AgreeUnderAnyOptionsAndSchedule) {
   checkSeeds([&](uint64_t seed) {
     Random random(~seed);
     CompileOptions options = randomOptions(random);
-    options.schedules["*"] = randomSchedule(GetParam() == "cpu" ? kCpuWords : kGpuWords, random);
+    const Case subject = randomCase(2 * seed + 1);
+    options.schedules["*"] =
+        randomSchedule(GetParam() == "cpu" ? kCpuWords : kGpuWords, mostRowsOf(subject), random);
     // Dense layouts leave the most room for a schedule's wide accesses and staging.
-    return agrees(randomCase(2 * seed + 1), options,
-                  random.chance(0.5) ? std::optional(seed) : std::nullopt);
+    return agrees(subject, options, random.chance(0.5) ? std::optional(seed) : std::nullopt);
   });
 }
 

@@ -139,7 +139,7 @@ TEST_P(Strategies, Grids) {
 TEST_P(Strategies, KeptRows) { check(softmax, DType::f32, kKeeping); }
 
 TEST_P(Strategies, RowAndColumnSumsTogether) {
-  check(bothWays, DType::f32, {{{2048, 512}, 1, "", {"column sums"}}});
+  check(bothWays, DType::f32, {{{300, 4104}, 1, "", {"column sums"}}});
 }
 
 TEST_P(Strategies, TiledTranspose) {
