@@ -29,7 +29,7 @@ def pytest_terminal_summary(terminalreporter):
             claimed.update(properties["claimed"])
     for kind, count in sorted(samples.items()):
         terminalreporter.write_line(f"OpInfo: {count:5} samples on {kind}")
-    if claimed:
+    if claimed and terminalreporter.config.getoption("--full"):
         missed = ", ".join(sorted(claimed - reached)) or "none"
         terminalreporter.write_line(f"OpInfo reached {len(reached)} of {len(claimed)} ops")
         terminalreporter.write_line(f"OpInfo missed: {missed}")

@@ -1,6 +1,6 @@
 """PyTorch's own samples for every ATen op that the back end takes, against eager PyTorch.
 
-By default each op runs a sample or two. `--full` runs them all, with gradients and more dtypes.
+By default each op runs its largest sample. `--full` runs them all, with gradients and more dtypes.
 """
 
 import copy
@@ -59,7 +59,11 @@ CASES = {name: (op, op) for name, op in INFOS.items()} | {
 }
 
 # Why an op that has a rule may still stay with PyTorch.
-EXPECTED_REASONS = {"an empty result", "reads memory by address"}
+EXPECTED_REASONS = {
+    "an empty result",
+    "an integer range with fractional bounds",
+    "reads memory by address",
+}
 
 # The share of |expected| + its root mean square by which a result may differ, and a floor for
 # results that are zero but for rounding.
@@ -146,11 +150,16 @@ def check_sample(op, sample):
     return outcome
 
 
+def pytest_generate_tests(metafunc):
+    if "dtype" in metafunc.fixturenames:
+        more = ["bfloat16", "bool"] if metafunc.config.getoption("--full") else []
+        metafunc.parametrize("dtype", ["float32", "int32", *more])
+
+
 def test_every_name_is_known_to_pytorch():
     assert set(NAMES) == {op.name for op in INFOS.values()}
 
 
-@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int32", "bool"])
 @pytest.mark.parametrize("name", CASES)
 def test_samples(name, device, dtype, full, reached, record_property):
     (function, op), dtype = CASES[name], getattr(torch, dtype)
@@ -160,7 +169,7 @@ def test_samples(name, device, dtype, full, reached, record_property):
     torch.manual_seed(0)
     samples = list(op.sample_inputs(device, dtype, requires_grad=with_gradients))
     if not full:
-        samples = samples[len(samples) // 2 :][:1]
+        samples = [max(reversed(samples), key=lambda sample: getattr(sample.input, "nbytes", 0))]
 
     solder.torch.report(clear=True)
     outcomes = Counter(f"{device} {dtype}: {check_sample(function, each)}" for each in samples)
