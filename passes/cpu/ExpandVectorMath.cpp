@@ -29,7 +29,7 @@ constexpr double kLog2E = std::numbers::log2e;
 constexpr double kLn2High = 0.693359375, kLn2Low = std::numbers::ln2 - kLn2High;
 /// Adding this rounds an f32 to an integer, and leaves that in the low bits.
 constexpr double kRounder = 0x1.8p23;
-constexpr int kFractionBits = 23;
+constexpr int kFractionBits = 23, kAvx512Lanes = 16;
 
 bool has(Operation *op, arith::FastMathFlags flags) {
   auto interface = dyn_cast<arith::ArithFastMathInterface>(op);
@@ -112,26 +112,37 @@ private:
     APFloat bound(0.0);
     if (matchPattern(Value(y), m_ConstantFloat(&bound)) && !bound.isNaN())
       return select(beats(y, x), y, x);
-    return select(x != x, x, select(beats(x, y), x, y)); // NOLINT(misc-redundant-expression)
+    return select(x != x, x.like(std::nan("")),
+                  select(beats(x, y), x, y)); // NOLINT(misc-redundant-expression)
   }
 
-  /// An AVX-512 intrinsic on f32s, for any number of lanes. Without `y`, it takes `immediate`.
-  Scalar avx512(StringRef name, const Scalar &x, Value y, int immediate = 0) {
-    constexpr int kLanes = 16, kCurrentRounding = 4;
-    const auto word = [&](int bits, int value) -> Value {
-      return LLVM::ConstantOp::create(b, b.getIntegerType(bits), value);
-    };
+  Value word(int bits, int value) {
+    return LLVM::ConstantOp::create(b, b.getIntegerType(bits), value);
+  }
+
+  Value intrinsic(const Twine &name, Type element, int lanes, ValueRange operands) {
+    return LLVM::CallIntrinsicOp::create(b, typeOf(element, lanes),
+                                         b.getStringAttr("llvm.x86." + name), operands)
+        .getResult(0);
+  }
+
+  /// Covers the lanes of `x` with what `piece` gives for each `width` of them, from `first` on.
+  Scalar inPieces(const Scalar &x, int width, function_ref<Value(int first)> piece) {
     SmallVector<Value> pieces;
-    for (int first = 0; first < lanesOf(x); first += kLanes) {
-      Value piece = sliceOf(b, x, first, kLanes);
-      Value second = y ? sliceOf(b, y, first, kLanes) : word(32, immediate);
-      pieces.push_back(LLVM::CallIntrinsicOp::create(
-                           b, piece.getType(),
-                           b.getStringAttr("llvm.x86.avx512.mask." + name + ".ps.512"),
-                           {piece, second, piece, word(16, -1), word(32, kCurrentRounding)})
-                           .getResult(0));
-    }
+    for (int first = 0; first < lanesOf(x); first += width)
+      pieces.push_back(piece(first));
     return {b, sliceOf(b, concatenate(b, pieces), 0, lanesOf(x))};
+  }
+
+  /// An AVX-512 instruction on f32s, for any number of lanes. Without `y`, it takes `immediate`.
+  Scalar avx512(StringRef name, const Scalar &x, Value y, int immediate = 0) {
+    constexpr int kCurrentRounding = 4;
+    return inPieces(x, kAvx512Lanes, [&](int first) {
+      Value piece = sliceOf(b, x, first, kAvx512Lanes);
+      Value second = y ? sliceOf(b, y, first, kAvx512Lanes) : word(32, immediate);
+      return intrinsic("avx512.mask." + name + ".ps.512", b.getF32Type(), kAvx512Lanes,
+                       {piece, second, piece, word(16, -1), word(32, kCurrentRounding)});
+    });
   }
 
   /// `value * 2^n`, where `rounded` is `n + kRounder`, if `x` is in [low, high]. Below that the
@@ -188,14 +199,18 @@ private:
     return select(x <= x.like(0), outside, select(x < x.like(kInfinity), value, x));
   }
 
-  /// A ratio fitted up to 9.02, where tanh rounds to 1. Past that it rises above 1.
-  Scalar tanh(const Scalar &argument) const {
-    const Scalar x = clamp(argument, 11), s = x * x;
-    const Scalar above =
-        polynomial(s, {1, 0.133826863, 0.00349745652, 2.06358043e-05, 1.33842678e-08});
-    const Scalar below =
-        polynomial(s, {1, 0.467160075, 0.0258843565, 0.000328851549, 7.79023928e-07});
-    return clamp(x * above / below, 1);
+  /// A ratio fitted up to where tanh is as good as 1. Past that it rises, and is cut off at 1.
+  Scalar tanh(const Scalar &x) const {
+    const auto ratio = [&](double end, ArrayRef<double> above, ArrayRef<double> below) {
+      const Scalar square = x * x, limit = x.like(end * end);
+      const Scalar s = select(square < limit, square, limit);
+      return clamp(x * polynomial(s, above) / polynomial(s, below), 1);
+    };
+    if (isApproximate()) // To 1e-5.
+      return ratio(6.3, {1, 0.11443046, 0.00148673816},
+                   {1, 0.447718415, 0.0174535378, 5.44492952e-05});
+    return ratio(9.02, {1, 0.133826863, 0.00349745652, 2.06358043e-05, 1.33842678e-08},
+                 {1, 0.467160075, 0.0258843565, 0.000328851549, 7.79023928e-07});
   }
 
   /// An odd polynomial below 1, and 1 - exp(polynomial) from there to 4, where erf rounds to 1.
@@ -224,16 +239,26 @@ private:
 
   /// The instruction flushes subnormals, which a conversion must not, so those go the long way.
   Scalar toBf16(const Scalar &x) {
-    if (!isa.hasBf16 || lanesOf(x) < 8)
+    if (!isa.hasBf16 || lanesOf(x) < kAvx512Lanes)
       return roundedBits(x).bitcast(b.getBF16Type());
-    Value isSubnormal =
-        LLVM::IsFPClass::create(b, typeOf(b.getI1Type(), lanesOf(x)), x, llvm::fcSubnormal);
+    constexpr int kSubnormalClass = 0x20;
+    const auto piece = [&](int first) { return sliceOf(b, x, first, kAvx512Lanes); };
+    Value isSubnormal;
+    for (int first = 0; first < lanesOf(x); first += kAvx512Lanes) {
+      const Scalar found(b, intrinsic("avx512.fpclass.ps.512", b.getI1Type(), kAvx512Lanes,
+                                      {piece(first), word(32, kSubnormalClass)}));
+      isSubnormal = isSubnormal ? found | found.with(isSubnormal) : found;
+    }
     auto branch = scf::IfOp::create(b, typeOf(b.getI16Type(), lanesOf(x)), anyLane(b, isSubnormal),
                                     /*withElseRegion=*/true);
     b.setInsertionPointToStart(branch.thenBlock());
     scf::YieldOp::create(b, Value(roundedBits(x)));
     b.setInsertionPointToStart(branch.elseBlock());
-    scf::YieldOp::create(b, Value(x.to(b.getBF16Type()).bitcast(b.getI16Type())));
+    const Scalar converted = inPieces(x, 2 * kAvx512Lanes, [&](int first) {
+      return intrinsic("avx512bf16.cvtne2ps2bf16.512", b.getBF16Type(), 2 * kAvx512Lanes,
+                       {piece(first + kAvx512Lanes), piece(first)});
+    });
+    scf::YieldOp::create(b, Value(converted.bitcast(b.getI16Type())));
     b.setInsertionPointAfter(branch);
     return Scalar(b, branch.getResult(0)).bitcast(b.getBF16Type());
   }

@@ -146,7 +146,7 @@ private:
       return 1;
     if (!isScattered(stride) && !access.isWrite)
       return 2.0 * double(stride->constantTerm());
-    return lanes * (access.isHeavy ? 2.0 : 1.0) * (access.isWrite ? 2 : 1);
+    return lanes * (access.isHeavy ? 2 : 1) * (access.isWrite ? 2 : 1) * (stride ? 1 : 1.5);
   }
 
   /// Roughly the instructions for one row.

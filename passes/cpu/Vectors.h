@@ -40,7 +40,7 @@ struct Span {
 };
 
 /// Up to this stride, whole vectors and a shuffle beat a gather.
-inline constexpr int kMaxShuffledStride = 4;
+inline constexpr int kMaxShuffledStride = 8;
 
 /// Loads and stores that touch no element outside their mask.
 struct Memory {
