@@ -18,7 +18,10 @@ const Choices kGpuWords = {{"lanes", {"columns", "rows"}},
                            {"peel", {"0", "1"}},
                            {"stage", {"0", "1"}},
                            {"resident", {"1", "2", "4"}}};
-const Choices kCpuWords = {{"lanes", {"columns", "rows"}}, {"staged", {"0", "1"}}};
+const Choices kCpuWords = {{"lanes", {"columns", "rows"}},
+                           {"staged", {"0", "1"}},
+                           {"width", {"1", "2", "8", "32"}},
+                           {"order", {"fixed"}}};
 
 /// From SOLDER_TEST_SEEDS=FIRST..LAST, for a longer search or to repeat one case.
 std::pair<uint64_t, uint64_t> seedRange() {

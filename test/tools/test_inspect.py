@@ -60,7 +60,7 @@ def test_explains_kernels_bytes_and_endings(solder):
 def test_schedules_within_each_architectures_limits(solder):
     trace = solder.softmax([1024, 262144], "bf16")
     assert "clusters of" in solder("explain", trace, "--arch=sm_90")
-    assert "cluster" not in solder("explain", trace, "--arch=sm_86")
+    assert "clusters of" not in solder("explain", trace, "--arch=sm_86")
     assert "sm_80" in solder.refusal("explain", trace, "--arch=sm_70")
 
 
@@ -71,7 +71,7 @@ def test_draws_hostile_names_as_they_are(solder):
     graph = solder("explain", solder.trace([(name, "f32", [8, 8])], ops), "--format=dot")
     svg = subprocess.run(["dot", "-Tsvg"], input=graph, capture_output=True, text=True, check=True)
     texts = {element.text for element in ElementTree.fromstring(svg.stdout).iter()}
-    assert {name, "e = exp", "y} = sum"} <= texts
+    assert {name, "v1 = exp", "y} = sum"} <= texts
     assert svg.stdout.count('class="edge"') == 3
     assert svg.stdout.count('class="cluster"') == 1
 

@@ -135,4 +135,5 @@ def test_bench_shows_the_tuners_progress_and_keeps_its_winner(solder):
     progress = solder.start(*arguments, "--tune").stderr
     assert re.search(r"tuning \[#+\] (\d+)/\1", progress)
     winner = re.search(r"best for .*?: (.*)", progress)[1]
-    assert winner == "unfused" or winner in solder(*arguments)
+    forced = solder(*arguments, "--options", f"schedule={winner}")
+    assert re.findall("kernel .*", solder(*arguments)) == re.findall("kernel .*", forced)
