@@ -26,7 +26,7 @@ void lower(kernel::ClusterReduceOp op, int blocks) {
   kernel::ClusterArriveOp::create(to.b);
   kernel::ClusterWaitOp::create(to.b);
   noteMechanism(op, "cluster reduction");
-  to.replaceWith(to.foldSlots(tiles, blocks));
+  to.replaceWith(to.foldSlots(tiles, blocks, op.getLeadersOnly()));
 }
 
 struct LowerClusterReductions : impl::LowerClusterReductionsBase<LowerClusterReductions> {

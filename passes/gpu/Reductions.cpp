@@ -1,12 +1,15 @@
 #include "passes/gpu/Reductions.h"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/Dialect/SCF/IR/SCF.h>
 #include <mlir/IR/IRMapping.h>
 
 using namespace mlir;
 
 namespace solder::gpu {
 namespace {
+
+constexpr int kFew = 4;
 
 Scalar shuffle(const Scalar &x, int lanes) {
   Emitter &b = x.builder();
@@ -101,13 +104,38 @@ void ReductionLowering::store(ValueRange buffers, const Formula &first, ValueRan
   stores.emitStores();
 }
 
-State ReductionLowering::foldSlots(ValueRange tiles, int slots) {
+int ReductionLowering::lanesFor(int slots) const {
   // Each lane takes some of the slots, unless they are so few that shuffles would cost more.
-  constexpr int kFew = 4;
-  int lanes = partition.sharingLanes();
-  if (slots * width <= kFew)
-    lanes = 1;
-  lanes = slots <= lanes ? int(llvm::PowerOf2Ceil(slots)) : std::gcd(lanes, slots);
+  int lanes = slots * width <= kFew ? 1 : partition.sharingLanes();
+  return slots <= lanes ? int(llvm::PowerOf2Ceil(slots)) : std::gcd(lanes, slots);
+}
+
+State ReductionLowering::foldSlots(ValueRange tiles, int slots, bool leadersOnly) {
+  // Every warp may do the work for itself, while that is less than a barrier's worth.
+  constexpr int kMostSteps = 32;
+  int steps = (slots / lanesFor(slots) + llvm::Log2_32(lanesFor(slots))) * outputs * width;
+  if (partition.sharingWarps() == 1 || (!leadersOnly && steps <= kMostSteps))
+    return foldInWarp(tiles, slots);
+  SmallVector<Value> total = leadersOnly ? SmallVector<Value>() : allocateTiles(1);
+  auto branch = scf::IfOp::create(
+      b, op->getResultTypes(), index.less(rank, partition.sharingLanes()), /*withElseRegion=*/true);
+  index.nested([&] {
+    b.setInsertionPointToStart(branch.thenBlock());
+    State state = foldInWarp(tiles, slots);
+    if (!leadersOnly)
+      store(total, placeIn(0), state, index.less(rank, 1));
+    scf::YieldOp::create(b, state);
+    b.setInsertionPointToStart(branch.elseBlock());
+    scf::YieldOp::create(b, op->getOperands());
+  });
+  if (leadersOnly)
+    return branch.getResults();
+  kernel::BarrierOp::create(b);
+  return load(total, placeIn(0), outputs);
+}
+
+State ReductionLowering::foldInWarp(ValueRange tiles, int slots) {
+  int lanes = lanesFor(slots);
   Formula lane = rank % lanes;
   State state = load(tiles, placeIn(lane), outputs, index.less(lane, slots));
   auto step = [&](const Formula &i, ValueRange before) {

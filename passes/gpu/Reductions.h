@@ -28,8 +28,11 @@ public:
   void store(mlir::ValueRange buffers, const Formula &first, mlir::ValueRange state,
              mlir::Value mask = {});
   /// Merges the thread's outputs over all `slots` tiles, in a fixed order.
-  State foldSlots(mlir::ValueRange tiles, int slots);
+  State foldSlots(mlir::ValueRange tiles, int slots, bool leadersOnly);
   void replaceWith(mlir::ValueRange results);
+  /// How many lanes take part in `foldSlots`, and their work.
+  int lanesFor(int slots) const;
+  State foldInWarp(mlir::ValueRange tiles, int slots);
 
   mlir::Operation *op;
   kernel::PartitionAttr partition;

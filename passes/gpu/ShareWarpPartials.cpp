@@ -20,7 +20,7 @@ State throughSlots(ReductionLowering &to, ValueRange state, const Formula &warp,
   SmallVector<Value> tiles = to.allocateTiles(warps);
   to.store(tiles, to.placeIn(warp), state, isFirstLane);
   kernel::BarrierOp::create(to.b);
-  return to.foldSlots(tiles, warps);
+  return to.foldSlots(tiles, warps, cast<kernel::BlockReduceOp>(to.op).getLeadersOnly());
 }
 
 /// One tile, in as many chunks as there are warps. In round r, warp w has chunk (w + r) mod W to
@@ -28,15 +28,13 @@ State throughSlots(ReductionLowering &to, ValueRange state, const Formula &warp,
 State cyclically(ReductionLowering &to, ValueRange state, const Formula &warp, Value isFirstLane) {
   int warps = to.partition.sharingWarps();
   SmallVector<Value> tile = to.allocateTiles(1);
+  // A thread's outputs are all in one chunk, so that they move as vectors.
+  Scalar chunk = to.index.emit(to.group % warps);
   auto round = [&](const Formula &number, bool adds) {
-    for (int output = 0; output < to.outputs; ++output) {
-      Formula place = to.placeIn(0) + output;
-      Scalar isTurn = to.index.emit(place % warps) == to.index.emit((warp + number) % warps);
-      to.index.when(both(to.b, isFirstLane, isTurn), [&] {
-        State own = state.slice(size_t(output) * to.width, to.width);
-        to.store(tile, place, adds ? to.merge(to.load(tile, place, 1), own) : own);
-      });
-    }
+    to.index.when(both(to.b, isFirstLane, chunk == to.index.emit((warp + number) % warps)), [&] {
+      to.store(tile, to.placeIn(0),
+               adds ? to.merge(to.load(tile, to.placeIn(0), to.outputs), state) : State(state));
+    });
     kernel::BarrierOp::create(to.b);
     return State();
   };
@@ -46,11 +44,14 @@ State cyclically(ReductionLowering &to, ValueRange state, const Formula &warp, V
   return to.load(tile, to.placeIn(0), to.outputs);
 }
 
-/// With slots a thread merges every warp's part of each of its outputs; in rounds, about one part.
+/// Rounds cost a barrier each, so they are for large tiles: where the warps are few, or the slots
+/// would take the shared memory of other blocks.
 bool prefersRounds(const ReductionLowering &to) {
-  constexpr int kMostMerges = 16;
-  return to.partition.sharingWarps() / to.partition.sharingLanes() * to.outputs * to.width >
-         kMostMerges;
+  constexpr int64_t kLargeTileBytes = 1 << 10, kMostSlotBytes = 24 << 10;
+  constexpr int kFewWarps = 4;
+  int64_t bytes = llvm::sum_of(llvm::map_range(to.op->getResultTypes(), expr::bytesOf));
+  int64_t tile = bytes * to.partition.groups(), warps = to.partition.sharingWarps();
+  return (tile >= kLargeTileBytes && warps <= kFewWarps) || tile * warps > kMostSlotBytes;
 }
 
 struct ShareWarpPartials : impl::ShareWarpPartialsBase<ShareWarpPartials> {

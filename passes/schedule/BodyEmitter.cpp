@@ -68,7 +68,8 @@ Accesses::Memory BodyEmitter::memoryOf(Value buffer) {
                      llvm::is_contained(access.buffer.getAliases().value_or(ArrayRef<int>()),
                                         int(op.getIndex()));
   }
-  return {kernel.buffer(buffer), int(op.getAlignment()), !isOverwritten, isHeavy && readers == 1};
+  return {kernel.buffer(buffer), int(op.getAlignment()), !isOverwritten,
+          streams && isHeavy && readers == 1};
 }
 
 void BodyEmitter::request(ReadOp read, Frame &frame, Accesses &loads) {

@@ -23,7 +23,10 @@ struct Frame {
 /// Emits a fusion's scalar ops for frames of points. Every schedule is built on this.
 class BodyEmitter {
 public:
-  BodyEmitter(KernelBuilder &kernel, const Traits &traits) : kernel(kernel), traits(traits) {}
+  /// With `streams`, data that is read once makes way in the caches. That protects partials, but
+  /// otherwise costs 2% of the bandwidth.
+  BodyEmitter(KernelBuilder &kernel, const Traits &traits, bool streams = false)
+      : kernel(kernel), traits(traits), streams(streams) {}
 
   /// Computes those of `ops`, which are in order, that the frame lacks.
   void evaluate(llvm::ArrayRef<mlir::Operation *> ops, Frame &frame);
@@ -46,6 +49,7 @@ private:
 
   KernelBuilder &kernel;
   const Traits &traits;
+  bool streams;
 };
 
 /// The emitters, one for each kind of schedule. Each ends the kernel.

@@ -18,7 +18,10 @@ public:
   ReductionEmitter(KernelBuilder &kernel, const Traits &traits, const Schedule &schedule,
                    Sizes &sizes)
       : kernel(kernel), b(kernel.b), index(kernel.index), traits(traits), schedule(schedule),
-        sizes(sizes), body(kernel, traits) {}
+        sizes(sizes),
+        body(kernel, traits,
+             traits.slots != 0 || (schedule.join == Schedule::Join::grid &&
+                                   (traits.phases == 1 || schedule.keep != Keep::none))) {}
 
   void emit() {
     Formula blocks = locateThread();
@@ -231,18 +234,26 @@ private:
       slots.push_back(
           allocate(b, read->getResult(0).getType(), kernel::Space::shared,
                    schedule.chunks * schedule.blockThreads() * schedule.rows * schedule.columns));
-    index.loop(schedule.chunks, {}, [&](const Formula &k, ValueRange) {
-      Frame frame = chunkAt(k);
-      body.preload(reads, frame, [](const Access &) { return true; });
+    auto copy = [&](const Formula &first, int count) {
+      std::vector<Frame> frames;
+      for (int k = 0; k < count; ++k)
+        body.preload(reads, frames.emplace_back(chunkAt(first + k)),
+                     [](const Access &) { return true; });
       Accesses stores(b, index);
-      for (auto [access, memory] : llvm::zip(traits.kept, slots))
-        for (size_t i = 0; i < frame.rows.size(); ++i)
-          for (size_t j = 0; j < frame.columns.size(); ++j)
-            stores.store({memory}, slotOf(*access, k, i, j), frame.mask,
-                         body.valueAt(access->op->getResult(0), frame, i, j));
+      for (auto [k, frame] : llvm::enumerate(frames))
+        for (auto [access, memory] : llvm::zip(traits.kept, slots))
+          for (size_t i = 0; i < frame.rows.size(); ++i)
+            for (size_t j = 0; j < frame.columns.size(); ++j)
+              stores.store({memory}, slotOf(*access, first + int(k), i, j), frame.mask,
+                           body.valueAt(access->op->getResult(0), frame, i, j));
       stores.emitStores();
       return State();
+    };
+    int batches = schedule.chunks / schedule.unroll;
+    index.loop(batches, {}, [&](const Formula &trip, ValueRange) {
+      return copy(trip * schedule.unroll, schedule.unroll);
     });
+    copy(batches * schedule.unroll, schedule.chunks % schedule.unroll);
     noteMechanism(kernel.function, "rows kept in shared memory");
   }
 

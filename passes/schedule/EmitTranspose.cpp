@@ -30,7 +30,8 @@ public:
     pieceWidth = std::gcd(divisor, std::max(1, 4 / bytes));
     innerLanes = std::clamp(128 / (schedule.rows * traits.guide->bytes), 8, kernel::kWarpSize);
     innerSize = innerLanes * schedule.rows * schedule.unroll;
-    outerSize = std::max(128 / std::max(bytes, 2), schedule.groups / innerLanes * pieceWidth);
+    outerSize = std::max(128 / std::max(bytes, 2), schedule.groups / innerLanes * pieceWidth) *
+                schedule.depth;
   }
 
   void emit() {

@@ -21,6 +21,9 @@ constexpr int kBytesInFlight = 64;
 /// The threads that a multiprocessor holds when each has 64 registers.
 constexpr int kResidentThreads = 1024;
 
+/// The largest cluster that every GPU with clusters can run.
+constexpr int kPortableCluster = 8;
+
 int ceilPow2(int64_t x) { return int(llvm::PowerOf2Ceil(std::clamp<int64_t>(x, 1, 1 << 30))); }
 int floorPow2(int64_t x) {
   return int(llvm::bit_floor(uint64_t(std::clamp<int64_t>(x, 1, 1 << 30))));
@@ -86,8 +89,7 @@ Schedule Scheduler::propose() {
 
 Schedule Scheduler::proposeElementwise() {
   constexpr int64_t kShortAxis = 8;
-  Schedule schedule{
-      .lanes = Lanes::rows, .rows = traits->regularLanes(FusionOp::kRow), .groups = 128};
+  Schedule schedule{.lanes = Lanes::rows, .rows = traits->regularLanes(FusionOp::kRow)};
   // Narrow stores are only coalesced if neighbouring lanes make them.
   while (schedule.rows > 1 && traits->guide &&
          !traits->isVector(*traits->guide, FusionOp::kRow, schedule.rows))
@@ -164,48 +166,56 @@ void Scheduler::placeRow(Schedule &schedule, int64_t chunks) {
   }
   schedule.threads = 256;
   schedule.groups = 1;
-  if (traits->phases > 1 && !keepInShared(schedule, chunks))
+  if (traits->phases > 1 && !keepInShared(schedule, chunks, INT_MAX))
     schedule.threads = 1024;
   else if (traits->phases == 1 && settings.batchInvariant)
     schedule.parts = std::min(8, floorPow2(chunks / (4 * schedule.threads * batch)));
 }
 
-/// Keeps each tile's rows in the shared memory of one block or of a cluster, if they fit.
-bool Scheduler::keepInShared(Schedule &schedule, int64_t chunks) {
+/// Keeps each tile's rows in the shared memory of one block or of a cluster, if they fit in
+/// `mostParts` blocks.
+bool Scheduler::keepInShared(Schedule &schedule, int64_t chunks, int mostParts) {
   // Several blocks to a multiprocessor let one load while another computes or stores.
   constexpr int64_t kPreferredBytes = 32 << 10;
+  // Less to a thread, and combining partials would take a large share of the time.
+  constexpr int64_t kThreadBytes = 256;
   int64_t bytes = chunks * schedule.columns * schedule.rows * schedule.groups * traits->keptBytes;
-  int parts =
-      std::min({ceilPow2(divideCeilSigned(bytes, kPreferredBytes)), target.maxClusterBlocks, 8});
+  int parts = std::min({ceilPow2(divideCeilSigned(bytes, kPreferredBytes + kPreferredBytes / 8)),
+                        target.maxClusterBlocks, kPortableCluster});
   if (bytes / parts > target.sharedBytesPerMultiprocessor / 3)
     parts = target.maxClusterBlocks;
-  if (bytes == 0 || bytes / parts > target.sharedBytesPerBlock - (8 << 10))
+  if (bytes == 0 || parts > mostParts || bytes / parts > target.sharedBytesPerBlock - (16 << 10))
     return false;
   schedule.keep = Keep::shared;
   schedule.parts = parts;
-  if (bytes / parts > target.sharedBytesPerMultiprocessor / 3)
-    schedule.threads *= 2;
+  schedule.threads = std::max(
+      1, std::clamp(floorPow2(bytes / parts / kThreadBytes * 3 / 2), 128, 512) / schedule.groups);
+  // The last batch's idle chunks cost as much as real ones.
+  int64_t each = divideCeilSigned(chunks, int64_t(parts) * schedule.threads);
+  int batch = std::min(schedule.unroll, 4);
+  schedule.unroll = std::ranges::min({batch, batch - 1, batch + 1}, {}, [&](int n) {
+    return n < 2 ? INT64_MAX : int64_t(llvm::alignTo(each, n));
+  });
   return true;
 }
 
 /// For rows too few to fill the GPU: more threads to a row, and then more blocks.
 void Scheduler::spreadRow(Schedule &schedule, int64_t chunks) {
+  constexpr int kSplitThreads = 256;
   int64_t capacity = int64_t(target.multiprocessors) * kResidentThreads;
-  int64_t enough = capacity / (int64_t(schedule.threads) * schedule.parts);
-  if (chunks <= schedule.threads || sizes.hint(traits->rows) > enough) {
-    if (chunks > schedule.threads)
-      sizes.atMost(traits->rows, enough);
-    return;
-  }
   if (chunks <= 1024) {
-    if (sizes.atMost(traits->rows, std::min(enough, capacity / 4 / chunks))) {
+    if (chunks > schedule.threads && sizes.atMost(traits->rows, capacity / 4 / chunks)) {
       schedule.threads =
           chunks > kWarpSize ? int(llvm::alignTo(chunks, kWarpSize)) : ceilPow2(chunks);
       schedule.groups = std::max(1, 64 / schedule.threads);
     }
     return;
   }
-  schedule.threads = 512;
+  int64_t enough = schedule.keep == Keep::shared ? target.multiprocessors / schedule.parts
+                                                 : capacity / schedule.threads / 2;
+  if (!sizes.atMost(traits->rows, enough))
+    return;
+  schedule.threads = kSplitThreads;
   schedule.groups = 1;
   split(schedule, chunks, roughly(traits->rows, enough));
 }
@@ -215,20 +225,26 @@ void Scheduler::split(Schedule &schedule, int64_t chunks, int64_t tiles) {
   int resident = kResidentThreads / schedule.blockThreads();
   int64_t useful = std::max<int64_t>(1, chunks / (2 * schedule.threads));
   int64_t parts = std::min(useful, target.multiprocessors * resident / tiles);
-  if (parts <= schedule.parts && schedule.keep == Keep::shared)
-    return;
+  // The largest clusters each need a whole processing cluster, and the GPU has only a few.
+  int largest = std::min(target.maxClusterBlocks,
+                         tiles * target.maxClusterBlocks * 3 <= target.multiprocessors * 2
+                             ? INT_MAX
+                             : kPortableCluster);
   schedule.keep = Keep::registers;
-  schedule.parts = std::min(floorPow2(parts), target.maxClusterBlocks);
+  schedule.parts = std::min(floorPow2(parts), largest);
   // A cluster meets much sooner than a grid, which matters while the job is small.
   int64_t perThread = divideCeilSigned(chunks, int64_t(schedule.parts) * schedule.threads);
-  if (parts > 1 && (perThread > 8 || schedule.parts == 1) && settings.crossBlock) {
+  bool isSmall = perThread <= 16 && schedule.parts > 1;
+  if (!isSmall && parts > schedule.parts && settings.crossBlock) {
     schedule.join = Schedule::Join::grid;
+    if (schedule.lanes == Lanes::columns && parts >= 4) {
+      // Fewer blocks leave fewer partials.
+      schedule.threads *= 2;
+      resident /= 2;
+      parts /= 2;
+    }
     schedule.resident = resident;
     schedule.parts = traits->phases > 1 ? int(parts) : 0;
-    if (traits->phases == 1)
-      schedule.keep = Keep::none;
-  } else if (perThread > 8) {
-    schedule.keep = Keep::shared;
   }
 }
 
@@ -236,6 +252,9 @@ Schedule Scheduler::proposeAcrossRows() {
   Schedule schedule{.lanes = Lanes::rows, .rows = traits->regularLanes(FusionOp::kRow)};
   while (schedule.rows > 1 && !(traits->rows.exactDiv(schedule.rows) &&
                                 traits->isVector(*traits->guide, FusionOp::kRow, schedule.rows)))
+    schedule.rows /= 2;
+  // Each row has its own state, and all must stay in registers.
+  if (schedule.rows > 4 && schedule.rows * traits->stateBytes > 64)
     schedule.rows /= 2;
   // A few interleaved rows, as in [n, 3]: a chunk takes them all, over enough columns for vectors.
   if (auto count = traits->rows.asConstant();
@@ -251,28 +270,29 @@ Schedule Scheduler::proposeAcrossRows() {
 
   int64_t capacity = int64_t(target.multiprocessors) * kResidentThreads;
   int64_t width = roughly(count, capacity);
-  // The lanes of a group of columns should cover a 128-byte line, or two when nothing is kept.
-  int lanes = (traits->phases > 1 ? 128 : 256) / (schedule.rows * traits->guide->bytes);
-  schedule.groups = std::min({ceilPow2(width), ceilPow2(lanes), kWarpSize});
+  // The lanes at one column read a strip of this many bytes. Wider ones leave more partials.
+  auto useStrips = [&](int bytes, int blockThreads) {
+    schedule.groups = std::min(
+        {ceilPow2(width), ceilPow2(bytes / (schedule.rows * traits->guide->bytes)), kWarpSize});
+    schedule.threads = blockThreads / schedule.groups;
+  };
+  useStrips(256, 256);
   int64_t wanted =
       width >= capacity && traits->phases == 1 ? 1 : divideCeilSigned(chunks, schedule.unroll);
-  schedule.threads = std::min(ceilPow2(wanted), 256 / schedule.groups);
-  if (schedule.blockThreads() < 256) {
+  if (wanted <= schedule.threads) {
+    schedule.threads = ceilPow2(wanted);
     schedule.groups = std::min(ceilPow2(width), 256 / schedule.threads);
     schedule.keep = chunks <= 8 * schedule.threads ? Keep::registers : Keep::none;
     return schedule;
   }
-  if (wanted <= schedule.threads) {
-    schedule.keep = Keep::registers;
-    return schedule;
-  }
-  if (traits->phases == 1 || !keepInShared(schedule, chunks)) {
-    schedule.groups = std::min(
-        {ceilPow2(width), ceilPow2(256 / (schedule.rows * traits->guide->bytes)), kWarpSize});
-    schedule.threads = 512 / schedule.groups;
+  if (traits->phases > 1 && !keepInShared(schedule, chunks, kPortableCluster)) {
+    useStrips(128, 256);
+    if (!keepInShared(schedule, chunks, INT_MAX))
+      useStrips(512, 512);
   }
   int64_t tiles = divideCeilSigned(width, schedule.groups);
-  if (2 * tiles * schedule.parts * schedule.blockThreads() <= capacity)
+  if (schedule.keep == Keep::shared ? tiles * schedule.parts < target.multiprocessors
+                                    : 2 * tiles * schedule.blockThreads() <= capacity)
     split(schedule, chunks, tiles);
   return schedule;
 }

@@ -81,7 +81,8 @@ void Scheduler::legalizeElementwise(Schedule &schedule) {
     legal.rows =
         int(std::gcd(traits->digitsOf(FusionOp::kRow).front().extent.knownDivisor(), legal.rows));
     legal.groups = 256;
-    points = std::min(points / 4, 4 * legal.rows);
+    legal.depth = powerOfTwoIn(schedule.depth, 2);
+    points = std::min(points / 2, 4 * legal.rows);
   } else if (axis && axis->extent == schedule.depth && schedule.depth <= points) {
     legal.depth = schedule.depth;
     legal.rows =
@@ -155,7 +156,7 @@ int64_t Scheduler::scratchBytes(const Schedule &schedule) const {
   int lanes = schedule.lanes == Schedule::Lanes::columns ? std::min(schedule.threads, kWarpSize)
                                                          : std::max(1, kWarpSize / schedule.groups);
   int64_t warps = schedule.threads / lanes;
-  return (warps > 1 ? warps : 0) * schedule.groups * schedule.rows * traits->stateBytes;
+  return (warps > 1 ? warps + 2 : 0) * schedule.groups * schedule.rows * traits->stateBytes;
 }
 
 int64_t Scheduler::sharedBytes(const Schedule &schedule) {

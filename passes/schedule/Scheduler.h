@@ -32,7 +32,7 @@ private:
   Schedule proposeAcrossRows();
   void placeRow(Schedule &schedule, int64_t chunks);
   void spreadRow(Schedule &schedule, int64_t chunks);
-  bool keepInShared(Schedule &schedule, int64_t chunks);
+  bool keepInShared(Schedule &schedule, int64_t chunks, int mostParts);
   void split(Schedule &schedule, int64_t chunks, int64_t tiles);
 
   void legalizeElementwise(Schedule &schedule);

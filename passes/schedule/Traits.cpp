@@ -1,6 +1,7 @@
 #include "passes/schedule/Traits.h"
 
 #include "passes/support/Accesses.h"
+#include "passes/support/Combiner.h"
 
 #include <mlir/Dialect/Math/IR/Math.h>
 
@@ -33,8 +34,12 @@ Traits::Traits(FusionOp fusion, const Sizes &sizes)
     slots = int(count.getValue().constantTerm());
   for (FoldOp fold : folds) {
     phases = std::max(phases, of(fold.getOperation()).phase + 1);
-    // Room for the largest state that `--derive-one-pass` may give it.
-    stateBytes += fold.getType(0) == fold.getValue().getType() ? 2 * bytesOf(fold.getType(0)) : 16;
+    Type type = fold.getValue().getType();
+    if (Combiner(fold.getKind(), type, type).needsPositions())
+      stateBytes += bytesOf(type) + 8;
+    else
+      stateBytes += bytesOf(type) *
+                    int(fold.getNumResults() + (fold.getKind() == Reduction::sum_and_deviation));
   }
   for (Operation *sink : sinks)
     if (of(sink).column)

@@ -12,7 +12,14 @@ Value gather(Emitter &b, ArrayRef<Value> values) {
   if (values.size() == 1)
     return values.front();
   auto type = VectorType::get(int64_t(values.size()), values.front().getType());
-  return b.createOrFold<vector::FromElementsOp>(type, values);
+  auto first = values.front().getDefiningOp<vector::ExtractOp>();
+  bool isWhole = first && first.getSource().getType() == type &&
+                 llvm::all_of(llvm::enumerate(values), [&](auto entry) {
+                   auto element = entry.value().template getDefiningOp<vector::ExtractOp>();
+                   return element && element.getSource() == first.getSource() &&
+                          element.getStaticPosition()[0] == int64_t(entry.index());
+                 });
+  return isWhole ? Value(first.getSource()) : vector::FromElementsOp::create(b, type, values);
 }
 
 } // namespace

@@ -116,6 +116,8 @@ void FormulaEmitter::when(Value condition, function_ref<void()> body) {
 }
 
 SmallVector<Value> FormulaEmitter::loop(const Formula &trips, ValueRange initial, LoopBody body) {
+  if (trips == 0)
+    return initial;
   if (trips == 1)
     return body(0, initial);
   Value start = emit(0), stop = emit(trips), step = emit(1);
