@@ -290,23 +290,28 @@ def test_autocast_and_checkpointing(device):
     assert_close(*(torch.autograd.grad(y[:, 0].sum(), x) for y in outputs), atol=3e-2, rtol=3e-2)
 
 
-@pytest.mark.parametrize("columns", [515, 512])
-def test_products_with_odd_rows_are_padded_for_the_gpu(columns, device):
-    def function(x, weight, bias):
-        return F.linear(x, weight, bias)
-
-    shapes = [(384, 384), (columns, 384), (columns,)]
+@pytest.mark.parametrize(
+    ("columns", "has_bias", "padded_graphs"),
+    [
+        (515, True, ["forward", "backward"]),
+        (515, False, ["backward"]),  # The forward product runs in phases.
+        (518, False, ["backward"]),
+        (512, True, []),
+    ],
+)
+def test_products_with_odd_rows_are_aligned_for_the_gpu(columns, has_bias, padded_graphs, device):
+    shapes = [(389, 384), (columns, 384), (columns,)][: 2 + has_bias]
     # Small integers keep the products exact.
     inputs = [
-        torch.randint(-1, 2, shape, device=device).bfloat16().requires_grad_() for shape in shapes
+        torch.randint(-1, 2, each, device=device).bfloat16().requires_grad_() for each in shapes
     ]
-    actual = compiled(function, options={"host_device": "cuda-sim"})(*inputs)
-    expected = function(*inputs)
+    actual = compiled(lambda *x: F.linear(*x), options={"host_device": "cuda-sim"})(*inputs)
+    expected = F.linear(*inputs)
     assert_close(actual, expected, check_stride=True)
     seed = torch.randint_like(expected, -1, 2)
     assert_close(*(torch.autograd.grad(y, inputs, seed) for y in (actual, expected)))
-    for graph in graphs():
-        assert any("pad" in ops_of(trace) for trace in graph.traces) == (columns % 8 != 0)
+    padded = [each.kind for each in graphs() if any("pad" in ops_of(t) for t in each.traces)]
+    assert padded == padded_graphs
 
 
 @pytest.mark.parametrize("index", [4, -1])

@@ -20,9 +20,10 @@ from solder.torch._graph import first_argument, is_view
 from solder.torch._lowering import Lowering
 from solder.torch._mutation import IN_PLACE_FORMS, write_in_place
 from solder.torch._partition import Region, partition
+from solder.torch._products import align_products
 from solder.torch._programs import Launcher, Settings, compile_all, make_request
 from solder.torch._report import HISTORY, GraphReport
-from solder.torch._rewrites import merge_equal_nodes, pad_matrix_products, remove_needless_copies
+from solder.torch._rewrites import merge_equal_nodes, remove_needless_copies
 from solder.torch._trace import Trace
 
 
@@ -61,7 +62,7 @@ def aot_arguments(options: Mapping[str, Any] | None = None) -> dict[str, Any]:
 def _rewrite(settings: Settings, graph: fx.Graph) -> None:
     remove_needless_copies(graph)
     simulates_gpu = settings.host_device == "cuda-sim"
-    pad_matrix_products(graph, lambda tensor: tensor.is_cuda or simulates_gpu)
+    align_products(graph, lambda tensor: tensor.is_cuda or simulates_gpu)
     merge_equal_nodes(graph)
 
 
@@ -108,8 +109,10 @@ def _assemble(
             emitter.add_region(step, traces[step], launchers[requests[step]], targets)
         elif step in folded:
             emitter.add_alias(step, first_argument(step))
+        elif step in targets:
+            emitter.add_node(step, IN_PLACE_FORMS[step.target])
         else:
-            emitter.add_node(step, IN_PLACE_FORMS[step.target] if step in targets else None)
+            emitter.add_node(step, step.meta.get("replacement"))
 
     fused = folded.union(*(region.nodes for region in traces))
     views = [node for node in lowering.lowered if is_view(node) and node not in fused]
