@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kWorkspaceAlignment = 256;
 
 int64_t evaluateCount(const Formula &formula, std::span<const int64_t> symbols, const char *what) {
-  int64_t value = formula.evaluate(symbols).value_or(-1);
+  int64_t value = valueOf(formula, symbols).value_or(-1);
   if (value < 0 || value > kMaxExtent)
     throw Error(std::string("with these sizes, the plan's ") + what + " is out of range");
   return value;
@@ -113,7 +113,7 @@ void Binding::bind(ExecutableRef executable, std::span<const int64_t> symbols) {
   for (const Launch &launch : plan.launches) {
     blocks.push_back(evaluateCount(launch.blocks, symbols, "grid size"));
     for (const Argument &argument : launch.arguments) {
-      auto size = argument.size.evaluate(symbols);
+      auto size = valueOf(argument.size, symbols);
       if (!size && blocks.back() > 0)
         throw Error("with these sizes, an argument of kernel " + launch.entry + " overflows");
       slots.push_back(size.value_or(0));

@@ -1,4 +1,5 @@
 #include "runtime/exec/Matching.h"
+#include "runtime/exec/Sizes.h"
 
 #include <algorithm>
 
@@ -85,10 +86,12 @@ void bindStrides(const Plan &plan, const Operands &operands, bool trustsFreeStri
                  std::vector<int64_t> &symbols) {
   constexpr int64_t kUnbound = -1;
   symbols.assign(operands.sizes().begin(), operands.sizes().end());
-  for (bool wantsFree : {false, true})
+  for (bool wantsFree : {false, true}) {
+    bool hasAny = false;
     forAll(plan, operands, [&](const Layout &layout, const Operand &tensor) {
       for (size_t axis = 0; axis < layout.strides.size(); ++axis) {
         auto id = strideSymbolOf(layout.strides[axis], plan.signature);
+        hasAny |= id.has_value();
         if (!id || wantsFree != (tensor.elements == 0 || tensor.shape[axis] == 1))
           continue;
         symbols.resize(std::max(symbols.size(), *id + 1), kUnbound);
@@ -99,6 +102,9 @@ void bindStrides(const Plan &plan, const Operands &operands, bool trustsFreeStri
       }
       return true;
     });
+    if (!hasAny)
+      return;
+  }
 }
 
 bool stridesAndGuardsHold(const Plan &plan, const Operands &operands,
@@ -108,7 +114,7 @@ bool stridesAndGuardsHold(const Plan &plan, const Operands &operands,
       return false;
   return forAll(plan, operands, [&](const Layout &layout, const Operand &tensor) {
     for (size_t axis = 0; tensor.elements > 0 && axis < layout.strides.size(); ++axis)
-      if (tensor.shape[axis] > 1 && layout.strides[axis].evaluate(symbols) != tensor.strides[axis])
+      if (tensor.shape[axis] > 1 && valueOf(layout.strides[axis], symbols) != tensor.strides[axis])
         return false;
     return true;
   });

@@ -42,16 +42,26 @@ bool repeats(std::span<const Operand> known, std::span<const Parameter> paramete
   return true;
 }
 
+std::vector<Operand> operandsFor(std::span<const Parameter> parameters) {
+  std::vector<Operand> operands;
+  operands.reserve(parameters.size());
+  for (const Parameter &parameter : parameters) {
+    std::vector<int64_t> axes(parameter.shape.size());
+    operands.push_back({.shape = axes, .strides = axes, .elementBytes = bytesOf(parameter.dtype)});
+  }
+  return operands;
+}
+
+/// The shape has been checked.
 void measureOne(Operand &operand, std::span<const int64_t> shape, const int64_t *strides,
                 const Who &who) {
-  operand.shape.assign(shape.begin(), shape.end());
-  operand.strides.resize(shape.size());
   operand.hasImpliedStrides = !strides;
-  operand.elementBytes = bytesOf(who.parameter.dtype);
-  operand.elements = elementCount(shape).value_or(0);
   int64_t dense = 1;
-  for (size_t axis = shape.size(); axis-- > 0; dense *= shape[axis])
+  for (size_t axis = shape.size(); axis-- > 0; dense *= shape[axis]) {
+    operand.shape[axis] = shape[axis];
     operand.strides[axis] = strides ? strides[axis] : dense;
+  }
+  operand.elements = dense;
 
   operand.low = operand.high = 0;
   if (operand.elements == 0)
@@ -131,7 +141,8 @@ bool holdsAnEndOf(const Operand &solid, const Operand &other) {
 } // namespace
 
 Operands::Operands(const Signature &signature)
-    : declared(&signature), ins(signature.inputs.size()), outs(signature.outputs.size()) {}
+    : declared(&signature), ins(operandsFor(signature.inputs)),
+      outs(operandsFor(signature.outputs)) {}
 
 bool Operands::update(Views inputViews, Views outputViews, Use use) {
   bool isNew = !std::exchange(isValid, false) || !repeats(ins, declared->inputs, inputViews) ||

@@ -68,7 +68,7 @@ struct Side {
   void checkShapes(std::span<const int64_t> sizes) const {
     for (size_t i = 0; i < tensors.size(); ++i)
       for (int axis = 0; axis < tensors[i].rank; ++axis)
-        if (parameters[i].shape[axis].evaluate(sizes) != tensors[i].shape[axis])
+        if (valueOf(parameters[i].shape[axis], sizes) != tensors[i].shape[axis])
           refuseShape(i, sizes);
   }
 };
@@ -98,7 +98,7 @@ std::optional<int64_t> elementCount(std::span<const int64_t> shape) {
 }
 
 std::optional<size_t> symbolOf(const Formula &formula) {
-  const Atom *atom = formula.asAtom();
+  const Atom *atom = formula.isConstant() ? nullptr : formula.asAtom();
   return atom && atom->kind == Atom::Kind::symbol ? std::optional<size_t>(atom->id) : std::nullopt;
 }
 

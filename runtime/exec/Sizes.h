@@ -12,6 +12,11 @@ inline constexpr int64_t kMaxExtent = int64_t(1) << 60;
 /// Nothing if a size is negative, or the sizes other than 0 multiply to more than `kMaxExtent`.
 std::optional<int64_t> elementCount(std::span<const int64_t> shape);
 
+/// `Formula::evaluate`, without a call for a constant, which most sizes and strides are.
+inline std::optional<int64_t> valueOf(const Formula &formula, std::span<const int64_t> symbols) {
+  return formula.isConstant() ? formula.constantTerm() : formula.evaluate(symbols);
+}
+
 /// The symbol's number, if the formula is exactly one symbol.
 std::optional<size_t> symbolOf(const Formula &formula);
 

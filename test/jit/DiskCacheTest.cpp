@@ -39,6 +39,7 @@ protected:
   }
   /// Starts a process that exits with 0 if `body` passes its checks.
   static pid_t spawn(const std::function<void()> &body) {
+    std::fflush(nullptr);
     pid_t child = fork();
     if (child == 0) {
       body();

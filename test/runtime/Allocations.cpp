@@ -1,4 +1,5 @@
-// Counts heap allocations, for the tests of warm calls.
+// Counts heap allocations, for the tests of warm calls. The operators are weak because
+// ThreadSanitizer brings its own.
 
 #include <cstdint>
 #include <cstdlib>
@@ -12,16 +13,16 @@ namespace solder::runtime::test {
 int64_t heapAllocations() { return allocations; } // NOLINT(misc-use-internal-linkage)
 } // namespace solder::runtime::test
 
-void *operator new(size_t bytes, const std::nothrow_t & /*tag*/) noexcept {
+[[gnu::weak]] void *operator new(size_t bytes, const std::nothrow_t & /*tag*/) noexcept {
   ++allocations;
   return std::malloc(bytes == 0 ? 1 : bytes);
 }
 
-void *operator new(size_t bytes) {
+[[gnu::weak]] void *operator new(size_t bytes) {
   if (void *memory = operator new(bytes, std::nothrow))
     return memory;
   throw std::bad_alloc();
 }
 
-void operator delete(void *memory) noexcept { std::free(memory); }
-void operator delete(void *memory, size_t /*bytes*/) noexcept { std::free(memory); }
+[[gnu::weak]] void operator delete(void *memory) noexcept { std::free(memory); }
+[[gnu::weak]] void operator delete(void *memory, size_t /*bytes*/) noexcept { std::free(memory); }

@@ -111,6 +111,8 @@ TEST_F(Dispatching, AWarmCallAllocatesNothingEvenAtANewSize) {
   load();
   run(1000);
   int64_t onHeap = heapAllocations(), onDevice = counters().allocations;
+  if (onHeap == 0)
+    GTEST_SKIP() << "a sanitizer has replaced the operator new that counts";
   for (int64_t size : {1000, 1000, 7, 0, 999})
     run(size);
   EXPECT_EQ(heapAllocations(), onHeap);
