@@ -2,6 +2,7 @@
 
 #include "passes/fusion/Placement.h"
 
+#include <llvm/ADT/SetVector.h>
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/Math/IR/Math.h>
 
@@ -53,20 +54,27 @@ bool isWorthStoring(int cost, ViewOp view, const Sizes &sizes) {
 }
 
 bool isNested(ReduceOp reduce) {
-  constexpr int64_t kMaxLength = 16;
+  constexpr int64_t kMaxLength = 16, kTinyLength = 4;
+  constexpr size_t kMaxUsers = 32;
   std::optional<int64_t> length = Formula::product(reducedShape(reduce)).asConstant();
   if (!length || *length > kMaxLength)
     return false;
-  Value value = reduce;
-  for (int steps = 0; *length > 1 && steps < 16 && value.hasOneUse(); ++steps) {
-    Operation *user = *value.user_begin();
+  bool feedsOnlyReductions = true, isBroadcast = false;
+  llvm::SmallSetVector<Operation *, 16> users(reduce->user_begin(), reduce->user_end());
+  for (size_t i = 0; i < users.size(); ++i) {
+    Operation *user = users[i];
     if (isa<ReduceOp>(user))
-      return true;
-    if (!isa<MapOp, ViewOp>(user) || countOf(user->getResult(0)) != countOf(value))
-      break;
-    value = user->getResult(0);
+      continue;
+    if (isa<StoreOp>(user) || users.size() > kMaxUsers) {
+      feedsOnlyReductions = false;
+      continue;
+    }
+    Formula count = countOf(user->getResult(0));
+    isBroadcast |= count != countOf(reduce);
+    feedsOnlyReductions &= count == countOf(reduce) || count == countOf(reduce.getSource());
+    users.insert(user->user_begin(), user->user_end());
   }
-  return *length == 1;
+  return *length == 1 || feedsOnlyReductions || (*length <= kTinyLength && !isBroadcast);
 }
 
 } // namespace solder::fusion

@@ -22,8 +22,8 @@ inline constexpr int kMaxReshapes = 4;
 bool isWorthStoring(int cost, int times);
 /// The same for a value that `view` repeats.
 bool isWorthStoring(int cost, expr::ViewOp view, const Sizes &sizes);
-/// Whether a reduction is better unrolled into its consumer: it is trivial, or it is short and
-/// only feeds another reduction.
+/// Whether a reduction is better unrolled into its consumer: it is short and only feeds other
+/// reductions, or it is tiny and not broadcast back.
 bool isNested(expr::ReduceOp reduce);
 
 } // namespace solder::fusion

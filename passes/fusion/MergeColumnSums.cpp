@@ -17,6 +17,7 @@ namespace {
 
 /// Longer rows, or more sums, would not fit the registers.
 constexpr int64_t kMinColumns = 256, kMaxColumns = 8192, kMaxAccumulators = 16384;
+constexpr size_t kMaxSums = 4, kMaxAccesses = 32;
 
 class Merger {
 public:
@@ -31,6 +32,10 @@ public:
           return fold.getKind() == Reduction::sum && columns.of(fold.getOperation()).phase == 0;
         }))
       return false;
+    // Each fusion that joins brings parameters and registers of its own.
+    size_t sums = columns.folds.size() + llvm::range_size(byRow.getOps<AccumulateOp>());
+    if (sums > kMaxSums || rows.accesses.size() + columns.accesses.size() > kMaxAccesses)
+      return false;
     // Anything else that walks the columns would have to read the data again.
     for (Operation *sink : columns.sinks)
       if (columns.of(sink).column)
@@ -38,12 +43,11 @@ public:
     if (!sharesRows() || !llvm::all_of(cone, [&](Operation *op) { return isAvailable(op); }))
       return false;
     int64_t length = sizes.bucket(byRow.getColumns(), kMinColumns / 2, kMaxColumns);
-    if (length < kMinColumns || length > kMaxColumns ||
-        length * int64_t(columns.folds.size()) > kMaxAccumulators)
+    if (length < kMinColumns || length > kMaxColumns || length * int64_t(sums) > kMaxAccumulators)
       return false;
     // As many rows at a time as keep every multiprocessor busy.
     int64_t slots = targetOf(byRow->getParentOfType<ModuleOp>()).multiprocessors *
-                    std::min<int64_t>(kMaxColumns / length, 16);
+                    std::min<int64_t>((length <= 3072 ? 6144 : kMaxColumns) / length, 16);
     if (sizes.atMost(byRow.getRows(), 2 * slots))
       return false;
     merge(slots);
@@ -122,6 +126,8 @@ struct MergeColumnSums : impl::MergeColumnSumsBase<MergeColumnSums> {
     constexpr size_t kReach = 8;
     Sizes sizes(getOperation());
     auto fusions = llvm::to_vector(getOperation().getOps<FusionOp>());
+    DenseMap<Operation *, FusionOp> finishers;
+    SmallVector<FusionOp> emptied;
     for (size_t i = 0; i < fusions.size(); ++i) {
       for (FusionOp byRow :
            ArrayRef(fusions).drop_front(i - std::min(i, kReach)).take_front(2 * kReach)) {
@@ -134,9 +140,19 @@ struct MergeColumnSums : impl::MergeColumnSumsBase<MergeColumnSums> {
           continue;
         if (mustMove)
           byColumn->moveAfter(byRow);
+        // One launch can add up all of a row fusion's partial sums.
+        FusionOp &earlier = finishers[byRow];
+        if (earlier && earlier->isBeforeInBlock(byColumn) && !isReadUpTo(earlier, byColumn)) {
+          byColumn.getBody()->getOperations().splice(byColumn.getBody()->begin(),
+                                                     earlier.getBody()->getOperations());
+          emptied.push_back(earlier);
+        }
+        earlier = byColumn;
         break;
       }
     }
+    for (FusionOp fusion : emptied)
+      fusion.erase();
     for (BufferOp buffer : getOperation().getOps<BufferOp>())
       if (buffer.getRole() == Role::temporary && buffer->hasOneUse() &&
           isa<WriteOp>(*buffer->user_begin()))

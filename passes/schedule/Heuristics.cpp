@@ -60,7 +60,8 @@ bool Scheduler::isContiguousAlongRow() const {
     return true;
   int64_t alongRow = std::abs(traits->strideOf(*traits->guide, FusionOp::kColumn));
   int64_t acrossRows = std::abs(traits->strideOf(*traits->guide, FusionOp::kRow));
-  return acrossRows == 0 || alongRow <= acrossRows;
+  // A stride of 0 is a broadcast or a gather, and says nothing of contiguity.
+  return acrossRows == 0 || (alongRow == 0 ? acrossRows > 1 : alongRow <= acrossRows);
 }
 
 int64_t Scheduler::length() { return sizes.bucket(traits->columns, 32, 1 << 20); }
@@ -150,7 +151,15 @@ void Scheduler::placeRow(Schedule &schedule, int64_t chunks) {
   int batch = std::clamp(kBytesInFlight / chunkBytes, 2, schedule.stage ? 16 : 8);
   schedule.unroll = batch;
   int64_t wanted = divideCeilSigned(chunks, batch);
-  if (wanted <= kMaxRowThreads || traits->slots != 0) {
+  if (traits->slots != 0) {
+    // Each column that a thread has costs it about ten registers.
+    int64_t points = length() <= 3072 ? 8 : 16;
+    schedule.threads = int(llvm::alignTo(divideCeilSigned(length(), points), kWarpSize));
+    schedule.resident = std::min<int>(traits->slots / target.multiprocessors,
+                                      (points == 8 ? 768 : 512) / schedule.threads);
+    return;
+  }
+  if (wanted <= kMaxRowThreads) {
     schedule.keep = Keep::registers;
     if (wanted > kWarpSize) {
       schedule.threads = int(std::min<int64_t>(llvm::alignTo(wanted, kWarpSize), kMaxRowThreads));
@@ -159,9 +168,8 @@ void Scheduler::placeRow(Schedule &schedule, int64_t chunks) {
       int least = schedule.stage ? 1 : schedule.peel ? 8 : std::min(floorPow2(chunks), 2);
       schedule.threads = std::max(least, ceilPow2(divideCeilSigned(4 * wanted, 5)));
     }
-    schedule.groups = std::max(1, 128 / schedule.threads);
-    if (traits->slots != 0)
-      schedule.resident = traits->slots / target.multiprocessors;
+    // A staged span starts on a vector only after a multiple of 16 rows.
+    schedule.groups = std::max(schedule.stage ? kMaxAccessBytes : 1, 128 / schedule.threads);
     return;
   }
   schedule.threads = 256;
