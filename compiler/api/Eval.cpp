@@ -133,7 +133,7 @@ void evalOn(runtime::Device *device, std::span<Handle *const> handles) {
   evaluation.variant->run(evaluation.call);
   for (size_t i = 0; i < handles.size(); ++i) {
     // Other pending tensors may have been recorded from it.
-    roots[i]->becomeRead(evaluation.call.written[i]);
+    Value::makeRead(roots[i], evaluation.call.written[i]);
     *handles[i] = {.stored = evaluation.call.written[i]};
   }
 }
@@ -184,7 +184,7 @@ void assign(const std::vector<Assignment> &assignments) {
   evaluation.variant->run(evaluation.call);
   // What they were computed from may be gone, but each value now lies in its target.
   for (size_t i = 0; i < roots.size(); ++i)
-    roots[i]->becomeRead(targets[i]);
+    Value::makeRead(roots[i], targets[i]);
 }
 
 std::string explain(Tensors tensors) {

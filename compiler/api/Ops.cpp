@@ -17,7 +17,8 @@ template <typename... Operands> Tensor elementwise(Op op, Operands &...operands)
   return detail::record(op, list);
 }
 
-template <typename... Operands> Tensor record(Op op, Attributes attributes, Operands &...operands) {
+template <typename... Operands>
+Tensor record(Op op, Attributes &&attributes, Operands &...operands) {
   std::array<Tensor, sizeof...(Operands)> list = {std::move(operands)...};
   return detail::record(op, list, std::make_unique<Attributes>(std::move(attributes)));
 }
@@ -32,7 +33,7 @@ std::optional<Formula> boundOf(const std::optional<Size> &bound) {
   return bound ? std::optional(formulaOf(*bound)) : std::nullopt;
 }
 
-Tensor source(Op op, Attributes attributes, std::optional<Device> device) {
+Tensor source(Op op, Attributes &&attributes, std::optional<Device> device) {
   Tensor result = record(op, std::move(attributes));
   detail::handleOf(result).pending->device = device ? &Access::impl(*device) : nullptr;
   return result;

@@ -16,7 +16,7 @@ bool isSymbolic(const trace::Attributes &attributes) {
          varies(attributes.stop.value_or(0));
 }
 
-Tensor tensorOf(Handle handle) {
+Tensor tensorOf(Handle &&handle) {
   Tensor tensor;
   Access::handle(tensor) = std::make_shared<Handle>(std::move(handle));
   return tensor;
@@ -39,18 +39,16 @@ Handle &handleOf(const Tensor &tensor) {
 }
 
 ValueRef valueOf(const Tensor &tensor) {
-  if (const auto &scalar = Access::scalar(tensor)) {
-    auto constant = std::make_shared<Value>();
-    constant->node = trace::constantNode(numberOf(*scalar));
-    return constant;
-  }
+  if (const auto &scalar = Access::scalar(tensor))
+    return std::make_shared<Value>([&] { return trace::constantNode(numberOf(*scalar)); });
   const Handle &handle = handleOf(tensor);
   if (handle.pending)
     return handle.pending;
-  auto read = std::make_shared<Value>();
-  read->node.dtype = handle.stored->dtype;
-  read->node.shape.assign(handle.stored->shape().begin(), handle.stored->shape().end());
-  read->becomeRead(handle.stored);
+  std::span<const int64_t> shape = handle.stored->shape();
+  auto read = std::make_shared<Value>([&] {
+    return trace::Node{.dtype = handle.stored->dtype, .shape = {shape.begin(), shape.end()}};
+  });
+  Value::makeRead(read, handle.stored);
   return read;
 }
 
@@ -65,21 +63,27 @@ Tensor record(trace::Op op, std::span<Tensor> operands,
     symbols = tracing->builder.signature().symbols;
   trace::SizeRules rules(op, symbols, checks);
 
-  auto value = std::make_shared<Value>(operands.size());
+  Few<ValueRef> args(operands.size());
   Few<const trace::Node *> nodes(operands.size());
-  bool isTraced = attributes && isSymbolic(*attributes);
+  runtime::Device *device = nullptr;
+  bool isTraced = tracing && attributes && isSymbolic(*attributes);
   for (size_t i = 0; i < operands.size(); ++i) {
-    const Value &arg = *(value->args()[i] = valueOf(operands[i]));
+    const Value &arg = *(args.items()[i] = valueOf(operands[i]));
     // A temporary must not seem to be held by the user until the end of the statement.
     Access::handle(operands[i]).reset();
-    if (value->device && arg.device && arg.device != value->device)
-      rules.refuse("its operands are on " + value->device->name() + " and " + arg.device->name() +
+    if (device && arg.device && arg.device != device)
+      rules.refuse("its operands are on " + device->name() + " and " + arg.device->name() +
                    "; move one with Tensor::to");
-    value->device = value->device ? value->device : arg.device;
+    device = device ? device : arg.device;
     isTraced |= arg.tracing != 0;
     nodes.items()[i] = &arg.node;
   }
-  value->node = trace::infer(op, nodes.items(), attributes ? *attributes : *noAttributes, rules);
+  auto value = std::make_shared<Value>(
+      [&] {
+        return trace::infer(op, nodes.items(), attributes ? *attributes : *noAttributes, rules);
+      },
+      std::move(args));
+  value->device = device;
   value->attributes = std::move(attributes);
   value->tracing = isTraced && tracing ? tracing->id : 0;
   return tensorOf(std::move(value));

@@ -59,20 +59,21 @@ StoredRef Value::source() const {
   return stored;
 }
 
-void Value::becomeRead(StoredRef source) {
-  node.op = trace::Op::input;
-  device = source->device;
-  attributes.reset();
-  dropArguments();
+void Value::makeRead(const ValueRef &value, StoredRef source) {
+  value->node.op = trace::Op::input;
+  value->device = source->device;
+  value->attributes.reset();
+  value->dropArguments();
   // The former source is dropped after the lock is, since that may run the user's code.
   std::lock_guard lock(readsMutex);
-  stored.swap(source);
-  if (std::exchange(isListed, true))
+  value->stored.swap(source);
+  if (std::exchange(value->isListed, true))
     return;
-  next = firstRead.load(std::memory_order_relaxed);
-  if (next)
-    next->previous = this;
-  firstRead.store(this, std::memory_order_relaxed);
+  value->self = value;
+  value->next = firstRead.load(std::memory_order_relaxed);
+  if (value->next)
+    value->next->previous = value.get();
+  firstRead.store(value.get(), std::memory_order_relaxed);
 }
 
 void Value::preserveReads(std::span<const StoredRef> written,
@@ -89,7 +90,7 @@ void Value::preserveReads(std::span<const StoredRef> written,
                target->extent().meets(extent);
       });
       if (isHit && survives(*read))
-        endangered.emplace_back(read->weak_from_this().lock(), read->stored);
+        endangered.emplace_back(read->self.lock(), read->stored);
     }
   }
   std::map<Extent, std::shared_ptr<void>> copies;

@@ -32,9 +32,12 @@ private:
 
 /// An op's result, a constant, a traced function's parameter, or a read: what some memory held when
 /// an op was recorded. Reads are listed process-wide, so that a write can save their old contents.
-class Value : public std::enable_shared_from_this<Value> {
+class Value {
 public:
-  explicit Value(size_t argCount = 0) : arguments(argCount) {}
+  /// Takes its node from `makeNode`, which builds it in place.
+  template <typename MakeNode>
+  explicit Value(const MakeNode &makeNode, Few<ValueRef> &&args = Few<ValueRef>(0))
+      : node(makeNode()), arguments(std::move(args)) {}
   Value(const Value &) = delete;
   Value &operator=(const Value &) = delete;
   /// Doesn't recurse, however long the chain behind it.
@@ -55,8 +58,8 @@ public:
   bool isRead() const { return isListed; }
   /// What a read reads.
   StoredRef source() const;
-  /// Turns it into a read of `stored`, and drops what it was computed from.
-  void becomeRead(StoredRef stored);
+  /// Turns a value into a read of `source`, and drops what it was computed from.
+  static void makeRead(const ValueRef &value, StoredRef source);
 
   /// Points each read that overlaps `written`, and for which `survives` holds, at a copy.
   static void preserveReads(std::span<const StoredRef> written,
@@ -69,6 +72,7 @@ private:
   bool isListed = false;
   // Guarded by the list's mutex.
   StoredRef stored;
+  std::weak_ptr<Value> self;
   Value *previous = nullptr, *next = nullptr;
 };
 
