@@ -303,7 +303,7 @@ def test_products_with_odd_rows_are_aligned_for_the_gpu(columns, has_bias, padde
     shapes = [(389, 384), (columns, 384), (columns,)][: 2 + has_bias]
     # Small integers keep the products exact.
     inputs = [
-        torch.randint(-1, 2, each, device=device).bfloat16().requires_grad_() for each in shapes
+        torch.nn.Parameter(torch.randint(-1, 2, each, device=device).bfloat16()) for each in shapes
     ]
     actual = compiled(lambda *x: F.linear(*x), options={"host_device": "cuda-sim"})(*inputs)
     expected = F.linear(*inputs)
