@@ -84,15 +84,25 @@ private:
       return tanh(x);
     if (mlir::isa<math::ErfOp>(op))
       return erf(x);
-    // The reciprocal leaves the loop if the divisor is a row's.
     if (mlir::isa<arith::DivFOp>(op) && isApproximate() && has(op, arith::FastMathFlags::arcp))
-      return x * reciprocal(op->getOperand(1));
+      return coarseQuotient(x, operand(1));
     return {};
   }
 
-  Scalar reciprocal(Value divisor) {
-    const Scalar y(b, divisor);
-    return y.like(1) / y;
+  /// All but two products leave the loop if the divisor is a row's.
+  Scalar coarseQuotient(const Scalar &x, const Scalar &y) {
+    if (matchPattern(Value(x), m_OneFloat()))
+      return isa.hasAvx512
+                 ? inPieces(y, kAvx512Lanes,
+                            [&](int first) {
+                              Value piece = sliceOf(b, y, first, kAvx512Lanes);
+                              return intrinsic("avx512.rcp14.ps.512", b.getF32Type(), kAvx512Lanes,
+                                               {piece, piece, word(16, -1)});
+                            })
+                 : x / y;
+    // A subnormal's reciprocal would overflow.
+    const Scalar scale = select(absolute(y) < y.like(0x1p-126), y.like(0x1p24), y.like(1));
+    return x * scale * (y.like(1) / (y * scale));
   }
 
   Scalar fma(const Scalar &x, const Scalar &y, const Scalar &z) const {

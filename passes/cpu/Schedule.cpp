@@ -16,7 +16,7 @@ constexpr int64_t kTaskPoints = 32768;
 /// The longest row that one task takes whole. It stays in the second-level cache between sweeps.
 constexpr int64_t kMaxWholeRow = 1 << 18;
 /// With lanes along the rows, each column is a stream of its own, and few fit the caches at once.
-constexpr int64_t kMaxStreams = 64, kStreamsPerTile = 16;
+constexpr int64_t kMaxStreams = 64, kStreamsPerTile = 8;
 /// The terms that a lane adds up before its sum joins a wider one.
 constexpr int64_t kTermsPerBlock = 128;
 /// A staged sweep aims at this many tasks.
@@ -260,7 +260,7 @@ private:
   }
 
   void findTransposes() {
-    constexpr int64_t kTileSide = 256;
+    constexpr int64_t kTileLength = 512, kTileLines = 128;
     Walk &rows = schedule.rows;
     for (size_t digit = 1; digit < rows.digits.size(); ++digit) {
       const SmallVector<expr::ReadOp> reads = readsAlong(digit);
@@ -270,7 +270,8 @@ private:
       schedule.transposed = reads;
       std::rotate(&rows.digits[1], &rows.digits[digit], &rows.digits[digit] + 1);
       rows.staysInPlane = true;
-      rows.tileLength = rows.tileLines = kTileSide;
+      rows.tileLength = kTileLength;
+      rows.tileLines = kTileLines;
       return;
     }
   }

@@ -51,7 +51,8 @@ public:
       if (coarse.contains(result) && isa<math::MathDialect>(scalar.getDialect()))
         allow(&scalar, FastMathFlags::afn);
       if (isa<arith::DivFOp>(scalar) && !stepped.contains(result) && !isMean(map, scalar))
-        allow(&scalar, FastMathFlags::arcp);
+        allow(&scalar, coarse.contains(result) ? FastMathFlags::arcp | FastMathFlags::afn
+                                               : FastMathFlags::arcp);
       if (isa<arith::MulFOp>(scalar) && claimsItsSum(result))
         allow(&scalar, FastMathFlags::contract);
     }

@@ -75,7 +75,7 @@ Value expand(Operation *op, FastMathFlags flags) {
   if (isa<math::TanhOp>(op) && isCoarse)
     return fastTanh(x);
   if (isa<arith::DivFOp>(op) && flags != FastMathFlags::none)
-    return fastQuotient(x, {b, op->getOperand(1)}, isCoarse);
+    return fastQuotient(x, {b, op->getOperand(1)}, /*isInRange=*/flags == FastMathFlags::afn);
   return {};
 }
 
