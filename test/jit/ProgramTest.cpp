@@ -172,6 +172,20 @@ TEST_P(Programs, ABadIndexIsReportedByTheNextWait) {
   EXPECT_THAT(y.read(), ElementsAre(8, 6));
 }
 
+TEST_P(Programs, MayBeUsedAndDestroyedWhileTheProcessExits) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  auto exitWithAProgram = [&] {
+    // Made before anything of Solder's, and so destroyed after it.
+    static std::optional<Program> program;
+    std::atexit([] { std::fprintf(stderr, "sum %g", sumOnes(*program, 4, 8)[0]); });
+    program.emplace(rowSums(), device(), memoryOnly);
+    sumOnes(*program, 4, 8);
+    std::filesystem::remove(caches.folder);
+    std::exit(0);
+  };
+  EXPECT_EXIT(exitWithAProgram(), testing::ExitedWithCode(0), "sum 8");
+}
+
 TEST(PlanCache, IsBounded) {
   FreshCaches caches;
   runtime::Device &cpu = runtime::Device::named("cpu");

@@ -11,7 +11,6 @@
 namespace solder::jit::test {
 namespace {
 
-using testing::Each;
 using testing::HasSubstr;
 
 class RuntimeLibrary : public OnEachDevice {
@@ -49,6 +48,24 @@ TEST_P(RuntimeLibrary, RunsThePlansOfAFile) {
   EXPECT_EQ(run(2, 100000), std::vector<float>(2, 200000)) << solder_plan_last_error();
   EXPECT_TRUE(run(4, 8, std::array<int64_t, 2>{1, 4}.data()).empty());
   EXPECT_THAT(solder_plan_last_error(), HasSubstr("no plan in the file accepts input 0 ('x')"));
+}
+
+// The file holds `rowSums(2)` for these two sizes, as sm_80 PTX and as SSE2 code. It stands for the
+// files that users keep, so it must never be made again.
+TEST_P(RuntimeLibrary, RunsAFileOfVersionOne) {
+  int status =
+      solder_plan_load(SOLDER_SOURCE_DIR "/test/jit/row-sums-v1.plan", GetParam().c_str(), &plan);
+  if (GetParam() == "cuda-sim") {
+    EXPECT_THAT(solder_plan_last_error(), HasSubstr("it is for cpu; it is for cuda"));
+    return;
+  }
+#ifndef __x86_64__
+  if (device().isHost())
+    GTEST_SKIP() << "the file's host code is for x86-64";
+#endif
+  ASSERT_EQ(status, 0) << solder_plan_last_error();
+  EXPECT_EQ(run(4, 8), std::vector<float>(4, 16)) << solder_plan_last_error();
+  EXPECT_EQ(run(2, 100000), std::vector<float>(2, 200000)) << solder_plan_last_error();
 }
 
 TEST_P(RuntimeLibrary, BadArgumentsAreErrors) {
