@@ -159,7 +159,7 @@ private:
     row = Frame{.rows = rows};
     head = 0;
     if (schedule.peel) {
-      Formula start = substitute(traits.guide->address, {rows.front(), 0});
+      Formula start = substitute(traits.anchor->address, {rows.front(), 0});
       head = Formula::ceilDiv(start, width) * width - start;
     }
     chunks = (traits.columns - head) / width;

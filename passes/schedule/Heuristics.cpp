@@ -104,7 +104,9 @@ Schedule Scheduler::proposeElementwise() {
       schedule.rows = int(std::lcm<int64_t>(inner, traits->vector));
     } else {
       schedule.stage = 1;
-      schedule.unroll = 2;
+      // Reads gain more from long lines than writes do.
+      schedule.depth = sizes.hint(axis->extent) % 128 == 0 ? 2 : 1;
+      schedule.unroll = std::max(1, 2 / schedule.depth * traits->vector / schedule.rows);
       return schedule;
     }
   }
@@ -124,7 +126,7 @@ Schedule Scheduler::proposeElementwise() {
 
 Schedule Scheduler::proposeAlongRow() {
   Schedule schedule{.columns = traits->regularLanes(FusionOp::kColumn)};
-  const Access *guide = traits->guide;
+  const Access *guide = traits->anchor;
   if (guide && !settings.batchInvariant &&
       !traits->isVector(*guide, FusionOp::kColumn, schedule.columns)) {
     bool isContiguous = traits->strideOf(*guide, FusionOp::kColumn) == 1 &&
@@ -243,7 +245,8 @@ void Scheduler::split(Schedule &schedule, int64_t chunks, int64_t tiles) {
   // A cluster meets much sooner than a grid, which matters while the job is small.
   int64_t perThread = divideCeilSigned(chunks, int64_t(schedule.parts) * schedule.threads);
   bool isSmall = perThread <= 16 && schedule.parts > 1;
-  if (!isSmall && parts > schedule.parts && settings.crossBlock) {
+  if (!isSmall && parts > 1 && (parts > schedule.parts || traits->phases == 1) &&
+      settings.crossBlock) {
     schedule.join = Schedule::Join::grid;
     if (schedule.lanes == Lanes::columns && parts >= 4) {
       // Fewer blocks leave fewer partials.

@@ -46,7 +46,7 @@ Schedule Scheduler::legalize(Schedule schedule) {
   legalizeThreads(schedule);
   legalizeParts(schedule);
 
-  const Access *guide = traits->guide;
+  const Access *guide = traits->anchor;
   schedule.peel = schedule.peel && guide && schedule.rows == 1 && schedule.columns > 1 &&
                   guide->address.variables() >> FusionOp::kFirstPosition == 0;
   schedule.stage = schedule.stage && guide && traits->isDense(*guide) && schedule.parts == 1 &&
@@ -82,7 +82,7 @@ void Scheduler::legalizeElementwise(Schedule &schedule) {
         int(std::gcd(traits->digitsOf(FusionOp::kRow).front().extent.knownDivisor(), legal.rows));
     legal.groups = 256;
     legal.depth = powerOfTwoIn(schedule.depth, 2);
-    points = std::min(points / 2, 4 * legal.rows);
+    points = std::min(points / 2, 4 * traits->vector);
   } else if (axis && axis->extent == schedule.depth && schedule.depth <= points) {
     legal.depth = schedule.depth;
     legal.rows =

@@ -71,6 +71,11 @@ Traits::Traits(FusionOp fusion, const Sizes &sizes)
       keptBytes += access.bytes;
     }
   }
+  anchor = guide;
+  for (const Access &access : accesses)
+    if (guide && access.isWrite && access.traffic * 2 >= guide->traffic &&
+        strideOf(access, FusionOp::kColumn) == 1)
+      anchor = &access;
   vector = kernel::kMaxAccessBytes / std::max(widest, guide ? guide->bytes : 4);
 }
 

@@ -32,6 +32,9 @@ public:
   int phases = 1;
   /// The largest access that varies along the row, or in an elementwise fusion the largest write.
   const Access *guide = nullptr;
+  /// The access that a row's chunks are aligned to. Narrow stores cost more than narrow loads, so
+  /// it is a heavy write along the row if there is one, else the guide.
+  const Access *anchor = nullptr;
   /// How many elements of the widest heavy access fill 16 bytes.
   int vector = 1;
   /// The heavy reads that more than one pass needs.
