@@ -90,7 +90,7 @@ std::optional<Formula> Evaluator::placesToAlignment(ArrayRef<Operation *> sinks,
     if (access.isHeavy && llvm::is_contained(sinks, access.op) &&
         (!largest || access.traffic > largest->traffic))
       largest = &access;
-  if (!largest || !context->schedule.streamsWrites)
+  if (!largest || !context->schedule.mayStream())
     return std::nullopt;
   const Span span = spanOf(largest->op->getOperand(1), localize(largest->address, {}), 1);
   return context->index.bind(
@@ -160,8 +160,8 @@ void Evaluator::emitWrite(expr::WriteOp write) {
   const bool isWhole = isVector && !lanes.mask.bits && !span.offsets && span.stride == 1;
   // Parts of a line that reach memory apart are far slower than an ordinary store.
   const bool fillsLines = 2 * span.lanes * expr::bytesOf(span.element) >= kCacheLineBytes;
-  if (context->schedule.streamsWrites && isWhole && fillsLines && isHeavy(write)) {
-    context->memory.stream(value, span);
+  if (context->schedule.mayStream() && isWhole && fillsLines && isHeavy(write)) {
+    context->memory.stream(value, span, context->index.holds(context->schedule.streamingMargin));
     context->hasStreamed = true;
   } else {
     context->memory.store(value, span, isVector ? lanes.mask : Mask{});

@@ -54,8 +54,8 @@ public:
       tileAlong();
     planSweeps(schedule, analysis,
                schedule.keptColumns == 0 ? 0 : int(kMaxKeptBytes / 4 / schedule.keptColumns));
-    schedule.streamsWrites =
-        isa.isX86 && !writesInPlace(analysis) && !sizes.atMost(writtenBytes(), kStreamedBytes);
+    if (isa.isX86 && !writesInPlace(analysis))
+      schedule.streamingMargin = writtenBytes() - kStreamedBytes;
     return std::move(schedule);
   }
 
@@ -279,7 +279,7 @@ private:
   Formula writtenBytes() const {
     Formula bytes;
     for (Access access : analysis.accesses)
-      if (access.isWrite && access.isHeavy && access.buffer.getSize().isConstant())
+      if (access.isWrite && access.isHeavy)
         bytes = bytes + access.buffer.getSize() * access.bytes;
     return bytes;
   }

@@ -32,8 +32,10 @@ struct Schedule {
   llvm::SmallVector<mlir::Operation *> rowSinks;
   /// Reads that lie along the rows' second digit, and are turned in scratch memory tile by tile.
   llvm::SmallVector<expr::ReadOp> transposed;
-  /// The outputs are too large to be of use in the caches.
-  bool streamsWrites = false;
+  /// Where this is at least 0, the outputs are too large to be of use in the caches.
+  Formula streamingMargin = -1;
+
+  bool mayStream() const { return streamingMargin.asConstant().value_or(0) >= 0; }
 
   int lanes() const { return std::max(rows.lanes, columns.lanes); }
   Formula parts() const;

@@ -262,7 +262,7 @@ Value Memory::elementsToAlignment(const Span &span) const {
   return bytes.asUnsigned() / number(b, expr::bytesOf(span.element));
 }
 
-void Memory::stream(Value value, const Span &span) const {
+void Memory::stream(Value value, const Span &span, Value isWanted) const {
   const int alignment = streamAlignment(span);
   value = spread(b, Scalar(b, value).bitcast(carrierOf(span.element)), span.lanes);
   const Scalar address = addressOf(b, span);
@@ -272,7 +272,7 @@ void Memory::stream(Value value, const Span &span) const {
   };
   // Being volatile keeps LLVM from merging the two stores into an ordinary one.
   branch(
-      b, (address & address.like(alignment - 1)) == address.like(0), {},
+      b, both(b, isWanted, (address & address.like(alignment - 1)) == address.like(0)), {},
       [&] { return storeAs(alignment, true); }, [&] { return storeAs(1, false); });
 }
 

@@ -52,9 +52,9 @@ struct Memory {
   /// Lanes outside `mask` are zero.
   mlir::Value load(Span span, const Mask &mask = {}) const;
   void store(mlir::Value value, Span span, const Mask &mask = {}) const;
-  /// Stores a whole contiguous vector, past the caches if it is aligned. `finishStreams` must
-  /// follow.
-  void stream(mlir::Value value, const Span &span) const;
+  /// Stores a whole contiguous vector, past the caches if it is aligned and `isWanted` is true or
+  /// null. `finishStreams` must follow.
+  void stream(mlir::Value value, const Span &span, mlir::Value isWanted) const;
   void finishStreams() const;
   /// How many elements further on `stream` would find the span aligned.
   mlir::Value elementsToAlignment(const Span &span) const;

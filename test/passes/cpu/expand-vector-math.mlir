@@ -1,0 +1,55 @@
+// RUN: solder-opt %s --split-input-file --expand-vector-math | FileCheck %s
+
+module attributes {solder.target = {
+    host_features = "+sse2,+fma,+avx512f,+avx512bw,+avx512dq,+avx512vl,+avx512bf16"}} {
+  // CHECK-LABEL: @exp_in_two_registers
+  // CHECK-COUNT-2: llvm.x86.avx512.mask.scalef.ps.512
+  // CHECK-NOT: math.exp
+  func.func @exp_in_two_registers(%x: vector<32xf32>) -> vector<32xf32> {
+    %0 = math.exp %x : vector<32xf32>
+    return %0 : vector<32xf32>
+  }
+
+  // CHECK-LABEL: @bf16_keeps_subnormals
+  // CHECK: fpclass
+  // CHECK: scf.if
+  // CHECK:   arith.shrsi
+  // CHECK: else
+  // CHECK:   cvtne2ps2bf16
+  func.func @bf16_keeps_subnormals(%x: vector<32xf32>) -> vector<32xbf16> {
+    %0 = arith.truncf %x : vector<32xf32> to vector<32xbf16>
+    return %0 : vector<32xbf16>
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @portable
+// CHECK-NOT: {{x86|math.fma|math.exp|llvm.call}}
+// CHECK: return
+func.func @portable(%x: vector<8xf32>) -> vector<8xf32> {
+  %0 = math.exp %x : vector<8xf32>
+  return %0 : vector<8xf32>
+}
+
+// CHECK-LABEL: @library
+// CHECK: llvm.call @solder_map_sinf
+// CHECK: llvm.call @solder_map_exp(
+func.func @library(%x: vector<8xf32>, %y: f64) -> (vector<8xf32>, f64) {
+  %0 = math.sin %x : vector<8xf32>
+  %1 = math.exp %y : f64
+  return %0, %1 : vector<8xf32>, f64
+}
+
+// Only a quotient that is rounded to 16 bits goes through a reciprocal.
+// CHECK-LABEL: @quotients
+// CHECK-SAME: (%[[X:.*]]: f32, %[[Y:.*]]: f32)
+// CHECK: %[[EXACT:.*]] = arith.divf %[[X]], %[[Y]] : f32
+// CHECK: %[[INVERSE:.*]] = arith.divf %cst
+// CHECK: %[[COARSE:.*]] = arith.mulf %{{.*}}, %[[INVERSE]]
+// CHECK: return %[[EXACT]], %[[COARSE]]
+func.func @quotients(%x: f32, %y: f32) -> (f32, f32) {
+  %0 = arith.divf %x, %y fastmath<arcp> : f32
+  %1 = arith.divf %x, %y fastmath<arcp,afn> : f32
+  return %0, %1 : f32, f32
+}
