@@ -9,6 +9,8 @@ dev_dir=${SOLDER_DEV_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/solder-dev}
 mkdir -p "$dev_dir"
 export CCACHE_DIR=${CCACHE_DIR:-$dev_dir/ccache} CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
 export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+# Tests run side by side, and OpenMP threads that spin would take each other's cores.
+export OMP_WAIT_POLICY=passive
 
 # install_packages LIST: installs the missing ones of the Debian packages in tools/packages/LIST.txt.
 install_packages() {

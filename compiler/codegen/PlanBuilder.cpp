@@ -129,7 +129,8 @@ void annotateFusions(ModuleOp module) {
   for (auto fusion : module.getOps<expr::FusionOp>()) {
     std::set<int> nodes;
     for (Operation &op : *fusion.getBody())
-      addNode(nodes, &op);
+      if (!isa<expr::ReadOp>(op)) // What it reads, another kernel computed.
+        addNode(nodes, &op);
     // A buffer counts once, and for no more than its size: repeated reads come from cache.
     FusionAnalysis analysis(fusion, sizes);
     DenseMap<Operation *, int64_t> touched;

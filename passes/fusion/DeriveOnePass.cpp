@@ -59,9 +59,9 @@ void derive(FoldOp second) {
     return;
   OpBuilder b(first);
   Type type = first.getValue().getType();
-  auto pair = FoldOp::create(b, second.getLoc(), TypeRange{type, type},
-                             max ? Reduction::max_and_exp_sum : Reduction::sum_and_deviation,
-                             first.getValue());
+  auto pair = FoldOp::create(
+      b, b.getFusedLoc({first.getLoc(), second.getLoc()}), TypeRange{type, type},
+      max ? Reduction::max_and_exp_sum : Reduction::sum_and_deviation, first.getValue());
   first.getResult(0).replaceAllUsesWith(pair.getResult(0));
   second.getResult(0).replaceAllUsesWith(pair.getResult(1));
   pair->getParentOp()->removeAttr(kScheduleAttr);

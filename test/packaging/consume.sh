@@ -72,7 +72,7 @@ else
   build_with_cmake -DCMAKE_PREFIX_PATH="$work/prefix"
 fi
 out/lazy
-prefix/bin/solder compile source/squares.json --device cpu --size n=1..8 --output squares.plan
+prefix/bin/solder compile source/squares.json --device cpu --size n=1..8 --unaligned -o squares.plan
 # The runtime stands alone.
 find prefix -name 'libsolder.so*' -delete
 out/planned squares.plan

@@ -53,6 +53,7 @@ def test_explains_kernels_bytes_and_endings(solder):
 
     unfused = solder("explain", trace, "--size", "rows=2000", "--options", "fusion=off")
     assert unfused.startswith("5 kernels")
+    assert re.findall(r"computes +(.*)", unfused) == ["max", "subtract", "exp", "sum", "divide"]
     assert re.search(r"ends +\w", unfused)
     assert re.search(r"launch +\d+ task", solder("explain", trace, "--device", "cpu"))
 

@@ -122,8 +122,8 @@ _ROWS = [
     Workload(
         "causal_softmax",
         partial(programs.causal_softmax, length=1024),
-        4,
-        [_bf16(BATCH, 16, 1024, 1024)],
+        64,
+        [_bf16(BATCH, 1024, 1024)],
         needed=1025 / 2048,
     ),
     Workload(

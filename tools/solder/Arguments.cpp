@@ -4,6 +4,7 @@
 #include "compiler/trace/Json.h"
 #include "compiler/trace/Names.h"
 #include "tools/solder/Files.h"
+#include "tools/solder/HostTensor.h"
 
 #include <solder/error.h>
 
@@ -130,13 +131,19 @@ std::vector<int64_t> requireAll(const PartialSizes &sizes, const runtime::Signat
   return values;
 }
 
-DescribedInputs::DescribedInputs(const runtime::Signature &signature,
-                                 std::span<const int64_t> sizes) {
-  shapes.reserve(signature.inputs.size());
-  for (const runtime::Parameter &input : signature.inputs) {
-    const auto &shape = shapes.emplace_back(runtime::evaluateShape(input, sizes));
-    views.push_back({nullptr, input.dtype, static_cast<int>(shape.size()), shape.data()});
-  }
+DescribedTensors::DescribedTensors(const runtime::Signature &signature,
+                                   std::span<const int64_t> sizes, bool isAligned) {
+  uintptr_t next = 256;
+  const auto describe = [&](const runtime::Parameter &parameter) -> runtime::TensorView {
+    const auto &shape = shapes.emplace_back(runtime::evaluateShape(parameter, sizes));
+    // Only the address's low bits matter, and nothing reads through it.
+    auto *data = reinterpret_cast<void *>(next + bytesOf(parameter.dtype));
+    next += (byteCount(parameter.dtype, shape) / 256 + 2) * 256;
+    return {isAligned || parameter.isScalar ? nullptr : data, parameter.dtype, int(shape.size()),
+            shape.data()};
+  };
+  std::ranges::transform(signature.inputs, std::back_inserter(inputs), describe);
+  std::ranges::transform(signature.outputs, std::back_inserter(outputs), describe);
 }
 
 std::string formatBytes(double bytes) { return withUnit(bytes, {"B", "kB", "MB", "GB", "TB"}); }

@@ -35,13 +35,15 @@ PartialSizes sizesOf(const Settings &settings, const runtime::Signature &signatu
 std::vector<int64_t> requireAll(const PartialSizes &sizes, const runtime::Signature &signature);
 [[noreturn]] void askForSize(const std::string &symbol);
 
-/// Dense inputs of given sizes, without data.
-struct DescribedInputs {
-  DescribedInputs(const runtime::Signature &signature, std::span<const int64_t> sizes);
-  DescribedInputs(const DescribedInputs &) = delete;
+/// The dense tensors of a run with given sizes, apart from each other and without data.
+struct DescribedTensors {
+  /// Unless `isAligned`, each is aligned only to its element.
+  DescribedTensors(const runtime::Signature &signature, std::span<const int64_t> sizes,
+                   bool isAligned = true);
+  DescribedTensors(const DescribedTensors &) = delete;
 
   std::vector<std::vector<int64_t>> shapes;
-  std::vector<runtime::TensorView> views;
+  std::vector<runtime::TensorView> inputs, outputs;
 };
 
 /// Three significant digits and a unit, as "12.3 MB" or "450 us".

@@ -28,6 +28,7 @@ struct Settings {
   bool tunes = false;
   double seconds = 0.5;
   std::string planPath;
+  bool coversUnaligned = false;
 };
 
 void dump(const Settings &settings, std::ostream &out);

@@ -38,38 +38,47 @@ std::vector<Sizes> combinationsOf(const Settings &settings, const runtime::Signa
   return combinations;
 }
 
-/// Machine code for a device that is present.
-std::vector<runtime::Plan> compileForDevice(const trace::Trace &trace, const Settings &settings,
-                                            std::span<const Sizes> combinations) {
-  jit::Program program(trace, runtime::Device::named(settings.device), optionsOf(settings));
+/// Visits each call that the file must serve.
+void forEachCall(const runtime::Signature &signature, const Settings &settings,
+                 const std::function<void(const DescribedTensors &)> &visit) {
+  const std::vector<Sizes> combinations = combinationsOf(settings, signature);
   for (const Sizes &sizes : combinations)
-    program.warmUp(DescribedInputs(trace.signature, sizes).views);
+    visit({signature, sizes});
+  if (settings.coversUnaligned)
+    for (const Sizes &sizes : combinations)
+      visit({signature, sizes, /*isAligned=*/false});
+}
+
+/// Machine code for a device that is present.
+std::vector<runtime::Plan> compileForDevice(const trace::Trace &trace, const Settings &settings) {
+  jit::Program program(trace, runtime::Device::named(settings.device), optionsOf(settings));
+  forEachCall(trace.signature, settings,
+              [&](const DescribedTensors &call) { program.warmUp(call.inputs, call.outputs); });
   return program.plans();
 }
 
 /// PTX, which the driver finishes where the plan is loaded.
 std::vector<runtime::Plan> compileForArchitectures(const trace::Trace &trace,
-                                                   const Settings &settings,
-                                                   std::span<const Sizes> combinations) {
+                                                   const Settings &settings) {
   std::vector<runtime::Target> targets = targetsOf(settings);
   // A run takes the first plan that suits it, and an old architecture's PTX suits newer GPUs too.
   std::ranges::sort(targets, std::greater(), &runtime::Target::computeCapability);
   const CompileOptions options = optionsOf(settings).compile;
-  runtime::Operands call(trace.signature);
-  const auto servesCall = [&](const runtime::Plan &plan) {
+  runtime::Operands operands(trace.signature);
+  const auto servesOperands = [&](const runtime::Plan &plan) {
     std::vector<int64_t> symbols;
-    return runtime::accepts(plan, call, runtime::Fit::good, symbols);
+    return runtime::accepts(plan, operands, runtime::Fit::good, symbols);
   };
   std::vector<runtime::Plan> plans;
   for (const runtime::Target &target : targets) {
     const auto earlier = std::ssize(plans);
-    for (const Sizes &sizes : combinations) {
-      const DescribedInputs inputs(trace.signature, sizes);
-      call.update(inputs.views, {}, runtime::Operands::Use::describe);
-      if (std::none_of(plans.begin() + earlier, plans.end(), servesCall))
+    forEachCall(trace.signature, settings, [&](const DescribedTensors &call) {
+      operands.update(call.inputs, call.outputs, runtime::Operands::Use::describe);
+      if (std::none_of(plans.begin() + earlier, plans.end(), servesOperands))
         plans.push_back(
-            codegen::compile(jit::makeRequest(trace, target, inputs.views, {}, options)).plan);
-    }
+            codegen::compile(jit::makeRequest(trace, target, call.inputs, call.outputs, options))
+                .plan);
+    });
   }
   return plans;
 }
@@ -78,10 +87,9 @@ std::vector<runtime::Plan> compileForArchitectures(const trace::Trace &trace,
 
 void compile(const Settings &settings, std::ostream &out) {
   const trace::Trace trace = loadTrace(settings);
-  const std::vector<Sizes> combinations = combinationsOf(settings, trace.signature);
   const std::vector<runtime::Plan> plans =
-      (settings.architectures.empty() ? compileForDevice : compileForArchitectures)(trace, settings,
-                                                                                    combinations);
+      (settings.architectures.empty() ? compileForDevice : compileForArchitectures)(trace,
+                                                                                    settings);
   const std::string bytes = runtime::writePlans(plans);
   writeFile(settings.planPath, bytes);
   out << settings.planPath << ": " << counted(std::ssize(plans), "plan") << ", "

@@ -62,6 +62,14 @@ void describeTotals(const codegen::Request &request, const codegen::Result &resu
       << " of temporaries\n";
 }
 
+std::vector<std::string> wrapped(const std::string &text) {
+  constexpr size_t kWidth = 36;
+  std::vector<std::string> lines;
+  for (size_t start = 0; start < text.size(); start += lines.back().size() + 1)
+    lines.push_back(text.substr(start, text.find(' ', start + kWidth) - start));
+  return lines;
+}
+
 /// Lines of anyone's text as one quoted Graphviz string.
 std::string label(std::span<const std::string> lines) {
   std::string text = "\"";
@@ -102,8 +110,9 @@ public:
 private:
   void drawKernel(size_t index) {
     const KernelReport &kernel = kernels[index];
-    std::vector<std::string> caption = {kernel.name + ": " + kernel.space, kernel.schedule,
-                                        trafficOf(kernel.bytesRead, kernel.bytesWritten)};
+    std::vector<std::string> caption = wrapped(kernel.schedule);
+    caption.insert(caption.begin(), {kernel.name + ": " + kernel.space,
+                                     trafficOf(kernel.bytesRead, kernel.bytesWritten)});
     caption.insert(caption.end(), kernel.mechanisms.begin(), kernel.mechanisms.end());
     for (const std::string &ending : kernel.endings)
       caption.push_back("ends: " + ending);

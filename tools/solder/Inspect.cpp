@@ -34,10 +34,10 @@ codegen::Request requestFor(const trace::Trace &trace, const Settings &settings)
 codegen::Result compileOnDevice(const codegen::Request &request, const Settings &settings) {
   jit::Program program(*request.trace, runtime::Device::named(settings.device),
                        optionsOf(settings));
-  const DescribedInputs inputs(program.signature(), request.symbols);
-  program.warmUp(inputs.views);
+  const DescribedTensors tensors(program.signature(), request.symbols);
+  program.warmUp(tensors.inputs);
   const std::vector<runtime::Plan> plans = program.plans(); // None if every output is empty.
-  return {plans.empty() ? runtime::Plan() : plans[0], program.explain(inputs.views)};
+  return {plans.empty() ? runtime::Plan() : plans[0], program.explain(tensors.inputs)};
 }
 
 } // namespace

@@ -103,6 +103,8 @@ private:
     CLI::App *command = addCommand("compile", "Write a plan file for libsolder-runtime", compile);
     addArchitecture(command);
     command->get_option("--size")->description("Sizes to cover: N, a list N,M or a range N..M");
+    command->add_flag("--unaligned", settings.coversUnaligned,
+                      "Also cover tensors that aren't aligned to 16 bytes");
     command->add_option("-o,--output", settings.planPath, "The plan file")->required();
   }
 

@@ -3,9 +3,9 @@
 #include <stdio.h>
 
 int main(int argc, char **argv) {
-  float values[] = {1, 2, 3}, total = 0;
+  _Alignas(16) float values[] = {0, 1, 2, 3}, total = 0;
   int64_t length = 3;
-  const DLTensor input = {values, {kDLCPU, 0}, 1, {kDLFloat, 32, 1}, &length, NULL, 0};
+  const DLTensor input = {values + 1, {kDLCPU, 0}, 1, {kDLFloat, 32, 1}, &length, NULL, 0};
   const DLTensor output = {&total, {kDLCPU, 0}, 0, {kDLFloat, 32, 1}, NULL, NULL, 0};
   SolderPlan *plan = NULL;
   if (argc != 2 || solder_plan_load(argv[1], "cpu", &plan) != 0 ||
