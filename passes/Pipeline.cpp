@@ -48,10 +48,13 @@ void Pipeline::addFusion(OpPassManager &passes, ArrayRef<int> unfused) const {
 void Pipeline::addScheduling(OpPassManager &passes) const {
   if (target.kind == Kind::cpu) {
     const auto forced = options.schedules.find("*");
-    passes.addPass(createChooseCpuSchedules(
-        {forced == options.schedules.end() ? "" : forced->second, options.batchInvariant}));
-    if (options.onePass)
+    const ChooseCpuSchedulesOptions choice{forced == options.schedules.end() ? "" : forced->second,
+                                           options.batchInvariant};
+    passes.addPass(createChooseCpuSchedules(choice));
+    if (options.onePass) {
       passes.addPass(createDeriveOnePass());
+      passes.addPass(createChooseCpuSchedules(choice));
+    }
     return;
   }
   ChooseSchedulesOptions choice{{}, options.crossBlock, options.batchInvariant};

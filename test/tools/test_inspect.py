@@ -58,6 +58,15 @@ def test_explains_kernels_bytes_and_endings(solder):
     assert re.search(r"launch +\d+ task", solder("explain", trace, "--device", "cpu"))
 
 
+def test_a_forced_cpu_schedule_survives_the_one_pass_rewrite(solder):
+    text = solder(
+        "explain", solder.softmax([2, 1 << 22]), "-d", "cpu", "--options=schedule=width:4"
+    )
+    assert "one pass" in text
+    assert "width:4" in text
+    assert "computes   max, " in text
+
+
 def test_schedules_within_each_architectures_limits(solder):
     trace = solder.softmax([1024, 262144], "bf16")
     assert "clusters of" in solder("explain", trace, "--arch=sm_90")
