@@ -1,6 +1,7 @@
 // A GPU, through its primary context.
 
 #include "runtime/Counters.h"
+#include "runtime/cuda/Assembler.h"
 #include "runtime/cuda/Cuda.h"
 #include "runtime/cuda/Modules.h"
 

@@ -4,6 +4,7 @@
 
 #include <cuda.h>
 
+#include <array>
 #include <string>
 
 namespace solder::runtime::cuda {
@@ -14,23 +15,21 @@ namespace solder::runtime::cuda {
   X(cuCtxGetCurrent)                                                                               \
   X(cuCtxPopCurrent)                                                                               \
   X(cuCtxPushCurrent)                                                                              \
-  X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceGetName)                    \
-      X(cuDevicePrimaryCtxRetain) X(cuDeviceTotalMem) X(cuEventCreate) X(cuEventDestroy)           \
-          X(cuEventRecord) X(cuEventSynchronize) X(cuFuncSetAttribute) X(cuGetErrorName)           \
-              X(cuGetErrorString) X(cuGraphRetainUserObject) X(cuInit) X(cuLaunchKernel)           \
-                  X(cuLaunchKernelEx) X(cuLinkAddData) X(cuLinkComplete) X(cuLinkCreate)           \
-                      X(cuLinkDestroy) X(cuMemAlloc) X(cuMemAllocFromPoolAsync) X(cuMemFree)       \
-                          X(cuMemFreeAsync) X(cuMemHostAlloc) X(cuMemPoolCreate)                   \
-                              X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo) X(cuMemcpyDtoDAsync)     \
-                                  X(cuMemcpyDtoHAsync) X(cuMemcpyHtoDAsync) X(cuMemsetD8Async)     \
-                                      X(cuModuleGetFunction) X(cuModuleLoadDataEx)                 \
-                                          X(cuModuleUnload) X(cuPointerGetAttributes)              \
-                                              X(cuStreamCreate) X(cuStreamDestroy)                 \
-                                                  X(cuStreamGetId) X(cuStreamSynchronize)          \
-                                                      X(cuStreamWaitEvent)                         \
-                                                          X(cuThreadExchangeStreamCaptureMode)     \
-                                                              X(cuUserObjectCreate)                \
-                                                                  X(cuUserObjectRelease)
+  X(cuDeviceGet)                                                                                   \
+  X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDevicePrimaryCtxRetain) X(    \
+      cuDeviceTotalMem) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventSynchronize)  \
+      X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuGetErrorName) X(cuGetErrorString)            \
+          X(cuGraphRetainUserObject) X(cuInit) X(cuLaunchKernel) X(cuLaunchKernelEx)               \
+              X(cuLinkAddData) X(cuLinkComplete) X(cuLinkCreate) X(cuLinkDestroy) X(cuMemAlloc)    \
+                  X(cuMemAllocFromPoolAsync) X(cuMemFree) X(cuMemFreeAsync) X(cuMemHostAlloc)      \
+                      X(cuMemPoolCreate) X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo)               \
+                          X(cuMemcpyDtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemcpyHtoDAsync)           \
+                              X(cuMemsetD8Async) X(cuModuleGetFunction) X(cuModuleLoadDataEx)      \
+                                  X(cuModuleUnload) X(cuPointerGetAttributes) X(cuStreamCreate)    \
+                                      X(cuStreamDestroy) X(cuStreamGetId) X(cuStreamSynchronize)   \
+                                          X(cuStreamWaitEvent)                                     \
+                                              X(cuThreadExchangeStreamCaptureMode)                 \
+                                                  X(cuUserObjectCreate) X(cuUserObjectRelease)
 
 struct Driver {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the member's name.
@@ -56,6 +55,20 @@ inline void check(CUresult result, const char *action) {
   if (result != CUDA_SUCCESS) [[unlikely]]
     fail(result, action);
 }
+
+/// The options that make the driver's compiler say why it failed.
+struct ErrorLog {
+  std::array<char, 4096> text = {};
+  std::array<CUjit_option, 2> options = {CU_JIT_ERROR_LOG_BUFFER,
+                                         CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes the size in a pointer's place.
+  std::array<void *, 2> values = {text.data(), reinterpret_cast<void *>(text.size() - 1)};
+
+  void check(CUresult result, const char *action) const {
+    if (result != CUDA_SUCCESS)
+      fail(result, action, text.data());
+  }
+};
 
 /// Makes a context current while it lives. Never throws, so that destructors can use it: if it
 /// fails, so does the call that it was made for.

@@ -1,4 +1,4 @@
-// Assembling, loading and launching kernels.
+// Loading and launching kernels.
 
 #include "runtime/cuda/Modules.h"
 
@@ -13,20 +13,6 @@ namespace {
 constexpr int kPortableClusterBlocks = 8;
 /// A kernel's parameters may fill 4 KiB.
 constexpr size_t kMaxArguments = 512;
-
-/// The options that make the driver's compiler say why it failed.
-struct ErrorLog {
-  std::array<char, 4096> text = {};
-  std::array<CUjit_option, 2> options = {CU_JIT_ERROR_LOG_BUFFER,
-                                         CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes the size in a pointer's place.
-  std::array<void *, 2> values = {text.data(), reinterpret_cast<void *>(text.size() - 1)};
-
-  void check(CUresult result, const char *action) const {
-    if (result != CUDA_SUCCESS)
-      fail(result, action, text.data());
-  }
-};
 
 class CudaKernel final : public Kernel {
 public:
@@ -109,6 +95,13 @@ public:
     CUfunction function = nullptr;
     check(driver().cuModuleGetFunction(&function, handle, launch.entry.c_str()),
           ("find kernel " + launch.entry).c_str());
+    int mostThreads = 0;
+    check(driver().cuFuncGetAttribute(&mostThreads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+                                      function),
+          "query a kernel");
+    if (launch.threads > mostThreads)
+      throw Error("kernel " + launch.entry + " needs too many registers for " +
+                  std::to_string(launch.threads) + " threads");
     return std::make_unique<CudaKernel>(context, function, launch);
   }
 
@@ -118,23 +111,6 @@ private:
 };
 
 } // namespace
-
-std::string assemblePtx(CUcontext context, const std::string &ptx) {
-  SetupScope scope(context);
-  ErrorLog log;
-  CUlinkState state = nullptr;
-  check(driver().cuLinkCreate(log.options.size(), log.options.data(), log.values.data(), &state),
-        "start the driver's linker");
-  std::unique_ptr<CUlinkState_st, decltype(Driver::cuLinkDestroy)> owner(state,
-                                                                         driver().cuLinkDestroy);
-  log.check(driver().cuLinkAddData(state, CU_JIT_INPUT_PTX, const_cast<char *>(ptx.c_str()),
-                                   ptx.size() + 1, "solder", 0, nullptr, nullptr),
-            "assemble PTX");
-  void *cubin = nullptr;
-  size_t bytes = 0;
-  log.check(driver().cuLinkComplete(state, &cubin, &bytes), "link a cubin");
-  return {static_cast<const char *>(cubin), bytes};
-}
 
 std::unique_ptr<LoadedModule> loadModule(CUcontext context, const Module &module) {
   if (module.format == Module::Format::hostImage)

@@ -2,7 +2,7 @@
 
 #include "runtime/Counters.h"
 #include "runtime/aot/StoredProgram.h"
-#include "runtime/cuda/Driver.h"
+#include "runtime/cuda/Assembler.h"
 #include "test/runtime/ScalePlan.h"
 #include "test/runtime/Support.h"
 
@@ -111,6 +111,33 @@ TEST_F(Cuda, RunsPtxAndItsCubin) {
   Array z(gpu(), kSize, 0.0F);
   run(z);
   EXPECT_THAT(z.read(), Each(6));
+}
+
+TEST(Assembler, RemovesOnlyABlockSizeThatStandsAlone) {
+  std::string kept = ".entry b()\n.reqntid 64\n.minnctapersm 2\n{}\n.entry c()\n{}\n";
+  std::string ptx = kept + ".entry a(.param .u64 x)\n.reqntid 512\n{}";
+  std::vector<Launch> launches = cuda::removeLoneBlockSizes(ptx);
+  EXPECT_EQ(ptx, kept + ".entry a(.param .u64 x)\n            \n{}");
+  ASSERT_EQ(launches.size(), 1);
+  EXPECT_EQ(launches[0].entry, "a");
+  EXPECT_EQ(launches[0].threads, 512);
+}
+
+TEST_F(Cuda, ALargeBlockFitsEvenIfItsKernelWantsManyRegisters) {
+  constexpr int kLive = 100;
+  std::string body = ".reg .f32 %live<" + std::to_string(kLive) + ">;";
+  for (int i = 0; i < kLive; ++i)
+    body += "ld.volatile.global.f32 %live" + std::to_string(i) + ", [%x];";
+  for (int i = kLive; i-- > 0;)
+    body += "st.volatile.global.f32 [%y], %live" + std::to_string(i) + ";";
+  std::string &ptx = plan.modules[0].bytes = kernelWith(body);
+  ptx.insert(ptx.find('{'), ".reqntid 1024\n");
+  gpu().assemble(plan.modules[0]);
+  plan.target = gpu().target();
+  plan.launches[0].threads = 1024;
+  load(plan.modules[0].bytes);
+  run(*y);
+  EXPECT_THAT(y->read(), Each(6));
 }
 
 TEST_F(Cuda, BadCodeIsAnErrorWithTheCompilersWords) {
