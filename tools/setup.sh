@@ -8,7 +8,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 dev_dir=${SOLDER_DEV_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/solder-dev}
 mkdir -p "$dev_dir"
 export CCACHE_DIR=${CCACHE_DIR:-$dev_dir/ccache} CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
-export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+export CCACHE_SLOPPINESS=include_file_mtime,include_file_ctime
 # Tests run side by side, and OpenMP threads that spin would take each other's cores.
 export OMP_WAIT_POLICY=passive
 
@@ -66,7 +66,7 @@ configure() {
   # A folder that someone configured by hand keeps its generator and compilers.
   [[ -f $folder/CMakeCache.txt ]] || first_time=(-G Ninja
     -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22
-    -DCMAKE_C_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
+    -DCMAKE_CXX_COMPILER_LAUNCHER="$PWD/tools/cached-compile.sh")
   cmake -S . -B "$folder" --log-level=WARNING "${first_time[@]}" \
     -DSOLDER_CUDA_INCLUDE_DIR="$cuda_home/include" \
     -DSOLDER_LIBDEVICE="$cuda_home/nvvm/libdevice/libdevice.10.bc" "$@"

@@ -52,7 +52,7 @@ fetch-content)
   # The system's own compiler builds it here, which keeps that working too.
   if command -v ccache >/dev/null; then
     export CCACHE_BASEDIR=$work CCACHE_NOHASHDIR=1
-    settings+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
+    settings+=(-DCMAKE_CXX_COMPILER_LAUNCHER="$checkout/tools/cached-compile.sh")
   fi
   build_with_cmake "${settings[@]}"
   out/lazy
