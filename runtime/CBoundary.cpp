@@ -1,8 +1,10 @@
 #include "runtime/CBoundary.h"
+#include "runtime/PerThread.h"
 #include "runtime/exec/Sizes.h"
 
 #include <solder/error.h>
 
+#include <cstdio>
 #include <cstring>
 
 namespace solder::runtime {
@@ -75,7 +77,12 @@ void convert(const char *role, std::span<const Parameter> parameters, const Devi
   }
 }
 
-thread_local std::string lastMessage;
+/// Of a fixed size, so that an error can be stored when memory has run out, or at exit.
+thread_local std::array<char, 4096> lastMessage;
+
+void setLastError(const char *message) {
+  std::snprintf(lastMessage.data(), lastMessage.size(), "%s", message);
+}
 
 } // namespace
 
@@ -99,7 +106,7 @@ DType fromDLPack(DLDataType dtype) {
 std::pair<Views, Views> viewsOf(const Signature &signature, const Device &device,
                                 const DLTensor *inputs, size_t inputCount, const DLTensor *outputs,
                                 size_t outputCount) {
-  thread_local std::vector<TensorView> storage;
+  auto &storage = perThread<std::vector<TensorView>>();
   storage.resize(std::max(storage.size(), signature.inputs.size() + signature.outputs.size()));
   TensorView *views = storage.data();
   convert("input", signature.inputs, device, inputs, inputCount, views);
@@ -107,22 +114,17 @@ std::pair<Views, Views> viewsOf(const Signature &signature, const Device &device
   return {{views, inputCount}, {views + inputCount, outputCount}};
 }
 
-const char *lastError() noexcept { return lastMessage.c_str(); }
+const char *lastError() noexcept { return lastMessage.data(); }
 
 int recordError() noexcept {
-  // The short texts fit inside the string, so they can be stored when memory has run out.
   try {
-    try {
-      throw;
-    } catch (const std::bad_alloc &) {
-      throw;
-    } catch (const std::exception &error) {
-      lastMessage = error.what();
-    }
+    throw;
   } catch (const std::bad_alloc &) {
-    lastMessage = "out of memory";
+    setLastError("out of memory");
+  } catch (const std::exception &error) {
+    setLastError(error.what());
   } catch (...) {
-    lastMessage = "unknown error";
+    setLastError("unknown error");
   }
   return 1;
 }

@@ -2,6 +2,7 @@
 #include "compiler/trace/Json.h"
 #include "compiler/trace/Names.h"
 #include "runtime/CBoundary.h"
+#include "runtime/PerThread.h"
 
 #include <solder/c_api.h>
 #include <solder/error.h>
@@ -41,7 +42,7 @@ template <typename T> T *required(T *pointer, const char *name) {
 
 /// Keeps what `make` gives until this thread's next call from the same place. Null if it throws.
 template <typename Make> const char *textOf(const Make &make) {
-  thread_local std::string text;
+  auto &text = runtime::perThread<std::string, Make>();
   return statusOf([&] { text = make(); }) == 0 ? text.c_str() : nullptr;
 }
 
@@ -104,7 +105,7 @@ int solder_program_describe_outputs(SolderProgram *program, const DLTensor *inpu
                   std::to_string(num_outputs));
     std::vector<int64_t> sizes = runtime::bindSizes(signature, in);
     // The last call's shapes may be among this one's inputs, so they are replaced only now.
-    thread_local std::vector<std::vector<int64_t>> shapes;
+    auto &shapes = runtime::perThread<std::vector<std::vector<int64_t>>, SolderProgram>();
     shapes.resize(num_outputs);
     for (size_t i = 0; i < num_outputs; ++i) {
       shapes[i] = runtime::evaluateShape(signature.outputs[i], sizes);

@@ -1,6 +1,7 @@
 // The C API of libsolder-runtime.
 
 #include "runtime/CBoundary.h"
+#include "runtime/PerThread.h"
 #include "runtime/PlanFile.h"
 #include "runtime/aot/StoredProgram.h"
 #include "runtime/file/Files.h"
@@ -59,7 +60,7 @@ int solder_plan_synchronize(SolderPlan *plan, void *stream) {
 }
 
 const char *solder_plan_describe(SolderPlan *plan) {
-  thread_local std::string text;
+  auto &text = perThread<std::string, SolderPlan>();
   int status = statusOf([&] { text = nonNull(plan, "plan")->program->describe(); });
   return status == 0 ? text.c_str() : nullptr;
 }

@@ -1,4 +1,5 @@
 #include "runtime/Device.h"
+#include "runtime/PerThread.h"
 #include "runtime/cpu/Threads.h"
 #include "runtime/cpu/VectorMath.h"
 #include "runtime/host/Features.h"
@@ -22,7 +23,7 @@ struct alignas(64) CacheLine {
 /// Scratch memory for all the threads of the caller's launches. It only grows, so that a warm call
 /// allocates nothing.
 CacheLine *scratchFor(size_t lines) {
-  thread_local std::vector<CacheLine> scratch;
+  auto &scratch = perThread<std::vector<CacheLine>>();
   if (scratch.size() < lines)
     scratch = std::vector<CacheLine>(lines);
   return scratch.data();

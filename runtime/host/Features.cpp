@@ -20,7 +20,7 @@ struct Feature {
 
 const std::vector<Feature> &knownFeatures() {
 #define SOLDER_FEATURE(name, level) Feature{name, Level::level, __builtin_cpu_supports(name) != 0}
-  static const std::vector<Feature> features = {
+  static const auto &features = *new std::vector<Feature>{
 #ifdef __x86_64__
       SOLDER_FEATURE("sse2", sse2),         SOLDER_FEATURE("sse4.2", avx2),
       SOLDER_FEATURE("popcnt", avx2),       SOLDER_FEATURE("avx", avx2),

@@ -48,7 +48,7 @@ std::span<const Import> standardImports() {
   Import(#name, static_cast<double (*)(__VA_ARGS__)>(::name)), Import(#name "f", ::name##f)
 #define SOLDER_UNARY(name) SOLDER_MATH(name, double)
 #define SOLDER_BINARY(name) SOLDER_MATH(name, double, double)
-  static const std::vector<Import> table = {
+  static const auto &table = *new std::vector<Import>{
       SOLDER_UNARY(exp),
       SOLDER_UNARY(exp2),
       SOLDER_UNARY(expm1),

@@ -23,7 +23,7 @@ struct Cluster::Hook<Method> {
 };
 
 std::span<const host::Import> Cluster::hooks() {
-  static const std::vector<host::Import> table = {
+  static const auto &table = *new std::vector<host::Import>{
       {kAccessHook, Hook<&Cluster::access>::call},
       {kRemoteHook, Hook<&Cluster::remote>::call},
       {kCopyHook, Hook<&Cluster::copy>::call},

@@ -1,5 +1,6 @@
 #include "runtime/sim/SimulatedKernel.h"
 
+#include "runtime/PerThread.h"
 #include "runtime/sim/Cluster.h"
 
 #include <solder/error.h>
@@ -93,7 +94,7 @@ void SimulatedKernel::launchWithin(int64_t blocks, std::span<const uint64_t> arg
     if (region.isFresh)
       std::fill(const_cast<char *>(region.begin), const_cast<char *>(region.end), kPoison);
 
-  thread_local Stacks stacks;
+  Stacks &stacks = perThread<Stacks>();
   stacks.reserve(static_cast<size_t>(shape.threads) * shape.clusterBlocks, stackBytes);
   Grid grid{shape, entry, arguments.data(), regions, stacks, std::minstd_rand(nextSeed())};
   runGrid(grid, blocks);
