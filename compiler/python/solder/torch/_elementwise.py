@@ -212,7 +212,12 @@ def _where(out: Tensor, condition: Value, then: Value, otherwise: Value) -> Valu
     return where(cast(condition, torch.bool), cast(then, out.dtype), cast(otherwise, out.dtype))
 
 
-@lowers(aten.clone.default, aten._to_copy.default, prims.convert_element_type.default)
+@lowers(
+    aten.clone.default,
+    aten.lift_fresh_copy.default,
+    aten._to_copy.default,
+    prims.convert_element_type.default,
+)
 def _convert(out: Tensor, x: Argument, *_: Any, **__: Any) -> Value:
     if x.dtype.is_floating_point and out.dtype in (torch.uint8, torch.int8, torch.int16):
         # PyTorch wraps on the way to a narrow integer, where Solder would saturate.
