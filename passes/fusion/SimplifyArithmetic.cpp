@@ -68,7 +68,7 @@ private:
       return argumentOf(use);
     if (isa<YieldOp>(user))
       return user->getParentOp()->getResult(0);
-    return isa<ViewOp, ConcatOp>(user) ? user->getResult(0) : Value();
+    return isa<ViewOp, ConcatOp, arith::ExtFOp>(user) ? user->getResult(0) : Value();
   }
 
   static bool isStep(Operation *op) {

@@ -36,8 +36,8 @@ ReductionLowering::ReductionLowering(Operation *op, kernel::PartitionAttr partit
       width(int(op->getRegion(0).getNumArguments()) / 2),
       outputs(int(op->getNumResults()) / width) {
   Formula thread = index.bind(kernel::ThreadIdOp::create(b), partition.threads());
-  rank = index.bind(index.emit(partition.rankOf(thread)), partition.ranks());
-  group = index.bind(index.emit(partition.groupOf(thread)), partition.groups());
+  rank = index.name(partition.rankOf(thread), partition.ranks());
+  group = index.name(partition.groupOf(thread), partition.groups());
 }
 
 State ReductionLowering::merge(ValueRange x, ValueRange y) {

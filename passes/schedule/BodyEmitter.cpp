@@ -1,6 +1,6 @@
 #include "passes/schedule/BodyEmitter.h"
 
-#include <mlir/IR/IRMapping.h>
+#include <mlir/Dialect/Arith/IR/Arith.h>
 
 using namespace mlir;
 using namespace solder::expr;
@@ -88,6 +88,9 @@ void BodyEmitter::request(ReadOp read, Frame &frame, Accesses &loads) {
     Formulas formulas = formulasAt(read, frame, row, column);
     Value own = mask;
     for (const Formula &guard : ArrayRef(formulas).drop_back()) {
+      if ((guard * -1 - 1).isNonNegative())
+        return results.push_back(
+            arith::ConstantOp::create(kernel.b, kernel.b.getZeroAttr(read.getType())));
       Value holds = kernel.index.holds(guard), &joint = masks[{own, holds}];
       own = joint = joint ? joint : both(kernel.b, own, holds);
     }

@@ -25,14 +25,16 @@ void emitElementwise(KernelBuilder &kernel, const Traits &traits, const Schedule
     body.sink(traits.sinks, frame, {});
   };
 
-  Formula weight = schedule.depth > 1 ? traits.transposedAxis()->weight : 1;
+  Formula weight = schedule.depth > 1 ? traits.shortAxis()->weight : 1;
   std::vector<Frame> frames;
   for (int i = 0; i < schedule.unroll; ++i) {
     Formula chunk = (block * schedule.unroll + i) * threads + thread, first = chunk * width;
     Frame &frame = frames.emplace_back(
         Frame{.rows = {}, .mask = index.less(chunk, chunks), .parent = &uniform});
     if (schedule.depth > 1)
-      first = first / weight * weight * schedule.depth + first % weight;
+      first = index.name(first / weight, traits.rows / schedule.depth / weight) * weight *
+                  schedule.depth +
+              index.name(chunk % (weight / width), weight / width) * width;
     for (int layer = 0; layer < schedule.depth; ++layer)
       llvm::append_range(frame.rows, consecutive(first + weight * layer, width));
     body.preload(ops, frame, [](const Access &access) { return access.isHeavy; });

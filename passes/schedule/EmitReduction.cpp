@@ -31,7 +31,7 @@ public:
       // Threads past the last row repeat it, so that only their writes need a mask.
       Formula own = place.tile * schedule.groups + place.group, count = traits.rows / schedule.rows;
       isRealRow = count.exactDiv(schedule.groups) ? Value() : index.less(own, count);
-      own = index.bind(index.emit(isRealRow ? Formula::min(own, count - 1) : own), count);
+      own = index.name(isRealRow ? Formula::min(own, count - 1) : own, count);
       emitRows(consecutive(own * schedule.rows, schedule.rows));
     }
     kernel.finish(blocks, schedule.blockThreads(),
@@ -59,15 +59,12 @@ private:
     Formula blocks = place.tiles * place.parts;
     thread = index.bind(kernel::ThreadIdOp::create(b), schedule.blockThreads());
     Formula block = index.bind(kernel::BlockIdOp::create(b), blocks);
-    auto named = [&](const Formula &x, const Formula &extent) {
-      return index.bind(index.emit(x), extent);
-    };
-    place.rank = named(place.partition.rankOf(thread), schedule.threads);
-    place.group = named(place.partition.groupOf(thread), schedule.groups);
+    place.rank = index.name(place.partition.rankOf(thread), schedule.threads);
+    place.group = index.name(place.partition.groupOf(thread), schedule.groups);
     // A cluster's blocks are neighbours. Otherwise neighbours should read neighbouring memory.
     bool partsFirst = schedule.join == Schedule::Join::cluster || alongRow;
-    place.part = named(partsFirst ? block % place.parts : block / place.tiles, place.parts);
-    place.tile = named(partsFirst ? block / place.parts : block % place.tiles, place.tiles);
+    place.part = index.name(partsFirst ? block % place.parts : block / place.tiles, place.parts);
+    place.tile = index.name(partsFirst ? block / place.parts : block % place.tiles, place.tiles);
     return blocks;
   }
 
@@ -87,7 +84,7 @@ private:
     });
     Formula trips = Formula::ceilDiv(traits.rows - place.tile, traits.slots);
     totals = index.loop(trips, totals, [&](const Formula &trip, ValueRange before) {
-      Formula current = index.bind(index.emit(trip * traits.slots + place.tile), traits.rows);
+      Formula current = index.name(trip * traits.slots + place.tile, traits.rows);
       emitRows({current});
       State after;
       forEachSum([&](AccumulateOp sum, Frame &frame, size_t column) {

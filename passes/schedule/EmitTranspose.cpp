@@ -44,7 +44,7 @@ public:
     Formulas shape = {beyond, between, outerTiles, innerTiles};
     Formulas tile = delinearize(index.bind(kernel::BlockIdOp::create(kernel.b), blocks), shape);
     for (auto [digit, extent] : llvm::zip(tile, shape))
-      digit = index.bind(index.emit(digit), extent);
+      digit = index.name(digit, extent);
     origin = tile[0] * span + tile[1] * inner.extent;
     outerStart = tile[2] * outerSize;
     innerStart = tile[3] * innerSize;
@@ -82,7 +82,7 @@ private:
   }
 
   Formula bounded(const Formula &position, const Formula &extent, int multiple) {
-    return index.bind(index.emit(position / multiple), extent / multiple) * multiple;
+    return index.name(position / multiple, extent / multiple) * multiple;
   }
 
   /// Each line of the tile is rotated, so that lanes along the inner axis meet different banks.

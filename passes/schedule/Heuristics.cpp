@@ -109,15 +109,22 @@ Schedule Scheduler::proposeElementwise() {
       schedule.unroll = std::max(1, 2 / schedule.depth * traits->vector / schedule.rows);
       return schedule;
     }
+  } else if (std::optional<Digit> pieces = traits->shortAxis();
+             pieces && pieces->weight.exactDiv(schedule.rows * 4)) {
+    schedule.depth = int(pieces->extent.constantTerm());
   }
   int64_t points = int64_t(schedule.rows) * schedule.depth;
   // Heavy reads of one buffer, as in a stencil, mostly hit the same lines.
   llvm::SmallDenseMap<Operation *, int> bytes;
+  int reads = 0;
   for (const Access &access : traits->accesses)
-    if (access.isHeavy && !access.isWrite)
+    if (access.isHeavy && !access.isWrite) {
       bytes[access.buffer] = access.bytes;
+      ++reads;
+    }
   int64_t inFlight = points * std::max(2, llvm::sum_of(llvm::make_second_range(bytes)));
-  schedule.unroll = std::min(8, ceilPow2(divideCeilSigned(32, inFlight)));
+  schedule.unroll =
+      std::min(bytes.size() < size_t(reads) ? 4 : 8, ceilPow2(divideCeilSigned(32, inFlight)));
   if (schedule.unroll > 1 &&
       sizes.atMost(traits->rows, points * target.multiprocessors * kResidentThreads))
     schedule.unroll = 1;
@@ -186,12 +193,12 @@ void Scheduler::placeRow(Schedule &schedule, int64_t chunks) {
 /// `mostParts` blocks.
 bool Scheduler::keepInShared(Schedule &schedule, int64_t chunks, int mostParts) {
   // Several blocks to a multiprocessor let one load while another computes or stores.
-  constexpr int64_t kPreferredBytes = 32 << 10;
+  constexpr int64_t kPreferredBytes = 40 << 10;
   // Less to a thread, and combining partials would take a large share of the time.
   constexpr int64_t kThreadBytes = 256;
   int64_t bytes = chunks * schedule.columns * schedule.rows * schedule.groups * traits->keptBytes;
-  int parts = std::min({ceilPow2(divideCeilSigned(bytes, kPreferredBytes + kPreferredBytes / 8)),
-                        target.maxClusterBlocks, kPortableCluster});
+  int parts = std::min({ceilPow2(divideCeilSigned(bytes, kPreferredBytes)), target.maxClusterBlocks,
+                        kPortableCluster});
   if (bytes / parts > target.sharedBytesPerMultiprocessor / 3)
     parts = target.maxClusterBlocks;
   if (bytes == 0 || parts > mostParts || bytes / parts > target.sharedBytesPerBlock - (16 << 10))
@@ -214,9 +221,9 @@ void Scheduler::spreadRow(Schedule &schedule, int64_t chunks) {
   constexpr int kSplitThreads = 256;
   int64_t capacity = int64_t(target.multiprocessors) * kResidentThreads;
   if (chunks <= 1024) {
-    if (chunks > schedule.threads && sizes.atMost(traits->rows, capacity / 4 / chunks)) {
-      schedule.threads =
-          chunks > kWarpSize ? int(llvm::alignTo(chunks, kWarpSize)) : ceilPow2(chunks);
+    int64_t most = std::min<int64_t>(chunks, kSplitThreads);
+    if (most > schedule.threads && sizes.atMost(traits->rows, capacity / 4 / most)) {
+      schedule.threads = most > kWarpSize ? int(llvm::alignTo(most, kWarpSize)) : ceilPow2(most);
       schedule.groups = std::max(1, 64 / schedule.threads);
     }
     return;

@@ -83,7 +83,8 @@ void Scheduler::legalizeElementwise(Schedule &schedule) {
     legal.groups = 256;
     legal.depth = powerOfTwoIn(schedule.depth, 2);
     points = std::min(points / 2, 4 * traits->vector);
-  } else if (axis && axis->extent == schedule.depth && schedule.depth <= points) {
+  } else if (axis = traits->shortAxis();
+             axis && axis->extent == schedule.depth && schedule.depth <= points) {
     legal.depth = schedule.depth;
     legal.rows =
         int(std::gcd(axis->weight.knownDivisor(), std::min(legal.rows, points / legal.depth)));

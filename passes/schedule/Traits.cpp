@@ -139,4 +139,23 @@ std::optional<Digit> Traits::transposedAxis() const {
   return std::nullopt;
 }
 
+std::optional<Digit> Traits::shortAxis() const {
+  constexpr int64_t kMostPieces = 4;
+  if (std::optional<Digit> axis = transposedAxis())
+    return axis;
+  // A piece starts where a guard `row % period - start` turns true.
+  Formula row = FusionOp(fusion).row();
+  for (const Access &access : accesses) {
+    for (const Formula &guard : formulasOf(access.op)) {
+      const Formula::Term *last = guard.terms().empty() ? nullptr : &guard.terms().back();
+      int64_t period = last ? -last->coefficient : 0, start = -guard.constantTerm();
+      if (period <= 0 || start <= 0 || guard != row % period - start || !rows.exactDiv(period))
+        continue;
+      if (int64_t piece = std::gcd(period, start); period / piece <= kMostPieces)
+        return Digit{piece, period / piece};
+    }
+  }
+  return std::nullopt;
+}
+
 } // namespace solder::schedule

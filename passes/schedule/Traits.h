@@ -25,6 +25,9 @@ public:
   bool isDense(const Access &access) const;
   /// An elementwise fusion's outer axis along which some heavy read is contiguous, if there is one.
   std::optional<Digit> transposedAxis() const;
+  /// An axis that is best unrolled whole into each chunk: the transposed one, or else one that
+  /// counts the equal pieces of a concatenation, since then no lane computes a piece in vain.
+  std::optional<Digit> shortAxis() const;
   bool isTransposed(const Access &access, const Digit &axis) const;
 
   Formula rows, columns;

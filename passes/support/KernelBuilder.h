@@ -20,6 +20,10 @@ public:
 
   /// The variable for `value`, which lies in [0, extent) wherever it matters.
   Formula bind(mlir::Value value, const Formula &extent);
+  /// A variable for `formula`, whose range [0, extent) can then simplify what is built on it.
+  Formula name(const Formula &formula, const Formula &extent) {
+    return bind(emit(formula), extent);
+  }
   Scalar emit(const Formula &formula);
   /// Whether `formula >= 0`, as an i1; null if it always is.
   mlir::Value holds(const Formula &formula);
