@@ -63,6 +63,7 @@ EXPECTED_REASONS = {
     "an empty result",
     "an integer range with fractional bounds",
     "reads memory by address",
+    "tensors on several devices",  # A GPU tensor with indices on the CPU.
 }
 
 # The share of |expected| + its root mean square by which a result may differ, and a floor for
@@ -90,7 +91,7 @@ def reached(monkeypatch):
     return names
 
 
-def assert_matches(actual, expected, what):
+def assert_matches(actual, expected, what, slack=0.0):
     if not isinstance(expected, torch.Tensor):
         assert actual == expected, what
         return
@@ -101,7 +102,7 @@ def assert_matches(actual, expected, what):
         actual,
         expected,
         rtol=share,
-        atol=share * scale + floor if share else 0,
+        atol=share * scale + floor + slack if share else 0,
         equal_nan=True,
         msg=lambda message: f"{what}\n{message}",
     )
@@ -130,7 +131,8 @@ def check_sample(op, sample):
         given = dict(zip(places, tensors, strict=True))
         filled = [given.get(place, leaf) for place, leaf in enumerate(leaves)]
         first, args, kwargs = pytree.tree_unflatten(filled, layout)
-        return op(first, *args, **kwargs)
+        # A view that is only returned would never reach a kernel.
+        return pytree.tree_map_only(torch.Tensor, torch.clone, op(first, *args, **kwargs))
 
     tensors = [leaves[place] for place in places]
     try:
@@ -143,10 +145,11 @@ def check_sample(op, sample):
         try:
             assert_matches(ours, theirs, what)
         except AssertionError:
-            # Eager rounds after every step, where a fused kernel doesn't.
+            # Where terms cancel, eager's own rounding exceeds the tolerance.
             exact = run(function, [x.double() if x.is_floating_point() else x for x in tensors])
-            assert_matches(ours, exact[index].to(theirs.dtype), what)
-            outcome = "match eager in float64, which eager in their own dtype misses"
+            eagers_error = (theirs - exact[index]).abs().nan_to_num(0, 0, 0).max().item()
+            assert_matches(ours, exact[index].to(theirs.dtype), what, slack=eagers_error)
+            outcome = "differ from eager, but are as near to its float64 result"
     return outcome
 
 
@@ -166,6 +169,8 @@ def test_samples(name, device, dtype, full, reached, record_property):
     if not op.supports_dtype(dtype, device):
         pytest.skip("PyTorch lacks this dtype")
     with_gradients = full and dtype == torch.float32 and op.supports_autograd
+    # Itself a gradient. PyTorch cannot differentiate its samples that mix two dtypes.
+    with_gradients &= name != "_softmax_backward_data"
     torch.manual_seed(0)
     samples = list(op.sample_inputs(device, dtype, requires_grad=with_gradients))
     if not full:

@@ -26,9 +26,8 @@ _OTHERS = """
     native_dropout_backward sigmoid_backward tanh_backward _log_softmax _log_softmax_backward_data
     _safe_softmax _softmax _softmax_backward_data nll_loss_forward nll_loss2d_forward
     native_batch_norm_backward _native_batch_norm_legit _native_batch_norm_legit_functional
-    _native_batch_norm_legit_no_training cudnn_batch_norm cudnn_batch_norm_backward aminmax
-    count_nonzero linalg_vector_norm logsumexp nansum std detach roll select_backward slice_backward
-    stack transpose tril triu
+    _native_batch_norm_legit_no_training aminmax count_nonzero linalg_vector_norm logsumexp nansum
+    std detach roll select_backward slice_backward stack transpose tril triu
 """.split()  # noqa: SIM905
 
 _MEAN = 1  # Of the enumeration that a loss takes for its reduction.

@@ -82,6 +82,8 @@ class Lowering:
         for size in tree_leaves([each.attributes for each in values if each.attributes]):
             self.symbols.require_formula(size)
         arguments = [each for each in values if isinstance(each, Argument)]
+        if any(each.is_weak and (each.rank or not each.example.is_cpu) for each in arguments):
+            raise Unsupported("tensors on several devices")
         return Lowered(
             value,
             reads=[each.node for each in arguments if not each.is_weak],
@@ -95,8 +97,6 @@ class Lowering:
             self.symbols.require(value)
             return value
         self._require_tensor(value)
-        if value.device != device and not (value.is_cpu and value.dim() == 0):
-            raise Unsupported("tensors on several devices")
         return Argument(node, is_weak=value.device != device)
 
     def _require_tensor(self, tensor: Any) -> None:
