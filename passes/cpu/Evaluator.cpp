@@ -134,22 +134,20 @@ Value Evaluator::emitArithmetic(Operation *op) {
 Value Evaluator::emitRead(expr::ReadOp read) {
   Emitter &b = context->b;
   const Formula address = localize(read.getAddress(), read.getPositions());
-  bool isVector = varies(address);
-  Values conditions;
+  Value ofAllLanes, ofEachLane;
   for (const Formula &guard : read.getGuards()) {
-    if (Value condition = holds(localize(guard, read.getPositions()))) {
-      conditions.push_back(condition);
-      isVector |= lanesOf(condition) > 1;
-    }
+    Value condition = holds(localize(guard, read.getPositions()));
+    Value &conditions = condition && lanesOf(condition) > 1 ? ofEachLane : ofAllLanes;
+    conditions = both(b, conditions, condition);
   }
-  const int count = isVector ? lanes.count : 1;
+  const bool isVector = varies(address) || ofEachLane;
   Mask mask = isVector ? lanes.mask : Mask{};
-  for (Value condition : conditions)
-    mask = {both(b, mask.bits, spread(b, condition, count))};
+  if (ofEachLane)
+    mask = {both(b, mask.bits, ofEachLane)};
 
-  const Span span = spanOf(read.getBuffer(), address, count);
+  const Span span = spanOf(read.getBuffer(), address, isVector ? lanes.count : 1);
   prefetch(read, span);
-  return context->inputs.load(span, mask);
+  return context->inputs.loadIf(ofAllLanes, span, mask);
 }
 
 void Evaluator::emitWrite(expr::WriteOp write) {
@@ -218,8 +216,17 @@ std::optional<Formula> Evaluator::laneStep(const Formula &formula) const {
   return isGathered(formula) ? std::nullopt : slopeOf(formula, lanes.variable());
 }
 
+/// As at the joint of a concatenation whose parts are whole vectors.
+bool Evaluator::changesBetweenVectors(const Formula &condition) const {
+  const std::optional<Formula> step = laneStep(condition);
+  if (!lanes.isAligned || (step != 1 && step != -1))
+    return false;
+  const Formula joint = step == 1 ? condition - lanes.place : condition + lanes.place + 1;
+  return joint.knownDivisor() % lanes.count == 0;
+}
+
 Value Evaluator::holds(const Formula &formula) {
-  if (!varies(formula) || formula.isNonNegative())
+  if (!varies(formula) || formula.isNonNegative() || changesBetweenVectors(formula))
     return context->index.holds(formula);
   const Scalar value = valueOf(formula, context->laneIndexType());
   return value.like(0) <= value;

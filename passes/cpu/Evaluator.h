@@ -83,6 +83,7 @@ private:
   bool varies(const Formula &formula) const;
   /// The difference between neighbouring lanes, if it is the same for all.
   std::optional<Formula> laneStep(const Formula &formula) const;
+  bool changesBetweenVectors(const Formula &condition) const;
   mlir::Value holds(const Formula &formula);
   Scalar factorOf(const AtomRef &factor, mlir::Type type);
   Span spanOf(mlir::Value buffer, const Formula &address, int count);

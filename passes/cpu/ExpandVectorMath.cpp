@@ -38,9 +38,9 @@ bool has(Operation *op, arith::FastMathFlags flags) {
 }
 
 /// `x` itself if it is NaN. Each bound is one instruction.
-Scalar clamp(const Scalar &x, double bound) {
-  const Scalar above = select(x < x.like(-bound), x.like(-bound), x);
-  return select(x.like(bound) < above, x.like(bound), above);
+Scalar clamp(const Scalar &x, double low, double high) {
+  const Scalar above = select(x < x.like(low), x.like(low), x);
+  return select(x.like(high) < above, x.like(high), above);
 }
 
 Scalar shiftedLeft(const Scalar &x, int bits) { return apply<arith::ShLIOp>(x, x.like(bits)); }
@@ -155,40 +155,34 @@ private:
     });
   }
 
-  /// `value * 2^n`, where `rounded` is `n + kRounder`, if `x` is in [low, high]. Below that the
-  /// result would be subnormal, and is flushed.
-  Scalar scaled(const Scalar &value, const Scalar &rounded, const Scalar &x, double low,
-                double high) {
-    Type i32 = b.getI32Type();
-    const Scalar bits = value.bitcast(i32) + shiftedLeft(rounded.bitcast(i32), kFractionBits);
-    const Scalar result = select(x < x.like(low), x.like(0), bits.bitcast(b.getF32Type()));
-    return select(x <= x.like(high), result, x + x.like(kInfinity));
-  }
-
   /// 2^t to 3e-6.
   Scalar coarseExp2(const Scalar &t) {
-    if (isa.hasAvx512) {
-      constexpr int kRoundDown = 9;
-      const Scalar fraction = avx512("reduce", t, {}, kRoundDown); // In [0, 1].
-      return avx512("scalef",
-                    polynomial(fraction, {1, 0.693044845, 0.241280205, 0.0522424739, 0.0134266844}),
-                    t);
-    }
-    const Scalar rounded = t + t.like(kRounder);
-    const Scalar fraction = t - (rounded - t.like(kRounder)); // In [-1/2, 1/2].
-    return scaled(polynomial(fraction, {1, 0.693124179, 0.240240942, 0.0559065428, 0.00958315735}),
-                  rounded, t, -126, 128);
+    constexpr std::array kPowerOfFraction = {1.0, 0.693044845, 0.241280205, 0.0522424739,
+                                             0.0134266844};
+    constexpr int kRoundDown = 9, kBias = 127;
+    if (isa.hasAvx512)
+      return avx512("scalef", polynomial(avx512("reduce", t, {}, kRoundDown), kPowerOfFraction), t);
+    // At the bounds, the exponent's bits are those of zero and of infinity.
+    const Scalar bounded = clamp(t, -kBias, kBias + 1), n = apply<math::FloorOp>(bounded);
+    return polynomial(bounded - n, kPowerOfFraction) *
+           shiftedLeft((n + t.like(kRounder + kBias)).bitcast(b.getI32Type()), kFractionBits)
+               .bitcast(b.getF32Type());
   }
 
   Scalar exp(const Scalar &argument) {
-    const Scalar x = isa.hasAvx512 ? clamp(argument, 128) : argument;
+    const Scalar x = isa.hasAvx512 ? clamp(argument, -128, 128) : argument;
     const Scalar rounded = fma(x, x.like(kLog2E), x.like(kRounder));
     const Scalar n = rounded - x.like(kRounder);
     const Scalar r = fma(n, x.like(-kLn2Low), fma(n, x.like(-kLn2High), x)); // Within ln(2) / 2.
     const Scalar value =
         polynomial(r, {1, 1, 0.499999934, 0.166665201, 0.0416683915, 0.00836878493, 0.00138146968});
-    return isa.hasAvx512 ? avx512("scalef", value, n)
-                         : scaled(value, rounded, x, -87.33654, 88.72283);
+    if (isa.hasAvx512)
+      return avx512("scalef", value, n);
+    // Adding n to the exponent's bits is right for normal results.
+    Type i32 = b.getI32Type();
+    const Scalar bits = value.bitcast(i32) + shiftedLeft(rounded.bitcast(i32), kFractionBits);
+    const Scalar result = select(x < x.like(-87.33654), x.like(0), bits.bitcast(b.getF32Type()));
+    return select(x <= x.like(88.72283), result, x + x.like(kInfinity));
   }
 
   Scalar log(const Scalar &x, bool isBinary) {
@@ -214,7 +208,7 @@ private:
     const auto ratio = [&](double end, ArrayRef<double> above, ArrayRef<double> below) {
       const Scalar square = x * x, limit = x.like(end * end);
       const Scalar s = select(square < limit, square, limit);
-      return clamp(x * polynomial(s, above) / polynomial(s, below), 1);
+      return clamp(x * polynomial(s, above) / polynomial(s, below), -1, 1);
     };
     if (isApproximate()) // To 1e-5.
       return ratio(6.3, {1, 0.11443046, 0.00148673816},
@@ -225,7 +219,7 @@ private:
 
   /// An odd polynomial below 1, and 1 - exp(polynomial) from there to 4, where erf rounds to 1.
   Scalar erf(const Scalar &x) {
-    const Scalar size = absolute(clamp(x, 4));
+    const Scalar size = absolute(clamp(x, -4, 4));
     const Scalar near = polynomial(x * x, {0.128379166, -0.376126271, 0.112836002, -0.0268544447,
                                            0.00518953546, -0.000802084232, 7.889123e-05});
     const Scalar far =

@@ -202,8 +202,7 @@ Value loadSome(const Memory &memory, const Span &span, const Mask &mask) {
   Type type = typeOf(span.element, span.lanes);
   const int bytes = expr::bytesOf(span.element);
   const auto all = [&] { return loadAll(memory, span); };
-  if (span.lanes == 1)
-    return branch(b, mask.bits, type, all, [&] { return zeroOf(b, type); });
+
   if (isContiguous(span) && mask.prefix != 0 && !memory.isa.hasAvx512)
     return sliceOf(b, loadVector(memory, span.pointer, span.element, mask.prefix), 0, span.lanes);
   if (isContiguous(span) && memory.isa.masks(bytes))
@@ -232,6 +231,17 @@ Value Memory::load(Span span, const Mask &mask) const {
     return reversed(b, load(upwards(b, span), reversed(b, mask)));
   Type element = std::exchange(span.element, carrierOf(span.element));
   return Scalar(b, mask.bits ? loadSome(*this, span, mask) : loadAll(*this, span)).bitcast(element);
+}
+
+Value Memory::loadIf(Value condition, const Span &span, const Mask &mask) const {
+  if (!condition)
+    return load(span, mask);
+  Span carried = span;
+  carried.element = carrierOf(span.element);
+  Type type = typeOf(carried.element, span.lanes);
+  Value value = branch(
+      b, condition, type, [&] { return load(carried, mask); }, [&] { return zeroOf(b, type); });
+  return Scalar(b, value).bitcast(span.element);
 }
 
 void Memory::store(Value value, Span span, const Mask &mask) const {

@@ -51,6 +51,8 @@ struct Memory {
 
   /// Lanes outside `mask` are zero.
   mlir::Value load(Span span, const Mask &mask = {}) const;
+  /// Zeros, unless the scalar `condition` is true or null.
+  mlir::Value loadIf(mlir::Value condition, const Span &span, const Mask &mask) const;
   void store(mlir::Value value, Span span, const Mask &mask = {}) const;
   /// Stores a whole contiguous vector, past the caches if it is aligned and `isWanted` is true or
   /// null. `finishStreams` must follow.

@@ -117,7 +117,7 @@ Values Walk::forEachVector(KernelBuilder &kernel, const Tile &tile, ValueRange i
   const auto visitAt = [&](const Formula &place, const Mask &mask, ValueRange carried) {
     if (lanes == 1)
       return visit({1, named(index, place, extent()), mask}, carried);
-    return visit({lanes, laneVariable(kernel, place, extent()), mask}, carried);
+    return visit({lanes, laneVariable(kernel, place, extent()), mask, /*isAligned=*/true}, carried);
   };
 
   Values carried(initial);

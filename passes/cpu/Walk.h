@@ -14,6 +14,7 @@ struct Lanes {
   /// A variable of the `FormulaEmitter`, whose value is the first lane's place.
   Formula place;
   Mask mask;
+  bool isAligned = false; ///< `count` divides the first place.
 
   /// The variable's number, or -1 if nothing differs between lanes.
   int variable() const { return count > 1 ? place.asAtom()->id : -1; }

@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cfenv>
 #include <charconv>
@@ -27,7 +28,7 @@
 namespace solder::runtime::cpu {
 namespace {
 
-constexpr int kMaxThreads = 1024;
+constexpr int kMaxThreads = 1024, kMaxShares = 64;
 
 std::atomic<int> chosenLimit = 0;
 /// libgomp's threads don't survive a fork, and the child would wait for them forever.
@@ -79,10 +80,10 @@ int limitFromEnvironment() {
 class Team {
 public:
   Team(int64_t tasks, int threads, const std::function<void(int, int64_t)> &work)
-      : shares(threads), work(work) {
-    for (int i = 0; i < threads; ++i) {
-      shares[i].next = tasks * i / threads;
-      shares[i].end = tasks * (i + 1) / threads;
+      : count(std::min(threads, kMaxShares)), work(work) {
+    for (int i = 0; i < count; ++i) {
+      shares[i].next = tasks * i / count;
+      shares[i].end = tasks * (i + 1) / count;
     }
     fegetmode(&callersMode);
   }
@@ -101,15 +102,16 @@ private:
     fegetmode(&ownMode);
     fesetmode(&callersMode);
     const int thread = pthread_equal(pthread_self(), caller) != 0 ? 0 : ++helpers;
-    for (size_t i = 0; i < shares.size(); ++i) {
-      Share &share = shares[(thread + i) % shares.size()];
+    for (int i = 0; i < count; ++i) {
+      Share &share = shares[(thread + i) % count];
       for (int64_t task = share.next++; task < share.end; task = share.next++)
         work(thread, task);
     }
     fesetmode(&ownMode);
   }
 
-  std::vector<Share> shares;
+  std::array<Share, kMaxShares> shares; ///< In place, so that a launch allocates nothing.
+  int count;
   const std::function<void(int, int64_t)> &work;
   const pthread_t caller = pthread_self();
   std::atomic<int> helpers = 0;
