@@ -50,6 +50,8 @@ def test_explains_kernels_bytes_and_endings(solder):
     assert "rows = 2000: reads 8 MB, writes 8 MB" in text
     assert re.search(r"computes +max, subtract, exp, sum, divide", text)
     assert re.search(r"launch +\d+ blocks of \d+ threads", text)
+    assert "candidate" not in text
+    assert re.search(r"candidate +unfused", solder("explain", trace, "--candidates"))
 
     unfused = solder("explain", trace, "--size", "rows=2000", "--options", "fusion=off")
     assert unfused.startswith("5 kernels")

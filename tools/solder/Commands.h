@@ -20,6 +20,7 @@ struct Settings {
   std::string stage = "ptx";
   bool afterEachPass = false;
   std::string format = "text";
+  bool listsCandidates = false;
 
   std::vector<std::string> inputs, outputs;
   bool castsInputs = false;

@@ -60,8 +60,11 @@ void dump(const Settings &settings, std::ostream &out) {
 void explain(const Settings &settings, std::ostream &out) {
   const trace::Trace trace = loadTrace(settings);
   const codegen::Request request = requestFor(trace, settings);
-  const codegen::Result result =
+  codegen::Result result =
       settings.device.empty() ? codegen::compile(request) : compileOnDevice(request, settings);
+  if (!settings.listsCandidates)
+    for (KernelReport &kernel : result.kernels)
+      kernel.candidates.clear();
   (settings.format == "dot" ? drawKernels : describeKernels)(request, result, out);
 }
 

@@ -81,6 +81,8 @@ private:
     command->add_option("--format", settings.format, "dot is for Graphviz")
         ->check(CLI::IsMember({"text", "dot"}))
         ->capture_default_str();
+    command->add_flag("--candidates", settings.listsCandidates,
+                      "Also list the schedules that the autotuner would try");
   }
 
   void addRun() {
