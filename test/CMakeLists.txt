@@ -26,3 +26,10 @@ function(solder_test name)
 endfunction()
 
 solder_add_subfolders()
+
+foreach(folder dialects passes)
+  add_test(NAME lit/${folder}
+    COMMAND ${SOLDER_LLVM_BIN_DIR}/lit -v -Dbin=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
+            -Dllvm=${SOLDER_LLVM_BIN_DIR} -Dscratch=${CMAKE_CURRENT_BINARY_DIR}/lit
+            ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
+endforeach()

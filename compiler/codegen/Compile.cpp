@@ -157,6 +157,9 @@ std::string dump(const Request &request, Stage stage, bool afterEachPass) {
     if (stage >= Stage::kernel)
       compilation.emitKernels();
     if (stage < Stage::llvm) {
+      // `solder explain` lists them more readably.
+      for (Operation &op : *compilation.ir().getBody())
+        op.removeAttr(kCandidatesAttr);
       compilation.ir().print(stream);
       return;
     }

@@ -28,14 +28,22 @@ void order(FusionOp fusion, int variable, const Sizes &sizes) {
     return;
   std::ranges::sort(digits, {}, key);
 
-  Formulas variables = {fusion.row(), fusion.column()};
-  Formula old, weight = 1;
+  // Through a variable for each axis, whose ranges let the old quotients cancel first.
+  constexpr int kFirstAxis = 1 << 12;
+  Formulas old = {fusion.row(), fusion.column()}, axes;
+  Formula fresh = std::exchange(old[variable], 0), weight = 1;
   for (const Digit &digit : digits) {
-    old = old + variables[variable] / weight % digit.extent * digit.weight;
+    old[variable] = old[variable] +
+                    Formula::variable(kFirstAxis + int(axes.size()), digit.extent) * digit.weight;
+    axes.push_back(fresh / weight % digit.extent);
     weight = weight * digit.extent;
   }
-  variables[variable] = old;
-  rewriteFormulas(fusion, [&](const Formula &formula) { return substitute(formula, variables); });
+  rewriteFormulas(fusion, [&](const Formula &formula) {
+    return substitute(formula, old).substitute([&](const Atom &atom) {
+      bool isAxis = atom.kind == Atom::Kind::variable && atom.id >= kFirstAxis;
+      return isAxis ? std::optional(axes[atom.id - kFirstAxis]) : std::nullopt;
+    });
+  });
 }
 
 struct OrderAxes : impl::OrderAxesBase<OrderAxes> {

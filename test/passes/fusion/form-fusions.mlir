@@ -1,0 +1,161 @@
+// RUN: split-file %s %t
+
+// Blocks chain when a reduced value is broadcast back.
+// RUN: %import %t/softmax.json | %fuse | FileCheck %s --check-prefix=CHAIN
+// CHAIN: expr.fusion "s0" x "s1"
+// CHAIN-NEXT: expr.read
+// CHAIN-NEXT: expr.fold max
+// CHAIN: expr.fold sum
+// CHAIN: expr.write
+// CHAIN-NOT: expr.fusion
+
+// RUN: %import %t/softmax.json | solder-opt --fold-views --cse --form-fusions=write-block=not-last-axis | FileCheck %s --check-prefix=LAST
+// LAST-COUNT-2: the settings keep its consumers apart
+// LAST: only outputs remain
+// LAST-NOT: expr.fusion
+
+// RUN: %import %t/softmax.json | solder-opt --fold-views --cse --form-fusions=fuse=false | FileCheck %s --check-prefix=OFF
+// OFF-COUNT-5: expr.fusion
+// OFF-NOT: expr.fusion
+
+// Each reduction can fall back to a fused read, a plain reduction and a fused write.
+// RUN: solder dump %t/softmax.json --stage=fused --options schedule=unfused | FileCheck %s --check-prefix=FALLBACK
+// FALLBACK: math.exp
+// FALLBACK: expr.fusion
+// FALLBACK-NEXT: expr.read
+// FALLBACK-NEXT: expr.fold sum
+// FALLBACK-NEXT: expr.write
+// FALLBACK: expr.fusion
+// FALLBACK: arith.divf
+
+// RUN: %import %t/columns.json | solder-opt --fold-views --cse --form-fusions=write-block=not-last-axis | FileCheck %s --check-prefix=COLUMNS
+// COLUMNS: expr.fusion 70 x 30
+// COLUMNS-NOT: expr.fusion
+
+// RUN: %import %t/columns.json | solder-opt --fold-views --cse --form-fusions=write-block=never | FileCheck %s --check-prefix=NEVER
+// NEVER-COUNT-3: expr.fusion
+// NEVER-NOT: expr.fusion
+
+// Views that keep each element in its row may lie anywhere.
+// RUN: %import %t/groups.json | %fuse | FileCheck %s --check-prefix=VIEWS
+// VIEWS: expr.fusion 8 x 18
+// VIEWS-NOT: expr.fusion
+
+// RUN: %import %t/crossed.json | %fuse | FileCheck %s --check-prefix=CROSSED
+// CROSSED: expr.buffer temporary 0 size 8
+// CROSSED: expr.fusion 8 x 16 attributes {endings = ["a consumer needs the results of other rows"]}
+// CROSSED: expr.fusion 128 x 1
+
+// The last division needs the first sum, but through the second one too.
+// RUN: %import %t/cycle.json | %fuse | FileCheck %s --check-prefix=CYCLE
+// CYCLE: expr.fusion 8 x 32 {{.*}}would form a cycle
+// CYCLE: expr.fusion 32 x 8
+// CYCLE-NOT: expr.fusion
+
+// Whatever their order in the program, readers of the same data in the same order share a pass.
+// RUN: %import %t/siblings.json | %fuse | FileCheck %s --check-prefix=SIBLINGS
+// SIBLINGS: expr.fold min
+// SIBLINGS-NOT: expr.read
+// SIBLINGS: expr.fold argmax
+// SIBLINGS: expr.fusion
+// SIBLINGS: expr.fold sum
+// SIBLINGS-NOT: expr.fusion
+
+// A short reduction that feeds another is unrolled into it.
+// RUN: %import %t/nested.json | %fuse | FileCheck %s --check-prefix=NESTED
+// NESTED: expr.fusion 100 x 20
+// NESTED-NOT: expr.fold max
+// NESTED: expr.fold argmin
+// NESTED-NOT: expr.fusion
+
+// A computed value is computed at the gathered position.
+// RUN: %import %t/gather.json | %fuse | FileCheck %s --check-prefix=GATHER
+// GATHER: expr.fusion 32 x 1
+// GATHER: expr.report
+// GATHER: expr.read {{.*}}8*i2<50>{{.*}} at(
+// GATHER-NEXT: math.exp
+// GATHER-NOT: expr.fusion
+
+// RUN: %import %t/shared.json | %fuse | FileCheck %s --check-prefix=SHARED
+// SHARED: recomputing a shared value costs more than storing it
+// SHARED: math.tan
+// SHARED: expr.fusion
+// SHARED-NOT: math.tan
+
+//--- softmax.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": ["m", "n"]}],
+ "ops": [{"out": "m", "op": "max", "args": ["x"], "axes": [1], "keepdims": true},
+         {"out": "d", "op": "subtract", "args": ["x", "m"]},
+         {"out": "e", "op": "exp", "args": ["d"]},
+         {"out": "s", "op": "sum", "args": ["e"], "axes": [1], "keepdims": true},
+         {"out": "y", "op": "divide", "args": ["e", "s"]}]}
+
+//--- columns.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [30, 70]}],
+ "ops": [{"out": "m", "op": "max", "args": ["x"], "axes": [0], "keepdims": true},
+         {"out": "d", "op": "subtract", "args": ["x", "m"]},
+         {"out": "e", "op": "exp", "args": ["d"]},
+         {"out": "s", "op": "sum", "args": ["e"], "axes": [0], "keepdims": true},
+         {"out": "y", "op": "divide", "args": ["e", "s"]}]}
+
+//--- groups.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [2, 8, 9]},
+            {"name": "w", "dtype": "f32", "shape": [8, 1]}],
+ "ops": [{"out": "g", "op": "reshape", "args": ["x"], "shape": [2, 4, 18]},
+         {"out": "m", "op": "max", "args": ["g"], "axes": [2], "keepdims": true},
+         {"out": "d", "op": "subtract", "args": ["g", "m"]},
+         {"out": "r", "op": "reshape", "args": ["d"], "shape": [2, 8, 9]},
+         {"out": "f", "op": "flip", "args": ["r"], "axes": [2]},
+         {"out": "y", "op": "multiply", "args": ["f", "w"]}]}
+
+//--- crossed.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [8, 16]}],
+ "ops": [{"out": "s", "op": "sum", "args": ["x"], "axes": [1], "keepdims": true},
+         {"out": "f", "op": "flip", "args": ["s"], "axes": [0]},
+         {"out": "d", "op": "subtract", "args": ["s", "f"]},
+         {"out": "y", "op": "add", "args": ["x", "d"]}]}
+
+//--- cycle.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [8, 32]}],
+ "ops": [{"out": "r", "op": "sum", "args": ["x"], "axes": [1], "keepdims": true},
+         {"out": "a", "op": "divide", "args": ["x", "r"]},
+         {"out": "c", "op": "sum", "args": ["a"], "axes": [0], "keepdims": true},
+         {"out": "y", "op": "divide", "args": ["a", "c"]}]}
+
+//--- siblings.json
+{"version": 1, "outputs": ["a", "c", "b", "e"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [32, 32]}],
+ "ops": [{"out": "a", "op": "min", "args": ["x"], "axes": [0]},
+         {"out": "c", "op": "sum", "args": ["x"], "axes": [1]},
+         {"out": "b", "op": "argmax", "args": ["x"], "axis": 0},
+         {"out": "e", "op": "exp", "args": ["x"]}]}
+
+//--- nested.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [100, 1, 3]},
+            {"name": "c", "dtype": "f32", "shape": [20, 3]}],
+ "ops": [{"out": "d", "op": "subtract", "args": ["x", "c"]},
+         {"out": "s", "op": "max_abs", "args": ["d"], "axes": [2]},
+         {"out": "y", "op": "argmin", "args": ["s"], "axis": 1}]}
+
+//--- gather.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [50, 8]},
+            {"name": "i", "dtype": "i64", "shape": [4]}],
+ "ops": [{"out": "e", "op": "exp", "args": ["x"]},
+         {"out": "y", "op": "take", "args": ["e", "i"], "axis": 0}]}
+
+//--- shared.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [100]}],
+ "ops": [{"out": "a", "op": "sin", "args": ["x"]},
+         {"out": "b", "op": "tan", "args": ["a"]},
+         {"out": "s0", "op": "slice", "args": ["b"], "axis": 0, "start": 0, "stop": 90},
+         {"out": "s1", "op": "slice", "args": ["b"], "axis": 0, "start": 1, "stop": 91},
+         {"out": "s2", "op": "slice", "args": ["b"], "axis": 0, "start": 2, "stop": 92},
+         {"out": "y", "op": "clip", "args": ["s0", "s1", "s2"]}]}

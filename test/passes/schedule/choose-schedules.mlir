@@ -1,0 +1,88 @@
+// RUN: split-file %s %t
+
+// A warp to a row, in registers.
+// RUN: %import %t/short.json | %fuse --choose-schedules | FileCheck %s --check-prefix=WARP
+// WARP: solder.schedule = "lanes:columns rows:1 columns:8 {{.*}}threads:32 {{.*}}parts:1 {{.*}}keep:registers
+
+// A forced schedule is adjusted until it can run.
+// RUN: %import %t/short.json | %fuse --choose-schedules="schedules=*=threads:100" | FileCheck %s --check-prefix=FORCED
+// FORCED: solder.schedule = "{{.*}}threads:96 {{.*}}chunks:2
+
+// RUN: %import %t/short.json | %fuse | not solder-opt --choose-schedules="schedules=*=treads:4" 2>&1 | FileCheck %s --check-prefix=TYPO
+// TYPO: cannot read 'treads:4' in a schedule
+
+// A long odd row is peeled, and shared among a cluster where there are clusters.
+// RUN: %import %t/long.json | %fuse --choose-schedules | FileCheck %s --check-prefix=CLUSTER
+// CLUSTER: solder.schedule = "{{.*}}columns:8 {{.*}}parts:4 join:cluster keep:shared {{.*}}peel:1
+
+// RUN: %import %t/long.json --arch=sm_80 | %fuse --choose-schedules | FileCheck %s --check-prefix=AMPERE
+// AMPERE: solder.schedule = "{{.*}}parts:1 {{.*}}keep:shared
+
+// RUN: %import %t/odd.json | %fuse --choose-schedules | FileCheck %s --check-prefix=ODD
+// ODD: solder.schedule = "{{.*}}stage:1
+
+// Too few outputs to fill the GPU.
+// RUN: %import %t/whole.json | %fuse --choose-schedules | FileCheck %s --check-prefix=GRID
+// GRID: solder.schedule = "{{.*}}parts:0 join:grid
+
+// RUN: %import %t/whole.json | %fuse --choose-schedules=cross-block=false | FileCheck %s --check-prefix=LOCAL
+// LOCAL: solder.schedule = "{{.*}}join:cluster
+
+// Vectors span neighbouring outputs.
+// RUN: %import %t/columns.json | %fuse --choose-schedules | FileCheck %s --check-prefix=COLUMNS
+// COLUMNS: solder.key = "in:f32 out:f32 acc:f32 vector:4 contiguous:0 length:4096 outputs:16384 reads:1 writes:1
+// COLUMNS-SAME: solder.schedule = "lanes:rows rows:4 columns:1
+
+// RUN: %import %t/tiny.json | %fuse --choose-schedules | FileCheck %s --check-prefix=KEY
+// KEY: solder.key = "in:bf16 out:bf16 acc:f32 vector:1 contiguous:1 length:32 outputs:16 
+
+// What the choice assumed of symbolic sizes is recorded.
+// RUN: %import %t/symbolic.json -s m=4096 -s n=1000 | %fuse --choose-schedules | FileCheck %s --check-prefix=GUARDS
+// GUARDS: solder.guards = #expr.formulas<["-s1 + 4*(s1/4)", "-4*(s1/4) + 1024", "4*(s1/4) - 513"
+
+//--- short.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "bf16", "shape": [65536, 1024]}],
+ "ops": [{"out": "m", "op": "max", "args": ["x"], "axes": [1], "keepdims": true},
+         {"out": "d", "op": "subtract", "args": ["x", "m"]},
+         {"out": "e", "op": "exp", "args": ["d"]},
+         {"out": "s", "op": "sum", "args": ["e"], "axes": [1], "keepdims": true},
+         {"out": "y", "op": "divide", "args": ["e", "s"]}]}
+
+//--- long.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "bf16", "shape": [2048, 50257]}],
+ "ops": [{"out": "m", "op": "max", "args": ["x"], "axes": [1], "keepdims": true},
+         {"out": "d", "op": "subtract", "args": ["x", "m"]},
+         {"out": "e", "op": "exp", "args": ["d"]},
+         {"out": "s", "op": "sum", "args": ["e"], "axes": [1], "keepdims": true},
+         {"out": "y", "op": "divide", "args": ["e", "s"]}]}
+
+//--- odd.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [100000, 9]}],
+ "ops": [{"out": "y", "op": "sum", "args": ["x"], "axes": [1]}]}
+
+//--- whole.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [3, 16777216]}],
+ "ops": [{"out": "y", "op": "sum", "args": ["x"], "axes": [1]}]}
+
+//--- columns.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [5000, 4100]}],
+ "ops": [{"out": "y", "op": "sum", "args": ["x"], "axes": [0]}]}
+
+//--- tiny.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "bf16", "shape": [5, 17]}],
+ "ops": [{"out": "y", "op": "sum", "args": ["x"], "axes": [1]}]}
+
+//--- symbolic.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": ["m", "n"]}],
+ "ops": [{"out": "m", "op": "max", "args": ["x"], "axes": [1], "keepdims": true},
+         {"out": "d", "op": "subtract", "args": ["x", "m"]},
+         {"out": "e", "op": "exp", "args": ["d"]},
+         {"out": "s", "op": "sum", "args": ["e"], "axes": [1], "keepdims": true},
+         {"out": "y", "op": "divide", "args": ["e", "s"]}]}

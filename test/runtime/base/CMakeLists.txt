@@ -1,0 +1,1 @@
+solder_test(formula-test FormulaTest.cpp LIBS solder_base)
