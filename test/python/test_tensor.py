@@ -108,6 +108,8 @@ def test_reading_numbers():
         (lambda x: x + 2**70, solder.Error, "64 bits"),
         (lambda x: x + "one", TypeError, "unsupported operand"),
         (lambda x: x + np.complex64(1j), TypeError, "real number"),
+        (lambda x: solder.from_dlpack([1]), TypeError, "asarray takes lists"),
+        (lambda x: solder.jit(abs)(None), TypeError, "real number, not .*None"),
         (lambda x: x[2], IndexError, "index 2 is out of range"),
         (lambda x: x[0, 0, 0, 0], IndexError, "too many"),
         (lambda x: x[1.5], IndexError, "integers"),

@@ -30,7 +30,7 @@ Scalar toScalar(nb::handle number);
 Shape toShape(const std::vector<Length> &lengths);
 /// A `Size` while tracing, else a plain int.
 nb::object fromSize(const Size &size);
-std::vector<Tensor> toTensors(const std::vector<Operand> &operands);
+std::vector<Tensor> toTensors(nb::handle operands);
 
 inline std::optional<Device> toDevice(const std::optional<std::string> &name) {
   return name ? std::optional<Device>(*name) : std::nullopt;

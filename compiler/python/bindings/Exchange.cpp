@@ -111,6 +111,8 @@ nb::object toCapsule(Tensor tensor, std::optional<intptr_t> stream, nb::handle m
 } // namespace
 
 Tensor fromDLPack(nb::handle array) {
+  if (!nb::hasattr(array, "__dlpack__"))
+    throw nb::type_error("from_dlpack needs an array with __dlpack__; asarray takes lists too");
   auto loan = std::make_shared<Loan>();
   nb::object place = array.attr("__dlpack_device__")();
   int index = nb::cast<int>(place[1]);

@@ -33,9 +33,8 @@ std::vector<Tensor> traceBody(const std::vector<Tensor> &inputs) {
 }
 
 template <typename Method> auto withBody(Method method) {
-  return [method](const Function &function, const nb::callable &body,
-                  const std::vector<Operand> &operands) {
-    std::vector<Tensor> inputs = toTensors(operands);
+  return [method](const Function &function, const nb::callable &body, const nb::tuple &arguments) {
+    std::vector<Tensor> inputs = toTensors(arguments);
     Override<PyObject *> scope(currentBody, body.ptr());
     WithoutGil released;
     return method(function, inputs);

@@ -79,9 +79,7 @@ void bindViews(nb::module_ &module) {
       "x"_a, "axis"_a, "before"_a, "after"_a, "value"_a = 0);
   module.def(
       "concat",
-      [](const std::vector<Operand> &parts, int64_t axis) {
-        return concat(toTensors(parts), axis);
-      },
+      [](const nb::sequence &parts, int64_t axis) { return concat(toTensors(parts), axis); },
       "parts"_a, "axis"_a = 0);
   module.def(
       "take", [](Operand x, Operand indices, int64_t axis) { return take(x, indices, axis); },

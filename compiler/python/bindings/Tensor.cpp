@@ -98,9 +98,7 @@ void defineVariadic(nb::module_ &module, const char *name, Result (*function)(Te
   module.def(
       name,
       [function](const nb::args &arguments) {
-        std::vector<Tensor> tensors;
-        for (nb::handle argument : arguments)
-          tensors.push_back(Operand{argument});
+        std::vector<Tensor> tensors = toTensors(arguments);
         WithoutGil released;
         return function(tensors);
       },
@@ -136,8 +134,11 @@ Operand::operator Tensor() const {
   return fromNumber<Tensor>(object);
 }
 
-std::vector<Tensor> toTensors(const std::vector<Operand> &operands) {
-  return {operands.begin(), operands.end()};
+std::vector<Tensor> toTensors(nb::handle operands) {
+  std::vector<Tensor> tensors;
+  for (nb::handle operand : operands)
+    tensors.push_back(Operand{operand});
+  return tensors;
 }
 
 void bindTensor(nb::module_ &module) {
