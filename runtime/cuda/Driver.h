@@ -11,25 +11,21 @@ namespace solder::runtime::cuda {
 
 // cuda.h maps each of these names to the version of the function that it declares. All of those
 // versions exist from CUDA 12.0 on.
+// clang-format off
 #define SOLDER_DRIVER_FUNCTIONS(X)                                                                 \
-  X(cuCtxGetCurrent)                                                                               \
-  X(cuCtxPopCurrent)                                                                               \
-  X(cuCtxPushCurrent)                                                                              \
-  X(cuDeviceGet)                                                                                   \
-  X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDevicePrimaryCtxRetain) X(    \
-      cuDeviceTotalMem) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventSynchronize)  \
-      X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuGetErrorName) X(cuGetErrorString)            \
-          X(cuGraphRetainUserObject) X(cuInit) X(cuLaunchKernel) X(cuLaunchKernelEx)               \
-              X(cuLinkAddData) X(cuLinkComplete) X(cuLinkCreate) X(cuLinkDestroy) X(cuMemAlloc)    \
-                  X(cuMemAllocFromPoolAsync) X(cuMemFree) X(cuMemFreeAsync) X(cuMemHostAlloc)      \
-                      X(cuMemPoolCreate) X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo)               \
-                          X(cuMemcpyDtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemcpyHtoDAsync)           \
-                              X(cuMemsetD8Async) X(cuModuleGetFunction) X(cuModuleLoadDataEx)      \
-                                  X(cuModuleUnload) X(cuPointerGetAttributes) X(cuStreamCreate)    \
-                                      X(cuStreamDestroy) X(cuStreamGetId) X(cuStreamSynchronize)   \
-                                          X(cuStreamWaitEvent)                                     \
-                                              X(cuThreadExchangeStreamCaptureMode)                 \
-                                                  X(cuUserObjectCreate) X(cuUserObjectRelease)
+  X(cuCtxGetCurrent) X(cuCtxPopCurrent) X(cuCtxPushCurrent) X(cuDeviceGet) X(cuDeviceGetAttribute) \
+  X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDevicePrimaryCtxRetain) X(cuDeviceTotalMem)           \
+  X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventSynchronize) X(cuFuncGetAttribute)  \
+  X(cuFuncSetAttribute) X(cuGetErrorName) X(cuGetErrorString) X(cuGraphRetainUserObject) X(cuInit) \
+  X(cuLaunchKernel) X(cuLaunchKernelEx) X(cuLinkAddData) X(cuLinkComplete) X(cuLinkCreate)         \
+  X(cuLinkDestroy) X(cuMemAlloc) X(cuMemAllocFromPoolAsync) X(cuMemFree) X(cuMemFreeAsync)         \
+  X(cuMemHostAlloc) X(cuMemPoolCreate) X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo)                 \
+  X(cuMemcpyDtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemcpyHtoDAsync) X(cuMemsetD8Async)                \
+  X(cuModuleGetFunction) X(cuModuleLoadDataEx) X(cuModuleUnload) X(cuPointerGetAttributes)         \
+  X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamGetId) X(cuStreamSynchronize)                     \
+  X(cuStreamWaitEvent) X(cuThreadExchangeStreamCaptureMode) X(cuUserObjectCreate)                  \
+  X(cuUserObjectRelease)
+// clang-format on
 
 struct Driver {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the member's name.

@@ -3,6 +3,7 @@
 import itertools
 import statistics
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -56,6 +57,7 @@ def _covered_nanoseconds(events: Sequence[Any]) -> int:
 
 def _gpu_rounds(rotations: Sequence[Rotation]) -> list[Timing]:
     """ROUNDS timings of each rotation, from a single profile, since starting one is slow."""
+    warnings.filterwarnings("ignore", ".*Profiler clears events")  # There is only one cycle.
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
         for rotation in rotations:
             for _ in range(ROUNDS):
