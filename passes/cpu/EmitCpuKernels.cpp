@@ -29,9 +29,9 @@ Values resultsOf(const Sweep &sweep) {
   return results;
 }
 
-void define(Evaluator &row, const Sweep &sweep, ValueRange results) {
-  for (auto [result, value] : llvm::zip_equal(resultsOf(sweep), results))
-    row.known[result] = value;
+void define(Evaluator &row, ValueRange names, ValueRange values) {
+  for (auto [name, value] : llvm::zip_equal(names, values))
+    row.known[name] = value;
 }
 
 /// Replaces one fusion with kernels.
@@ -110,7 +110,7 @@ private:
       row.lookahead = &sweep == sweepThatPrefetches()
                           ? lookahead(FusionOp::kRow, rows.lanes * rows.digits.front().weight)
                           : std::nullopt;
-      define(row, sweep, Folds(context, sweep.folds).finish(sweeper.overRow(sweep)));
+      define(row, resultsOf(sweep), Folds(context, sweep.folds).finish(sweeper.overRow(sweep)));
     }
     row.run(schedule.rowSinks);
   }
@@ -158,8 +158,24 @@ private:
   }
 
   void loadResults(Context &context, Evaluator &row, const Formula &slot) const {
-    for (auto [sweep, arrays] : llvm::zip(schedule.sweeps, results))
-      define(row, sweep, load(context, resultsOf(sweep), arrays, slot));
+    define(row, results, load(context, results, resultArrays, slot));
+  }
+
+  /// A sweep's results, and what later sweeps derive from them once for a row, such as a variance's
+  /// root. Otherwise they would derive it again for each tile.
+  Values resultsToStore(const Sweep &sweep) const {
+    Values values = resultsOf(sweep);
+    if (values.empty())
+      return values;
+    const int phase = analysis.of(values.front()).phase;
+    const auto isInSweep = [&](Operation *user) { return analysis.of(user).column; };
+    for (Operation &op : *FusionOp(fusion).getBody()) {
+      const Dependence dependence = analysis.of(&op);
+      if (dependence.phase == phase && !dependence.column && !mlir::isa<expr::FoldOp>(op) &&
+          llvm::any_of(op.getUsers(), isInSweep))
+        values.push_back(op.getResult(0));
+    }
+    return values;
   }
 
   void emitStages() {
@@ -221,26 +237,31 @@ private:
     constexpr int64_t kRowsPerTask = 256;
     Walk rows = schedule.rows;
     rows.tileLength = kRowsPerTask;
-    const Arrays merged = allocate(resultsOf(sweep), slotsOf(rows));
+    const Values stored = resultsToStore(sweep);
+    const Arrays merged = allocate(stored, slotsOf(rows));
     emitKernel(rows.tiles(), [&](Context &context) {
       const Folds folds(context, sweep.folds);
       const Values identity = folds.identity(rows.lanes, /*isWide=*/true);
-      forEachRow(context, rows, rows.tile(context.index, context.task),
-                 [&](Evaluator &row, const Formula &slot) {
-                   const Values values = folds.finish(context.index.loop(
-                       schedule.parts(), identity, [&](const Formula &part, ValueRange soFar) {
-                         return folds.merge(
-                             load(context, identity, partials, part * slotsOf(rows) + slot), soFar);
-                       }));
-                   store(context, values, merged, slot);
-                   if (runsRowSinks) {
-                     loadResults(context, row, slot);
-                     define(row, sweep, values);
-                     row.run(schedule.rowSinks);
-                   }
-                 });
+      forEachRow(
+          context, rows, rows.tile(context.index, context.task),
+          [&](Evaluator &row, const Formula &slot) {
+            const Values values = folds.finish(context.index.loop(
+                schedule.parts(), identity, [&](const Formula &part, ValueRange soFar) {
+                  return folds.merge(load(context, identity, partials, part * slotsOf(rows) + slot),
+                                     soFar);
+                }));
+            loadResults(context, row, slot);
+            define(row, resultsOf(sweep), values);
+            row.compute(stored);
+            store(context,
+                  llvm::map_to_vector(stored, [&](Value x) -> Value { return row.valueOf(x); }),
+                  merged, slot);
+            if (runsRowSinks)
+              row.run(schedule.rowSinks);
+          });
     });
-    results.push_back(merged);
+    results.append(stored);
+    resultArrays.append(merged);
   }
 
   FusionOp fusion;
@@ -250,7 +271,8 @@ private:
   const FusionAnalysis analysis;
   const Schedule schedule;
   Type laneIndexType;
-  SmallVector<Arrays> results; ///< Of the staged sweeps so far.
+  Values results; ///< Of the staged sweeps so far.
+  Arrays resultArrays;
 };
 
 } // namespace

@@ -221,7 +221,7 @@ private:
   }
 
   void tileAcross() {
-    constexpr int64_t kStagedTileLength = 4096, kMinTilesPerPart = 8;
+    constexpr int64_t kStagedTileLength = 4096, kPointsPerTile = 8192, kMinColumnsPerPart = 64;
     Walk &rows = schedule.rows, &columns = schedule.columns;
     const Formula length = fusion.getColumns(), points = length * fusion.getRows();
     const bool isSmall = points.isConstant() && points.constantTerm() <= 2 * kTaskPoints;
@@ -234,12 +234,14 @@ private:
         findTransposes();
       return;
     }
-    columns.tileLength = kStreamsPerTile;
+    // Short lines lie in few pages, so more of them can be under way.
+    const int64_t streams =
+        std::clamp(kPointsPerTile / typical(rows.extent()), kStreamsPerTile, kMaxStreams);
+    columns.tileLength = streams;
     rows.tileLength = kStagedTileLength;
-    const Formula worthwhile =
-        perTask(Formula::min(rows.extent(), kStagedTileLength) * kStreamsPerTile);
+    const Formula worthwhile = perTask(Formula::min(rows.extent(), kStagedTileLength) * streams);
     schedule.tilesPerPart =
-        Formula::max(Formula::max(worthwhile, kMinTilesPerPart),
+        Formula::max(Formula::max(worthwhile, kMinColumnsPerPart / streams),
                      Formula::ceilDiv(columns.tiles() * rows.tiles(), kStagedTasks));
   }
 
