@@ -16,6 +16,8 @@ namespace {
 
 /// Data that is smaller than this is likely in the cache, and prefetching it is only a cost.
 constexpr int64_t kPrefetchedBytes = 1 << 20;
+/// How far ahead a stream is prefetched. The hardware stops at the end of each page.
+constexpr int64_t kPlacesAhead = 1024, kLinesAhead = 2;
 
 Demands demandsOn(FusionOp fusion) {
   auto words = fusion->getAttrOfType<StringAttr>(kScheduleAttr);
@@ -91,16 +93,11 @@ private:
 
   /// The later sweeps of a row read nothing new, so the next row is fetched during the longest.
   const Sweep *sweepThatPrefetches() const {
-    const auto cost = [&](const Sweep &sweep) {
-      SmallVector<Operation *> roots(sweep.sinks);
-      llvm::append_range(roots, sweep.folds);
-      int total = 0;
-      for (Operation *op : analysis.coneOf(roots))
-        total += analysis.of(op).column ? costOf(op) : 0;
-      return total;
-    };
-    return schedule.sweeps.size() < 2 ? nullptr
-                                      : std::ranges::max_element(schedule.sweeps, {}, cost);
+    if (schedule.sweeps.size() < 2)
+      return nullptr;
+    return std::ranges::max_element(schedule.sweeps, {}, [](const Sweep &sweep) {
+      return std::pair(sweep.readsHeavily, sweep.cost);
+    });
   }
 
   void sweepRow(Context &context, Evaluator &row) const {
@@ -112,6 +109,10 @@ private:
                           : std::nullopt;
       define(row, resultsOf(sweep), Folds(context, sweep.folds).finish(sweeper.overRow(sweep)));
     }
+    if (schedule.sweeps.empty())
+      row.lookahead =
+          lookahead(FusionOp::kRow, rows.staysInPlane ? kLinesAhead * rows.digits[1].weight
+                                                      : kPlacesAhead * rows.digits.front().weight);
     row.run(schedule.rowSinks);
   }
 

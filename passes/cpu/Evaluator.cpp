@@ -156,9 +156,13 @@ void Evaluator::emitWrite(expr::WriteOp write) {
   const bool isVector = varies(address) || lanesOf(value) > 1;
   const Span span = spanOf(write.getBuffer(), address, isVector ? lanes.count : 1);
   const bool isWhole = isVector && !lanes.mask.bits && !span.offsets && span.stride == 1;
-  // Parts of a line that reach memory apart are far slower than an ordinary store.
-  const bool fillsLines = 2 * span.lanes * expr::bytesOf(span.element) >= kCacheLineBytes;
-  if (context->schedule.mayStream() && isWhole && fillsLines && isHeavy(write)) {
+  // Parts of a cache line that reach memory apart are far slower than an ordinary store. Two halves
+  // will do if one follows the other at once.
+  const bool hopsBetweenColumns =
+      context->schedule.rows.lanes > 1 && context->analysis.of(write).column;
+  const bool fillsLines =
+      (hopsBetweenColumns ? 1 : 2) * span.lanes * expr::bytesOf(span.element) >= kCacheLineBytes;
+  if (context->schedule.mayStream() && isWhole && fillsLines && isHeavy(context->analysis, write)) {
     context->memory.stream(value, span, context->index.holds(context->schedule.streamingMargin));
     context->hasStreamed = true;
   } else {
@@ -166,14 +170,10 @@ void Evaluator::emitWrite(expr::WriteOp write) {
   }
 }
 
-bool Evaluator::isHeavy(Operation *access) const {
-  return llvm::any_of(context->analysis.accesses,
-                      [&](const Access &each) { return each.op == access && each.isHeavy; });
-}
-
 void Evaluator::prefetch(expr::ReadOp read, const Span &span) {
   if (!lookahead || span.lanes == 1 || span.offsets || span.stride < 1 ||
-      span.stride > kMaxShuffledStride || !read.getPositions().empty() || !isHeavy(read))
+      span.stride > kMaxShuffledStride || !read.getPositions().empty() ||
+      !isHeavy(context->analysis, read))
     return;
   expr::Formulas ahead = {0, 0};
   ahead[lookahead->variable] = lookahead->distance;

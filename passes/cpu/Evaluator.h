@@ -75,7 +75,6 @@ private:
   void emitWrite(expr::WriteOp write);
   Span spanOf(expr::AccumulateOp sum);
   void prefetch(expr::ReadOp read, const Span &span);
-  bool isHeavy(mlir::Operation *access) const;
 
   /// A formula of the fusion's variables as one of the emitter's.
   Formula localize(const Formula &formula, mlir::ValueRange positions);

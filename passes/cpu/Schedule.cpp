@@ -55,7 +55,7 @@ public:
     planSweeps(schedule, analysis,
                schedule.keptColumns == 0 ? 0 : int(kMaxKeptBytes / 4 / schedule.keptColumns));
     if (isa.isX86 && !writesInPlace(analysis))
-      schedule.streamingMargin = writtenBytes() - kStreamedBytes;
+      schedule.streamingMargin = streamingMargin();
     return std::move(schedule);
   }
 
@@ -221,7 +221,7 @@ private:
   }
 
   void tileAcross() {
-    constexpr int64_t kStagedTileLength = 4096, kPointsPerTile = 8192, kMinColumnsPerPart = 64;
+    constexpr int64_t kStagedTileLength = 4096, kPointsPerTile = 4096, kMinColumnsPerPart = 64;
     Walk &rows = schedule.rows, &columns = schedule.columns;
     const Formula length = fusion.getColumns(), points = length * fusion.getRows();
     const bool isSmall = points.isConstant() && points.constantTerm() <= 2 * kTaskPoints;
@@ -278,12 +278,16 @@ private:
     }
   }
 
-  Formula writtenBytes() const {
-    Formula bytes;
-    for (Access access : analysis.accesses)
-      if (access.isWrite && access.isHeavy)
+  Formula streamingMargin() const {
+    Formula read, written;
+    for (Access access : analysis.accesses) {
+      if (access.isHeavy) {
+        Formula &bytes = access.isWrite ? written : read;
         bytes = bytes + access.buffer.getSize() * access.bytes;
-    return bytes;
+      }
+    }
+    // What is read pushes the outputs out of the caches too.
+    return written + Formula::min(read, written) - kStreamedBytes;
   }
 
   const FusionAnalysis &analysis;

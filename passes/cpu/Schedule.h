@@ -10,6 +10,8 @@ struct Sweep {
   llvm::SmallVector<mlir::Operation *> sinks;
   /// Costly values that it leaves in scratch memory for later sweeps.
   Values kept;
+  int cost = 0; ///< For one vector.
+  bool readsHeavily = false;
 
   /// What it must compute at each point.
   Values roots() const;
@@ -56,6 +58,8 @@ Schedule chooseSchedule(const FusionAnalysis &analysis, Sizes &sizes, const Isa 
 void planSweeps(Schedule &schedule, const FusionAnalysis &analysis, int maxKept);
 /// Roughly the instructions that an op takes for one vector, not counting memory accesses.
 int costOf(mlir::Operation *op);
+/// Whether `op` is an access that moves a fair share of the fusion's bytes.
+bool isHeavy(const FusionAnalysis &analysis, mlir::Operation *op);
 /// Whether the fusion overwrites one of its inputs.
 bool writesInPlace(const FusionAnalysis &analysis);
 

@@ -46,6 +46,8 @@ void chooseKept(Schedule &schedule, const FusionAnalysis &analysis, int maxKept)
         kept.insert(&op);
         continue;
       }
+      sweep.cost += costOf(&op);
+      sweep.readsHeavily |= isHeavy(analysis, &op);
       for (Value operand : op.getOperands())
         needed.insert(operand.getDefiningOp());
     }
@@ -65,6 +67,12 @@ int costOf(Operation *op) {
   if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op))
     return 4 * kFunction;
   return isa<arith::ExtFOp, arith::TruncFOp>(op) ? 2 : 1;
+}
+
+bool isHeavy(const FusionAnalysis &analysis, Operation *op) {
+  return isa<expr::ReadOp, expr::WriteOp>(op) &&
+         llvm::any_of(analysis.accesses,
+                      [&](const Access &access) { return access.op == op && access.isHeavy; });
 }
 
 bool writesInPlace(const FusionAnalysis &analysis) {

@@ -57,7 +57,27 @@ module @kept {
 
 // -----
 
-// A cheap one is computed again. In place, its write waits for the last sweep.
+// The next row is fetched during the costliest sweep that reads, not one that uses the kept value.
+// CHECK-LABEL: module @prefetched
+// CHECK: llvm.intr.prefetch
+// CHECK: math.exp
+// CHECK-NOT: prefetch
+// CHECK: return
+module @prefetched {
+  %x = expr.buffer input 0 size 1048576 align 16 : <f32>
+  %y = expr.buffer output 0 size 1048576 align 16 : <f32>
+  expr.fusion 4096 x 256 {
+    %0 = expr.read %x["256*i0<4096> + i1<256>"] : <f32> -> f32
+    %1 = math.exp %0 : f32
+    %2 = expr.fold sum %1 : f32 -> f32
+    %3 = arith.divf %1, %2 : f32
+    expr.write %3, %y["256*i0<4096> + i1<256>"] : f32 -> <f32>
+  }
+}
+
+// -----
+
+// A cheap value is computed again. In place, its write waits for the last sweep.
 // CHECK-LABEL: module @in_place
 // CHECK: kernel.shared_bytes = 0
 // CHECK: math.absf
