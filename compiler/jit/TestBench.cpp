@@ -14,6 +14,8 @@ namespace {
 
 /// A prime, so that rows don't repeat.
 constexpr size_t kSamplePeriod = 65521;
+/// Comparing all of a large output on the host would take far longer than compiling and timing.
+constexpr size_t kComparedBytes = size_t(8) << 20, kWindows = 64;
 constexpr int kMaxRounds = 15, kMinRounds = 3, kSmallRepeats = 8;
 constexpr double kSecondsPerCandidate = 0.1;
 
@@ -146,6 +148,19 @@ void TestBench::bind(const runtime::ExecutableRef &plan) {
 
 void TestBench::launch() { binding.launch(operands, {.stream = stream}, flag); }
 
+std::string TestBench::readBack(const Buffer &output) {
+  std::string bytes(std::min(output.bytes, kComparedBytes), '\0');
+  size_t windows = output.bytes > kComparedBytes ? kWindows : 1, each = bytes.size() / windows;
+  for (size_t i = 0; i < windows; ++i) {
+    // The first starts where the output does and the last ends with it. All start on an element.
+    size_t slack = output.bytes - each,
+           from = i + 1 == windows ? slack : slack / (windows - 1) / 8 * 8 * i;
+    device.download(bytes.data() + i * each, static_cast<char *>(output.memory.get()) + from, each,
+                    stream);
+  }
+  return bytes;
+}
+
 TestBench::Outputs TestBench::run(const runtime::ExecutableRef &plan) {
   bind(plan);
   // Else a candidate that skips an element would pass with the previous one's result.
@@ -154,8 +169,7 @@ TestBench::Outputs TestBench::run(const runtime::ExecutableRef &plan) {
   launch();
   Outputs results;
   for (const Buffer &output : outputs)
-    device.download(results.emplace_back(output.bytes, '\0').data(), output.memory.get(),
-                    output.bytes, stream);
+    results.push_back(readBack(output));
   return results;
 }
 
@@ -183,12 +197,13 @@ std::string TestBench::difference(const Outputs &got, const Outputs &expected) c
     if (got[i] == expected[i])
       continue;
     DType dtype = operands.signature().outputs[i].dtype;
-    int64_t elements = operands.outputs()[i].elements;
+    size_t elements =
+        std::min<size_t>(operands.outputs()[i].elements, got[i].size() / bytesOf(dtype));
     // An integer may come from a float that lies next to a rounding boundary.
     size_t allowed = isFloat(dtype) ? 0 : elements / 1000;
     if (size_t count = countDifferences(got[i], expected[i], dtype); count > allowed)
       return "it disagrees with the default schedule on " + std::to_string(count) + " of the " +
-             std::to_string(elements) + " elements of output " + std::to_string(i);
+             std::to_string(elements) + " elements compared in output " + std::to_string(i);
   }
   return "";
 }

@@ -8,7 +8,7 @@ namespace solder::jit {
 /// reads nor writes the caller's memory.
 class TestBench {
 public:
-  /// The bytes that each output spans.
+  /// The bytes that each output spans, or evenly spread windows of them if they are many.
   using Outputs = std::vector<std::string>;
 
   TestBench(const runtime::Operands &call, runtime::Device &device, runtime::Stream stream);
@@ -27,6 +27,7 @@ private:
 
   runtime::TensorView place(const runtime::Operand &like, DType dtype, Buffer &buffer);
   void fillWithSamples(const Buffer &buffer, DType dtype);
+  std::string readBack(const Buffer &output);
   void bind(const runtime::ExecutableRef &plan);
   void launch();
 

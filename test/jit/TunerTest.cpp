@@ -15,7 +15,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 /// A host device whose kernels are words: "<cost> <value>" adds the cost to its clock, and writes
-/// the value to the first output element.
+/// the value to the last output element.
 class ScriptedDevice final : public runtime::Device {
 public:
   ScriptedDevice() : Device("scripted", {.kind = runtime::Target::Kind::cpu, .model = "A/B 1"}) {}
@@ -35,7 +35,7 @@ private:
     void launch(int64_t /*blocks*/, std::span<const uint64_t> arguments,
                 runtime::Stream /*stream*/) const override {
       clock += cost * 1e-6;
-      *std::bit_cast<float *>(arguments[0]) = value;
+      std::bit_cast<float *>(arguments[0])[arguments[1] - 1] = value;
     }
     double cost = 0;
     float value = 0;
@@ -55,14 +55,16 @@ protected:
   /// Tunes a one-kernel program with these candidates, and gives the schedule that it ends with.
   std::string tuneAmong(const std::vector<std::string> &candidates, const std::string &key = "k") {
     runtime::Operands call(trace.signature);
-    call.update(List{{nullptr, {1, 8}}}, {}, runtime::Operands::Use::describe);
+    call.update(List{{nullptr, {rows, 0}}}, {}, runtime::Operands::Use::describe);
     auto build = [&](const codegen::Request &request) {
       auto forced = request.options.schedules.find(key);
       std::string schedule =
           forced == request.options.schedules.end() ? candidates[0] : forced->second;
       runtime::Plan plan = {device.target(), trace.signature, request.arrangement};
       plan.modules.resize(1);
-      plan.launches = {{.entry = schedule, .arguments = {{Argument::Kind::output}}, .blocks = 1}};
+      plan.launches = {{.entry = schedule,
+                        .arguments = {{Argument::Kind::output}, {Argument::Kind::size, 0, rows}},
+                        .blocks = 1}};
       KernelReport report = {.schedule = schedule, .tuningKey = key, .candidates = candidates};
       return std::make_shared<CompiledPlan>(codegen::Result{plan, {report}}, device);
     };
@@ -77,6 +79,7 @@ protected:
   static inline ScriptedDevice &device = *new ScriptedDevice;
   FreshCaches caches;
   trace::Trace trace = rowSums();
+  int64_t rows = 1;
   std::vector<TuningProgress> steps;
 };
 
@@ -88,6 +91,11 @@ TEST_F(Tuning, TheFastestCandidateThatAgreesWins) {
   EXPECT_NEAR(steps[4].seconds, 7e-6, 1e-12);
   EXPECT_EQ(steps[5].done, steps[5].total);
   EXPECT_EQ(steps[5].best, "5 1.00001");
+}
+
+TEST_F(Tuning, ALargeOutputIsComparedUpToItsEnd) {
+  rows = 2500001;
+  EXPECT_EQ(tuneAmong({"10 1", "1 1e6", "5 1"}), "5 1");
 }
 
 TEST_F(Tuning, ANarrowWinKeepsTheHeuristics) {
