@@ -73,7 +73,8 @@ void inferSlice(Node &node, const Attributes &attributes, SizeRules &sizes) {
   if (isFromEnd(stop, sizes))
     stop = size + stop;
   else
-    stop = stop == kMaxElements ? size : Formula::min(stop, size);
+    // The lesser of the two, in terms that cancel against `x[stop:]` when the pieces are joined.
+    stop = stop == kMaxElements ? size : size - atLeastZero(size - stop);
   int64_t step = std::min(attributes.step, kMaxElements);
   size = Formula::ceilDiv(atLeastZero(stop - start), step);
   node.start = size == 0 ? 0 : start;

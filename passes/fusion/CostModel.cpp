@@ -40,6 +40,11 @@ int parametersOf(const Formulas &shape) {
   return 1 + 2 * int(llvm::count_if(shape, [](const Formula &size) { return !size.isConstant(); }));
 }
 
+int maxReshapes(Value tensor) {
+  int64_t count = countOf(tensor).asConstant().value_or(INT32_MAX);
+  return std::clamp(60 / int(llvm::Log2_64_Ceil(count + 2)) - 1, 1, 4);
+}
+
 bool isWorthStoring(int cost, int times) {
   // Four bytes written and read again, and a launch.
   constexpr int kStoreCost = 120;

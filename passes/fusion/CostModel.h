@@ -15,8 +15,9 @@ int parametersOf(const expr::Formulas &shape);
 inline constexpr int kMaxValueCost = 600, kMaxKernelCost = 2400;
 inline constexpr int kMaxValueParameters = 64, kMaxKernelParameters = 192;
 inline constexpr int kMaxFolds = 16;
-/// Reshapes that may not cancel, on one path. Each multiplies the size of the address formulas.
-inline constexpr int kMaxReshapes = 4;
+/// How many reshapes that don't cancel one path to `tensor` may have. Each multiplies the length of
+/// the address formulas, and their coefficients by up to the number of elements.
+int maxReshapes(mlir::Value tensor);
 
 /// Whether computing a value `times` times costs more than storing it and reading it back.
 bool isWorthStoring(int cost, int times);

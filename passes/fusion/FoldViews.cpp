@@ -1,5 +1,6 @@
 #include "dialects/expr/ExprOps.h"
 #include "passes/Passes.h"
+#include "passes/fusion/Placement.h"
 
 using namespace mlir;
 using namespace solder::expr;
@@ -9,20 +10,20 @@ namespace solder {
 #include "passes/Passes.h.inc"
 namespace {
 
-/// Reshapes with transposes between them don't cancel, and their formulas grow exponentially.
-bool isSmall(const Formulas &index) {
-  constexpr int kMaxAtoms = 48;
-  int atoms = 0;
-  for (const Formula &formula : index)
-    formula.walk([&](const Atom &atom) { atoms += atom.variables != 0; });
-  return atoms <= kMaxAtoms;
+/// Reshapes with a transpose between them don't cancel. Their quotients nest, and the formulas and
+/// their coefficients grow exponentially.
+bool hasNestedQuotient(const Formula &formula) {
+  bool found = false;
+  formula.walk([&](const Atom &atom) { found |= fusion::hasQuotient(atom.lhs); });
+  return found;
 }
 
 struct FoldViews : impl::FoldViewsBase<FoldViews> {
   void runOnOperation() override {
     for (ViewOp view : getOperation().getOps<ViewOp>()) {
       if (auto inner = view.getSource().getDefiningOp<ViewOp>(); inner && !inner.getPositions()) {
-        if (Formulas index = substitute(inner.getIndex(), view.getIndex()); isSmall(index)) {
+        if (Formulas index = substitute(inner.getIndex(), view.getIndex());
+            llvm::none_of(index, hasNestedQuotient)) {
           view.setIndex(index);
           view.getSourceMutable().assign(inner.getSource());
         }

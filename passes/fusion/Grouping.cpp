@@ -35,6 +35,8 @@ struct Facts {
   bool isClosed = false;
   Leaves leaves;
   int cost = 0, reshapes = 0;
+  /// The last reshape on the way here divides its index, and nothing has reordered that since.
+  bool isSplit = false;
 };
 
 Group *resolve(Group *group) {
@@ -75,7 +77,8 @@ public:
       if (auto home = result.homes.find(&op); home != result.homes.end()) {
         Group *group = resolve(home->second.group);
         own = {group->folds > 0 ? llvm::hash_value(group) : llvm::hash_value(group->stage)};
-      } else if (isa<MapOp, ConcatOp>(op) && isWorthStoring(facts[value].cost, int(own.size()))) {
+      } else if (facts.contains(value) && !isa<LoadOp>(op) &&
+                 isWorthStoring(facts[value].cost, int(own.size()))) {
         cuts[value] = kRecompute;
         own = {llvm::hash_value(&op)};
       }
@@ -106,7 +109,7 @@ private:
     } else if (isPlainView(value)) {
       Value source = op->getOperand(0);
       Facts known = factsOf(source);
-      if (known.reshapes > kMaxReshapes)
+      if (factsOf(value).reshapes > maxReshapes(value))
         cut(source, kTooLong, /*throughViews=*/false);
       else if (!known.group && isWorthStoring(known.cost, cast<ViewOp>(op), sizes))
         cut(source, kRecompute);
@@ -141,12 +144,11 @@ private:
     Facts source = factsOf(view.getSource());
     Formulas index = view.getIndex();
     source.row = substitute(source.row, index);
-    source.reshapes += llvm::any_of(index, [](const Formula &formula) {
-      return llvm::any_of(formula.terms(), [](const Formula::Term &term) {
-        return term.factors.front()->variables != 0 &&
-               term.factors.front()->kind != Atom::Kind::variable;
-      });
-    });
+    // Reshapes cancel one another, unless elements were reordered in between.
+    Formulas shape = shapeOf(view);
+    bool reorders = linearize(index, shapeOf(view.getSource())) != linearize(indexOf(shape), shape);
+    source.reshapes += reorders && source.isSplit;
+    source.isSplit = llvm::any_of(index, hasQuotient) || (source.isSplit && !reorders);
     return source;
   }
 
@@ -194,6 +196,7 @@ private:
       own.stage = std::max(own.stage, operand.stage);
       own.leaves.set_union(operand.leaves);
       own.reshapes = std::max(own.reshapes, operand.reshapes);
+      own.isSplit |= operand.isSplit;
       // Each user pays its share of an operand, so a diamond isn't counted twice.
       shares += operand.cost / usesOf(value);
       deepest = std::max(deepest, operand.cost);

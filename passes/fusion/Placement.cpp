@@ -47,6 +47,14 @@ std::optional<Formulas> place(const Formulas &shape, const Formula &row, const S
   return std::nullopt;
 }
 
+bool hasQuotient(const Formula &formula) {
+  return llvm::any_of(formula.terms(), [](const Formula::Term &term) {
+    return llvm::any_of(term.factors, [](const AtomRef &x) {
+      return x->kind == Atom::Kind::quotient && x->variables != 0;
+    });
+  });
+}
+
 Formulas reducedShape(ReduceOp reduce) {
   Formulas shape = shapeOf(reduce.getSource()), reduced;
   for (int axis : reduce.getAxes())

@@ -17,6 +17,9 @@ struct Space {
 std::optional<expr::Formulas> place(const expr::Formulas &shape, const Formula &row,
                                     const Space &space);
 
+/// Whether a variable is divided in `formula`, as where a reshape splits an axis.
+bool hasQuotient(const Formula &formula);
+
 /// The sizes of a reduction's reduced axes.
 expr::Formulas reducedShape(expr::ReduceOp reduce);
 /// The index into a reduction's source, from the index into its result and the position along its

@@ -74,6 +74,7 @@ Value expand(Operation *op, FastMathFlags flags) {
     return approx(Function::sqrt, x);
   if (isa<math::TanhOp>(op) && isCoarse)
     return fastTanh(x);
+  // Only a combiner marks a division `afn` without `arcp`, and its divisors are counts.
   if (isa<arith::DivFOp>(op) && flags != FastMathFlags::none)
     return fastQuotient(x, {b, op->getOperand(1)}, /*isInRange=*/flags == FastMathFlags::afn);
   return {};

@@ -80,7 +80,7 @@ private:
     State totals;
     divideRow({0});
     forEachSum([&](AccumulateOp sum, Frame &, size_t) {
-      totals.push_back(Scalar::real(b, sum.getValue().getType(), 0));
+      totals.push_back(Combiner(Reduction::sum, sum.getValue().getType(), {}).identity(b).front());
     });
     Formula trips = Formula::ceilDiv(traits.rows - place.tile, traits.slots);
     totals = index.loop(trips, totals, [&](const Formula &trip, ValueRange before) {

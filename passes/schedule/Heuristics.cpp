@@ -106,7 +106,7 @@ Schedule Scheduler::proposeElementwise() {
       schedule.stage = 1;
       // Reads gain more from long lines than writes do.
       schedule.depth = sizes.hint(axis->extent) % 128 == 0 ? 2 : 1;
-      schedule.unroll = std::max(1, 2 / schedule.depth * traits->vector / schedule.rows);
+      schedule.unroll = std::clamp(2 / schedule.depth * traits->vector / schedule.rows, 1, 4);
       return schedule;
     }
   } else if (std::optional<Digit> pieces = traits->shortAxis();

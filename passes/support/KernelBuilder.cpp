@@ -98,6 +98,8 @@ Type indexTypeFor(expr::FusionOp fusion, Sizes &sizes) {
   for (Operation &op : *fusion.getBody()) {
     for (const Formula &formula : formulasOf(&op)) {
       add(formula);
+      // Accesses and comparisons compute this part alone.
+      add(formula - formula.constantTerm());
       formula.walk([&](const Atom &atom) {
         if (atom.kind == Atom::Kind::quotient && atom.variables != 0) {
           add(atom.lhs);

@@ -54,7 +54,9 @@ int64_t Sizes::hint(const Formula &size, int64_t floor) const {
 
 bool Sizes::atMost(const Formula &size, int64_t bound) {
   bool holds = hint(size) <= bound;
-  guard(holds ? bound - size : size - bound - 1);
+  // A size that overflows can't be checked at run time, and is as large as any.
+  if (size.evaluate(symbols))
+    guard(holds ? bound - size : size - bound - 1);
   return holds;
 }
 

@@ -152,11 +152,11 @@ Formula divideRest(const Formula &rest, const Formula &divisor) {
       !rest.isConstant() && range.low / divisor == range.high / divisor)
     return range.low / divisor;
 
-  // (a / b + c) / d is (a + c * b) / (b * d).
+  // (a / b + c) / d is (a + c * b) / (b * d). With a variable in c, magnitudes would compound.
   for (const Term &term : rest.terms()) {
     const AtomRef &inner = term.factors.front();
     if (term.coefficient == 1 && term.factors.size() == 1 && inner->kind == Atom::Kind::quotient &&
-        (inner->variables != 0 || rest.variables() == 0) &&
+        (rest - Formula(inner)).variables() == 0 &&
         (inner->rhs.isConstant() || inner->variables != 0))
       return (inner->lhs + (rest - Formula(inner)) * inner->rhs) / (inner->rhs * divisor);
   }
