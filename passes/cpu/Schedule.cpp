@@ -78,6 +78,8 @@ private:
     const bool isWide = llvm::any_of(analysis.accesses, [](const Access &access) {
       return access.isHeavy && access.bytes == 8;
     });
+    if (extent == 1) // There is no variable for lanes to differ in.
+      return 1;
     if (int lanes = 0; !forced("width").getAsInteger(10, lanes) && lanes > 0 &&
                        lanes <= kMaxLanes && llvm::isPowerOf2_32(lanes))
       return lanes;

@@ -148,3 +148,18 @@ module @take {
     expr.write %1, %y["i0<4>"] : f32 -> <f32>
   }
 }
+
+// -----
+
+// One element is a scalar, whatever width is asked for.
+// CHECK-LABEL: module @single
+// CHECK-NOT: vector
+// CHECK: llvm.store
+module @single {
+  %x = expr.buffer input 0 size 1 align 16 : <f32>
+  %y = expr.buffer output 0 size 1 align 16 : <f32>
+  expr.fusion 1 x 1 attributes {solder.schedule = "width:8"} {
+    %0 = expr.read %x[0] : <f32> -> f32
+    expr.write %0, %y[0] : f32 -> <f32>
+  }
+}
