@@ -76,6 +76,19 @@
 // GATHER-NEXT: math.exp
 // GATHER-NOT: expr.fusion
 
+// Left in one address, these reshapes' coefficients would overflow.
+// RUN: %import %t/shuffled.json | %fuse | FileCheck %s --check-prefix=SHUFFLED
+// SHUFFLED: it would take too long to compile
+// SHUFFLED: expr.fusion
+
+// Each step would double the reads.
+// RUN: %import %t/jumps.json | %fuse | FileCheck %s --check-prefix=JUMPS
+// JUMPS: recomputing a shared value costs more than storing it
+
+// RUN: %import %t/roll.json | %fuse | FileCheck %s --check-prefix=ROLL
+// ROLL: expr.fusion "s0" x 1
+// ROLL-NOT: expr.fusion
+
 // RUN: %import %t/shared.json | %fuse | FileCheck %s --check-prefix=SHARED
 // SHARED: recomputing a shared value costs more than storing it
 // SHARED: math.tan
@@ -149,6 +162,35 @@
             {"name": "i", "dtype": "i64", "shape": [4]}],
  "ops": [{"out": "e", "op": "exp", "args": ["x"]},
          {"out": "y", "op": "take", "args": ["e", "i"], "axis": 0}]}
+
+//--- shuffled.json
+{"version": 1, "outputs": ["r2"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": ["m", "n"]}],
+ "ops": [{"out": "t0", "op": "permute_dims", "args": ["x"], "axes": [1, 0]},
+         {"out": "r0", "op": "reshape", "args": ["t0"], "shape": ["m", "n"]},
+         {"out": "t1", "op": "permute_dims", "args": ["r0"], "axes": [1, 0]},
+         {"out": "r1", "op": "reshape", "args": ["t1"], "shape": ["m", "n"]},
+         {"out": "t2", "op": "permute_dims", "args": ["r1"], "axes": [1, 0]},
+         {"out": "r2", "op": "reshape", "args": ["t2"], "shape": ["m", "n"]}]}
+
+//--- jumps.json
+{"version": 1, "outputs": ["j7"],
+ "inputs": [{"name": "x", "dtype": "i64", "shape": [100]}],
+ "ops": [{"out": "j0", "op": "take", "args": ["x", "x"], "axis": 0},
+         {"out": "j1", "op": "take", "args": ["j0", "j0"], "axis": 0},
+         {"out": "j2", "op": "take", "args": ["j1", "j1"], "axis": 0},
+         {"out": "j3", "op": "take", "args": ["j2", "j2"], "axis": 0},
+         {"out": "j4", "op": "take", "args": ["j3", "j3"], "axis": 0},
+         {"out": "j5", "op": "take", "args": ["j4", "j4"], "axis": 0},
+         {"out": "j6", "op": "take", "args": ["j5", "j5"], "axis": 0},
+         {"out": "j7", "op": "take", "args": ["j6", "j6"], "axis": 0}]}
+
+//--- roll.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": ["n"]}],
+ "ops": [{"out": "a", "op": "slice", "args": ["x"], "axis": 0, "start": 1, "stop": null},
+         {"out": "b", "op": "slice", "args": ["x"], "axis": 0, "start": 0, "stop": 1},
+         {"out": "y", "op": "concat", "args": ["a", "b"], "axis": 0}]}
 
 //--- shared.json
 {"version": 1, "outputs": ["y"],

@@ -16,6 +16,16 @@
 // RUN: %import %t/huge.json | %fuse --choose-schedules --emit-kernels | FileCheck %s --check-prefix=HUGE
 // HUGE: kernel.load {{.*}} <i8, global>, i64
 
+// The address fits 32 bits, but not without its constant.
+// RUN: %import %t/padded.json | %fuse --choose-schedules --emit-kernels | FileCheck %s --check-prefix=PADDED
+// PADDED: kernel.load {{.*}} <i8, global>, i64
+
+// Column sums ride along in the loop over rows.
+// RUN: solder dump %t/counts.json --stage=kernel | FileCheck %s --check-prefix=COUNTS
+// COUNTS: scf.for {{.*}} -> (i64, i64
+// COUNTS: kernel.prefetch
+// COUNTS: kernel.warp_reduce
+
 // Each lane takes both pieces, so no load is masked.
 // RUN: %import %t/rope.json | %fuse --choose-schedules --emit-kernels | FileCheck %s --check-prefix=PIECES
 // PIECES: depth:2
@@ -62,6 +72,18 @@
 {"version": 1, "outputs": ["y"],
  "inputs": [{"name": "x", "dtype": "u8", "shape": [8589934592]}],
  "ops": [{"out": "y", "op": "bitwise_invert", "args": ["x"]}]}
+
+//--- padded.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "u8", "shape": [1200, 1000000]}],
+ "ops": [{"out": "a", "op": "slice", "args": ["x"], "axis": 1, "start": 0, "stop": 1},
+         {"out": "y", "op": "pad", "args": ["a"], "axis": 0, "before": 1200, "after": 0, "value": 0}]}
+
+//--- counts.json
+{"version": 1, "outputs": ["r", "c"],
+ "inputs": [{"name": "x", "dtype": "i64", "shape": [8192, 256]}],
+ "ops": [{"out": "r", "op": "sum", "args": ["x"], "axes": [1]},
+         {"out": "c", "op": "sum", "args": ["x"], "axes": [0]}]}
 
 //--- rope.json
 {"version": 1, "outputs": ["y"],
