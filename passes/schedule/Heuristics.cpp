@@ -47,9 +47,14 @@ void Scheduler::exposeAlignment(FusionOp fusion) {
     wanted.push_back(digits.front().extent);
   if (auto axis = traits->isElementwise() ? traits->transposedAxis() : std::nullopt)
     wanted.push_back(axis->extent);
-  for (const Access &access : traits->accesses)
+  // The terms of all the addresses in one formula, so that the fusion is rewritten only once. Each
+  // address gets a variable of its own, so that no terms cancel.
+  Formula addresses;
+  for (auto [number, access] : llvm::enumerate(traits->accesses))
     if (access.isHeavy && (traits->isElementwise() || traits->of(access.op).column))
-      wanted.push_back(access.address - access.address.constantTerm());
+      addresses = addresses + (access.address - access.address.constantTerm()) *
+                                  Formula::variable(int(number), 2);
+  wanted.push_back(addresses);
   for (const Formula &size : wanted)
     sizes.exposeMultiple(fusion, size, traits->vector, orLess);
   traits = std::make_unique<Traits>(fusion, sizes);

@@ -1,5 +1,7 @@
 #include "passes/support/Sizes.h"
 
+#include <unordered_map>
+
 using namespace mlir;
 
 namespace solder {
@@ -77,6 +79,7 @@ int64_t Sizes::bucket(const Formula &size, int64_t floor, int64_t ceiling) {
 void Sizes::exposeMultiple(Operation *scope, const Formula &size, int64_t factor, bool orLess) {
   if (size.constantTerm() % factor != 0)
     return;
+  std::unordered_map<Formula, int64_t> multiples;
   for (const Formula::Term &term : size.terms()) {
     int64_t needed = factor / std::gcd(term.coefficient, factor);
     // Later symbols belong to inner axes, whose sizes tend to stay put between calls.
@@ -91,12 +94,19 @@ void Sizes::exposeMultiple(Operation *scope, const Formula &size, int64_t factor
     if (known == 1 || (known < needed && !orLess))
       continue;
     guard(Formula(atom) % known * -1);
-    Formula multiple = Formula(atom) / known * known;
-    expr::rewriteFormulas(scope, [&](const Formula &formula) {
-      return formula.substitute(
-          [&](const Atom &x) { return x == *atom ? std::optional(multiple) : std::nullopt; });
-    });
+    int64_t &largest = multiples[Formula(atom)];
+    largest = std::max(largest, known);
   }
+  if (multiples.empty())
+    return;
+  expr::rewriteFormulas(scope, [&](const Formula &formula) {
+    return formula.substitute([&](const Atom &x) -> std::optional<Formula> {
+      for (const auto &[atom, known] : multiples)
+        if (*atom.asAtom() == x)
+          return atom / known * known;
+      return std::nullopt;
+    });
+  });
 }
 
 runtime::Target targetOf(ModuleOp module) {

@@ -164,14 +164,16 @@
          {"out": "y", "op": "take", "args": ["e", "i"], "axis": 0}]}
 
 //--- shuffled.json
-{"version": 1, "outputs": ["r2"],
+{"version": 1, "outputs": ["r3"],
  "inputs": [{"name": "x", "dtype": "f32", "shape": ["m", "n"]}],
  "ops": [{"out": "t0", "op": "permute_dims", "args": ["x"], "axes": [1, 0]},
          {"out": "r0", "op": "reshape", "args": ["t0"], "shape": ["m", "n"]},
          {"out": "t1", "op": "permute_dims", "args": ["r0"], "axes": [1, 0]},
          {"out": "r1", "op": "reshape", "args": ["t1"], "shape": ["m", "n"]},
          {"out": "t2", "op": "permute_dims", "args": ["r1"], "axes": [1, 0]},
-         {"out": "r2", "op": "reshape", "args": ["t2"], "shape": ["m", "n"]}]}
+         {"out": "r2", "op": "reshape", "args": ["t2"], "shape": ["m", "n"]},
+         {"out": "t3", "op": "permute_dims", "args": ["r2"], "axes": [1, 0]},
+         {"out": "r3", "op": "reshape", "args": ["t3"], "shape": ["m", "n"]}]}
 
 //--- jumps.json
 {"version": 1, "outputs": ["j7"],
