@@ -148,7 +148,7 @@ private:
       return 1;
     if (!isScattered(stride) && !access.isWrite)
       return 2.0 * double(stride->constantTerm());
-    return lanes * (access.isHeavy ? 2 : 1) * (access.isWrite ? 2 : 1) * (stride ? 1 : 1.5);
+    return lanes * (access.isHeavy ? 3 : 1) * (access.isWrite ? 2 : 1) * (stride ? 1 : 1.5);
   }
 
   /// Roughly the instructions for one row.

@@ -5,12 +5,14 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 
 namespace solder::runtime::cpu {
 namespace {
 
+/// `count` is a whole number of vectors.
 template <typename T> using Mapper = void(void *function, T *values, int64_t count);
 
 /// One of libmvec's instruction sets.
@@ -25,21 +27,13 @@ template <typename T> struct Variant {
 #define SOLDER_MAPPER(name, isa, bytes)                                                            \
   template <typename T, int Arity>                                                                 \
   __attribute__((target(isa))) void name(void *function, T *values, int64_t count) {               \
-    typedef T Vector __attribute__((vector_size(bytes))); /* NOLINT(modernize-use-using) */        \
-    constexpr int64_t lanes = (bytes) / sizeof(T);                                                 \
-    for (int64_t at = 0; at < count; at += lanes) {                                                \
-      const auto move = [&](void *to, const void *from) {                                          \
-        if (at + lanes <= count)                                                                   \
-          std::memcpy(to, from, bytes);                                                            \
-        else                                                                                       \
-          std::memcpy(to, from, (count - at) * sizeof(T));                                         \
-      };                                                                                           \
-      Vector x = Vector{} + 1, y = x;                                                              \
-      move(&x, values + at);                                                                       \
-      if (Arity == 2)                                                                              \
-        move(&y, values + count + at);                                                             \
+    typedef T Vector __attribute__((vector_size(bytes)));                                          \
+    for (int64_t at = 0; at < count; at += (bytes) / sizeof(T)) {                                  \
+      Vector x, y;                                                                                 \
+      std::memcpy(&x, values + at, bytes);                                                         \
+      std::memcpy(&y, values + (Arity - 1) * count + at, bytes);                                   \
       x = reinterpret_cast<Vector (*)(Vector, Vector)>(function)(x, y);                            \
-      move(values + at, &x);                                                                       \
+      std::memcpy(values + at, &x, bytes);                                                         \
     }                                                                                              \
   }
 SOLDER_MAPPER(mapAvx512, "avx512f", 64)
@@ -71,8 +65,10 @@ public:
   }
 
   template <typename Scalar> void map(T *values, int64_t count, Scalar *scalar) const {
-    if (address)
+    if (address && count * sizeof(T) % variant.bytes == 0)
       variant.map(address, values, count);
+    else if (address)
+      mapPadded(values, count);
     else if constexpr (Arity == 1)
       std::transform(values, values + count, values, scalar);
     else
@@ -80,6 +76,20 @@ public:
   }
 
 private:
+  void mapPadded(T *values, int64_t count) const {
+    constexpr size_t kMaxBytes = 64;
+    const auto lanes = static_cast<int64_t>(variant.bytes / sizeof(T));
+    std::array<T, Arity * kMaxBytes / sizeof(T)> padded;
+    for (int64_t at = 0; at < count; at += lanes) {
+      const int64_t length = std::min(lanes, count - at);
+      padded.fill(1);
+      for (int operand = 0; operand < Arity; ++operand)
+        std::copy_n(values + operand * count + at, length, &padded[operand * lanes]);
+      variant.map(address, padded.data(), lanes);
+      std::copy_n(padded.data(), length, values + at);
+    }
+  }
+
   Variant<T> variant;
   void *address = nullptr;
 };
