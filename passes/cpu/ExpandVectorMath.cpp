@@ -122,8 +122,8 @@ private:
     APFloat bound(0.0);
     if (matchPattern(Value(y), m_ConstantFloat(&bound)) && !bound.isNaN())
       return select(beats(y, x), y, x);
-    return select(x != x, x.like(std::nan("")),
-                  select(beats(x, y), x, y)); // NOLINT(misc-redundant-expression)
+    // NOLINTNEXTLINE(misc-redundant-expression): the test for NaN.
+    return select(x != x, x.like(std::nan("")), select(beats(x, y), x, y));
   }
 
   Value word(int bits, int value) {

@@ -3,6 +3,8 @@
 
 #include "passes/cpu/Schedule.h"
 
+#include <llvm/ADT/StringExtras.h>
+
 using namespace mlir;
 using solder::expr::FusionOp;
 
