@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mlir/Conversion/LLVMCommon/Pattern.h>
+#include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 
 namespace solder::gpu {
 
