@@ -43,6 +43,7 @@ Scalar clamp(const Scalar &x, double low, double high) {
   return select(x.like(high) < above, x.like(high), above);
 }
 
+Scalar isNan(const Scalar &x) { return x != x; } // NOLINT(misc-redundant-expression)
 Scalar shiftedLeft(const Scalar &x, int bits) { return apply<arith::ShLIOp>(x, x.like(bits)); }
 Scalar shiftedRight(const Scalar &x, int bits) { return apply<arith::ShRSIOp>(x, x.like(bits)); }
 
@@ -122,8 +123,7 @@ private:
     APFloat bound(0.0);
     if (matchPattern(Value(y), m_ConstantFloat(&bound)) && !bound.isNaN())
       return select(beats(y, x), y, x);
-    // NOLINTNEXTLINE(misc-redundant-expression): the test for NaN.
-    return select(x != x, x.like(std::nan("")), select(beats(x, y), x, y));
+    return select(isNan(x), x.like(std::nan("")), select(beats(x, y), x, y));
   }
 
   Value word(int bits, int value) {
@@ -236,8 +236,7 @@ private:
   Scalar roundedBits(const Scalar &x) {
     const Scalar bits = x.bitcast(b.getI32Type());
     const Scalar rounded = bits + bits.like(0x7fff) + (shiftedRight(bits, 16) & bits.like(1));
-    const Scalar kept =
-        select(x == x, rounded, bits.like(0x7fc00000)); // NOLINT(misc-redundant-expression)
+    const Scalar kept = select(isNan(x), bits.like(0x7fc00000), rounded);
     return shiftedRight(kept, 16).to(b.getI16Type());
   }
 
