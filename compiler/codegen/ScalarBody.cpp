@@ -38,9 +38,9 @@ Scalar flooredRemainder(const Scalar &x, const Scalar &y) {
 Scalar floorDivide(const Scalar &x, const Scalar &y) {
   if (x.isFloat()) {
     // Through the exact remainder, since x / y may round up to the next integer.
-    Scalar rest = x % y, plain = x / y, quotient = (x - rest) / y;
+    Scalar rest = x % y, plain = x / y, quotient = apply<math::RoundEvenOp>((x - rest) / y);
     quotient = select(needsCorrection(rest, y), quotient - x.like(1), quotient);
-    Scalar whole = apply<math::CopySignOp>(apply<math::RoundEvenOp>(quotient), plain);
+    Scalar whole = apply<math::CopySignOp>(quotient, plain);
     return select(y == y.like(0), plain, whole);
   }
   Scalar divisor = safeDivisor(y), quotient = x / divisor;

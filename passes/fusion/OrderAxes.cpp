@@ -10,13 +10,18 @@ namespace solder {
 namespace {
 
 /// Renumbers the points along `variable` so that its axes run in the memory order of one access:
-/// the largest write in an elementwise fusion, else the largest access.
+/// the largest write in an elementwise fusion, else the largest access for the rows, and for
+/// the columns the first that covers a row.
 void order(FusionOp fusion, int variable, const Sizes &sizes) {
   FusionAnalysis analysis(fusion, sizes);
   SmallVector<Digit> digits = analysis.digitsOf(variable);
   if (digits.size() < 2)
     return;
   const Access &guide = *std::ranges::max_element(analysis.accesses, {}, [&](const Access &x) {
+    // The order along a row decides its bits, so that must not depend on the number of rows.
+    int64_t share = std::min(x.traffic / x.bytes, sizes.hint(fusion.getColumns(), 2));
+    if (variable == FusionOp::kColumn)
+      return std::pair(analysis.of(x.op).column, share);
     return std::pair(x.isWrite && analysis.folds.empty(), x.traffic);
   });
   auto key = [&](const Digit &digit) {

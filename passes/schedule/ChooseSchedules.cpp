@@ -20,6 +20,8 @@ struct ChooseSchedules : impl::ChooseSchedulesBase<ChooseSchedules> {
     for (auto fusion : getOperation().getOps<expr::FusionOp>()) {
       if (fusion->hasAttr(kScheduleAttr))
         continue;
+      if (batchInvariant)
+        fusion->setAttr(schedule::kInvariantAttr, b.getUnitAttr());
       schedule::Scheduler scheduler(fusion, sizes, {crossBlock, batchInvariant});
       // The key must not depend on rewrites that a schedule has led to.
       auto earlier = fusion->getAttrOfType<StringAttr>(kTuningKeyAttr);

@@ -32,6 +32,9 @@ Traits::Traits(FusionOp fusion, const Sizes &sizes)
     : FusionAnalysis(fusion, sizes), rows(fusion.getRows()), columns(fusion.getColumns()) {
   if (auto count = fusion->getAttrOfType<FormulaAttr>("slots"))
     slots = int(count.getValue().constantTerm());
+  // With few rows a weight is as large as the data, so here it always counts as data.
+  for (Access &access : accesses)
+    access.isHeavy |= !folds.empty() && fusion->hasAttr(kInvariantAttr);
   for (FoldOp fold : folds) {
     phases = std::max(phases, of(fold.getOperation()).phase + 1);
     Type type = fold.getValue().getType();

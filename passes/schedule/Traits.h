@@ -4,6 +4,9 @@
 
 namespace solder::schedule {
 
+/// Marks a fusion whose traits must not depend on its number of rows.
+inline constexpr llvm::StringLiteral kInvariantAttr = "solder.batch_invariant";
+
 /// What the GPU heuristics and the emitters both need to know of a fusion.
 class Traits : public FusionAnalysis {
 public:

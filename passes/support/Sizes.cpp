@@ -1,7 +1,5 @@
 #include "passes/support/Sizes.h"
 
-#include <unordered_map>
-
 using namespace mlir;
 
 namespace solder {
@@ -79,31 +77,38 @@ int64_t Sizes::bucket(const Formula &size, int64_t floor, int64_t ceiling) {
 void Sizes::exposeMultiple(Operation *scope, const Formula &size, int64_t factor, bool orLess) {
   if (size.constantTerm() % factor != 0)
     return;
-  std::unordered_map<Formula, int64_t> multiples;
+  // One size of each term, with what the term's coefficient already contributes. Later symbols
+  // belong to inner axes, whose sizes tend to stay put between calls.
+  std::vector<std::pair<Formula, int64_t>> parts;
+  int64_t known = factor;
   for (const Formula::Term &term : size.terms()) {
-    int64_t needed = factor / std::gcd(term.coefficient, factor);
-    // Later symbols belong to inner axes, whose sizes tend to stay put between calls.
-    auto found = std::ranges::find_if(term.factors.rbegin(), term.factors.rend(),
-                                      [](const AtomRef &x) { return x->variables == 0; });
-    if (needed == 1 || found == term.factors.rend())
+    if (term.factors.back()->variables != 0)
       continue;
-    AtomRef atom = *found;
-    int64_t known = std::gcd(hint(Formula(atom)), needed);
-    if (known < needed)
-      guard(Formula(atom) % (orLess ? 2 * known : needed) - 1);
-    if (known == 1 || (known < needed && !orLess))
-      continue;
-    guard(Formula(atom) % known * -1);
-    int64_t &largest = multiples[Formula(atom)];
-    largest = std::max(largest, known);
+    int64_t given = std::gcd(term.coefficient, factor);
+    parts.emplace_back(Formula(term.factors.back()), given);
+    known = std::gcd(known, given * std::gcd(hint(parts.back().first), factor));
   }
-  if (multiples.empty())
+  // One decision for the whole formula, or the plans would multiply with each symbol.
+  if (known < factor) {
+    int64_t better = orLess ? 2 * known : factor;
+    Formula remainders;
+    for (const auto &[atom, given] : parts)
+      remainders = remainders + atom % std::max<int64_t>(better / given, 1);
+    guard(remainders - 1);
+    if (!orLess)
+      return;
+  }
+  std::erase_if(parts, [&](const auto &part) { return part.second >= known; });
+  if (parts.empty())
     return;
+  std::ranges::sort(parts, {}, [](const auto &part) { return part.second; });
+  for (const auto &[atom, given] : parts)
+    guard(atom % (known / given) * -1);
   expr::rewriteFormulas(scope, [&](const Formula &formula) {
     return formula.substitute([&](const Atom &x) -> std::optional<Formula> {
-      for (const auto &[atom, known] : multiples)
+      for (const auto &[atom, given] : parts)
         if (*atom.asAtom() == x)
-          return atom / known * known;
+          return atom / (known / given) * (known / given);
       return std::nullopt;
     });
   });

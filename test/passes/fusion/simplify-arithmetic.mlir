@@ -14,6 +14,10 @@
 // DIVIDE: arith.divf {{.*}} fastmath<arcp>
 // DIVIDE-NOT: fastmath
 
+// RUN: %import %t/floored.json | solder-opt --fold-views --cse --simplify-arithmetic | FileCheck %s --check-prefix=FLOORED
+// FLOORED: %[[EXACT:.*]] = arith.divf %{{[0-9]+}}, %arg1 : f32
+// FLOORED-NEXT: math.roundeven %[[EXACT]]
+
 // RUN: %import %t/widths.json | solder-opt --fold-views --cse --simplify-arithmetic | FileCheck %s --check-prefix=COARSE
 // COARSE: math.exp {{.*}} fastmath<afn>
 // COARSE-NOT: fastmath
@@ -35,6 +39,12 @@
          {"out": "f", "op": "floor", "args": ["b"]},
          {"out": "c", "op": "divide", "args": ["x", 5.0]},
          {"out": "i", "op": "astype", "args": ["c"], "dtype": "i32"}]}
+
+//--- floored.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [8]},
+            {"name": "w", "dtype": "f32", "shape": [8]}],
+ "ops": [{"out": "y", "op": "floor_divide", "args": ["x", "w"]}]}
 
 //--- widths.json
 {"version": 1, "outputs": ["y", "z"],

@@ -18,6 +18,16 @@
 // RUN: %import %t/long.json --arch=sm_80 | %fuse --choose-schedules | FileCheck %s --check-prefix=AMPERE
 // AMPERE: solder.schedule = "{{.*}}parts:1 {{.*}}keep:shared
 
+// One row gets the schedule that many get, though its weights are as large as it is.
+// RUN: %import %t/weights.json | %fuse --choose-schedules=batch-invariant | FileCheck %s --check-prefix=INVARIANT
+// INVARIANT: solder.schedule = "lanes:columns rows:1 columns:4 depth:1 threads:512 groups:1 unroll:2 parts:1
+
+// RUN: %import %t/batch.json | %fuse --choose-schedules=batch-invariant | FileCheck %s --check-prefix=INVARIANT
+
+// One odd piece is enough, whichever it is.
+// RUN: %import %t/ragged.json -s m=8 -s n=7 | %fuse --choose-schedules | FileCheck %s --check-prefix=RAGGED
+// RAGGED: solder.guards = #expr.formulas<["s0 + s1 - {{.*}} - 1"
+
 // RUN: %import %t/odd.json | %fuse --choose-schedules | FileCheck %s --check-prefix=ODD
 // ODD: solder.schedule = "{{.*}}stage:1
 
@@ -57,6 +67,27 @@
          {"out": "e", "op": "exp", "args": ["d"]},
          {"out": "s", "op": "sum", "args": ["e"], "axes": [1], "keepdims": true},
          {"out": "y", "op": "divide", "args": ["e", "s"]}]}
+
+//--- weights.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [1, 4096]},
+            {"name": "w", "dtype": "f32", "shape": [4096]}],
+ "ops": [{"out": "p", "op": "multiply", "args": ["x", "w"]},
+         {"out": "y", "op": "sum", "args": ["p"], "axes": [1]}]}
+
+//--- batch.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [640, 4096]},
+            {"name": "w", "dtype": "f32", "shape": [4096]}],
+ "ops": [{"out": "p", "op": "multiply", "args": ["x", "w"]},
+         {"out": "y", "op": "sum", "args": ["p"], "axes": [1]}]}
+
+//--- ragged.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": ["m"]},
+            {"name": "w", "dtype": "f32", "shape": ["n"]}],
+ "ops": [{"out": "c", "op": "concat", "args": ["x", "w"], "axis": 0},
+         {"out": "y", "op": "sum", "args": ["c"], "axes": [0]}]}
 
 //--- odd.json
 {"version": 1, "outputs": ["y"],
