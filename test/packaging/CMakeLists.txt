@@ -3,6 +3,10 @@ foreach(library solder solder-runtime)
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/exports.sh $<TARGET_FILE:${library}>)
 endforeach()
 
+# Compiled here too, so that clang-tidy knows how.
+add_library(solder_consumer OBJECT consumer/lazy.cpp consumer/planned.c)
+target_link_libraries(solder_consumer PRIVATE Solder::solder Solder::runtime)
+
 if(SOLDER_INSTALL)
   foreach(route install pkg-config archive deb fetch-content)
     add_test(NAME packaging/${route}

@@ -136,7 +136,7 @@ private:
       if (Size{length, result.runs[1].sizes[symbol]} == size)
         return symbol;
     require(mayDeclare);
-    const Name symbol = "n" + std::to_string(result.runs[0].sizes.size());
+    Name symbol = "n" + std::to_string(result.runs[0].sizes.size());
     for (size_t run = 0; run < size.size(); ++run)
       result.runs[run].sizes[symbol] = size[run];
     return symbol;
@@ -200,7 +200,7 @@ private:
       return result.add(
           "arange", {},
           {{"stop", spell(shape.back())}, {"dtype", random.pick({"i32", "i64", "f32"})}});
-    if (const Name other = random.pick(live); draw < 15 && canBroadcast(x, other))
+    if (Name other = random.pick(live); draw < 15 && canBroadcast(x, other))
       return other;
     return input(dtype, shape);
   }
