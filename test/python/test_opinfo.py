@@ -169,10 +169,12 @@ def test_samples(name, device, dtype, full, reached, record_property):
     if not op.supports_dtype(dtype, device):
         pytest.skip("PyTorch lacks this dtype")
     with_gradients = full and dtype == torch.float32 and op.supports_autograd
-    # Itself a gradient. PyTorch cannot differentiate its samples that mix two dtypes.
-    with_gradients &= name != "_softmax_backward_data"
+    with_gradients &= name != "_softmax_backward_data"  # Itself a gradient.
     torch.manual_seed(0)
     samples = list(op.sample_inputs(device, dtype, requires_grad=with_gradients))
+    if name == "_softmax_backward_data":
+        # On a GPU some samples pair a float32 gradient with a float16 output, which eager refuses.
+        samples = [sample for sample in samples if sample.args[0].dtype == dtype]
     if not full:
         samples = [max(reversed(samples), key=lambda sample: getattr(sample.input, "nbytes", 0))]
 
