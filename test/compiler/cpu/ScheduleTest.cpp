@@ -44,7 +44,8 @@ TEST(CpuSchedules, SumWithAnErrorThatDoesNotGrowWithLength) {
   constexpr int64_t kLength = 1 << 22;
   const Tensor tenths = Tensor::from(std::vector(kLength, 0.1F), {kLength}, "cpu");
   for (const int64_t outputs : {1, 32}) {
-    const double exact = double{0.1F} * static_cast<double>(kLength / outputs);
+    const int64_t terms = kLength / outputs;
+    const double exact = double{0.1F} * static_cast<double>(terms);
     for (const float total : sum(reshape(tenths, {-1, outputs}), {0}).to_vector<float>())
       EXPECT_NEAR(total / exact, 1, 2e-6) << outputs;
   }
