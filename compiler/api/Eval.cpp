@@ -98,11 +98,11 @@ std::vector<ValueRef> valuesOf(Tensors tensors) {
 ValueRef assignedValue(const Assignment &assignment) {
   const Tensor &target = assignment.target;
   ValueRef value = valueOf(assignment.value);
-  if (value->node.isWeak)
+  if (value->isWeak)
     value = valueOf(astype(assignment.value, target.dtype()));
-  if (value->node.dtype != target.dtype())
+  if (value->dtype != target.dtype())
     throw Error("assign: the target is " + std::string(nameOf(target.dtype())) + " and the value " +
-                std::string(nameOf(value->node.dtype)) + "; convert it with astype");
+                std::string(nameOf(value->dtype)) + "; convert it with astype");
   if (assignment.value.shape() == target.shape())
     return value;
   try {
@@ -148,7 +148,7 @@ void eval(Tensors tensors) {
       continue;
     // A weak value stays pending, since stored it would promote otherwise.
     Handle &handle = handleOf(tensor);
-    if (handle.pending && !handle.pending->node.isWeak && seen.insert(&handle).second)
+    if (handle.pending && !handle.pending->isWeak && seen.insert(&handle).second)
       pending[handle.device() ? handle.device() : firstDevice(tensors)].push_back(&handle);
   }
   for (const auto &[device, handles] : pending)

@@ -82,7 +82,7 @@ private:
   void trace(Tracing &tracing) const {
     std::vector<Tensor> parameters;
     for (trace::NodeId id : tracing.parameters) {
-      auto value = std::make_shared<Value>([&] { return tracing.builder.node(id); });
+      auto value = std::make_shared<Value>(tracing.builder.node(id));
       value->device = tracing.device;
       value->tracing = tracing.id;
       parameters.push_back(tensorOf(std::move(value)));

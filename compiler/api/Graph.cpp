@@ -15,19 +15,19 @@ constexpr int kMostScalarInputs = 64;
 
 /// The dtype of an input that can stand for argument `position` of `user`, if there is one.
 std::optional<DType> scalarTypeFor(const Value &user, size_t position) {
-  const trace::Node &node = user.node, &number = user.args()[position]->node;
+  const Value &number = *user.args()[position];
   if (number.op != Op::constant || number.dtype == DType::boolean ||
-      !trace::isElementwise(node.op) || node.isWeak || node.operandType == DType::boolean)
+      !trace::isElementwise(user.op) || user.isWeak || user.operandType == DType::boolean)
     return std::nullopt;
   // A known exponent turns a power into a few products.
-  if (node.op == Op::pow && position == 1)
+  if (user.op == Op::pow && position == 1)
     return std::nullopt;
-  if (isFloat(node.operandType))
-    return node.operandType == DType::f64 ? DType::f64 : DType::f32;
-  bool isWidened = node.dtype != DType::boolean && node.dtype != node.operandType;
-  return isWidened || !trace::holds(node.operandType, number.value)
+  if (isFloat(user.operandType))
+    return user.operandType == DType::f64 ? DType::f64 : DType::f32;
+  bool isWidened = user.dtype != DType::boolean && user.dtype != user.operandType;
+  return isWidened || !trace::holds(user.operandType, number.number())
              ? std::nullopt
-             : std::optional(node.operandType);
+             : std::optional(user.operandType);
 }
 
 class KeyWriter {
@@ -129,7 +129,7 @@ void Graph::liftNumbers() {
         Entry &number = entries[user.args[i]];
         number.input = int(inputList.size());
         storeElement(&inputList.emplace_back(Input{.dtype = *dtype}).bits, *dtype,
-                     number.value->node.value);
+                     number.value->number());
         ++lifted;
       }
     }
@@ -155,19 +155,17 @@ StoredRef Graph::deadBuffer() const {
   // The references to each input that will go with the graph: its own, and those of dying reads.
   std::vector<long> dying(inputList.size(), 1);
   for (const Entry &entry : entries) {
-    if (entry.value->node.op > Op::arange)
+    if (entry.value->op > Op::arange)
       return nullptr;
     if (entry.input >= 0 && !entry.isNeededLater)
       ++dying[entry.input];
   }
-  const trace::Node &result = entries[rootPositions[0]].value->node;
+  const Value &result = *entries[rootPositions[0]].value;
   for (size_t i = 0; i < inputList.size(); ++i) {
     const StoredRef &stored = inputList[i].stored;
     if (stored && stored.use_count() == dying[i] && stored->owner.use_count() == 1 &&
         stored->home == &Access::state(currentStream(*stored->device)) &&
-        stored->dtype == result.dtype &&
-        std::equal(result.shape.begin(), result.shape.end(), stored->shape().begin(),
-                   stored->shape().end()))
+        stored->dtype == result.dtype && hasSizes(result.shape(), stored->shape()))
       return stored;
   }
   return nullptr;
@@ -177,11 +175,11 @@ std::string Graph::key() const {
   KeyWriter write;
   write(rootPositions);
   for (const Entry &entry : entries) {
-    const trace::Node &node = entry.value->node;
-    write(node.op, entry.input, entry.args);
-    if (node.op == Op::constant && entry.input < 0)
-      write(node.value);
-    if (const trace::Attributes *a = entry.value->attributes.get())
+    const Value &value = *entry.value;
+    write(value.op, entry.input, entry.args);
+    if (value.op == Op::constant && entry.input < 0)
+      write(value.number());
+    if (const trace::Attributes *a = value.attributes.get())
       write(a->axes, a->keepdims, a->shape, a->start, a->stop, a->step, a->before, a->after,
             a->value, a->dtype);
   }
@@ -199,13 +197,13 @@ void Graph::replay(trace::Builder &builder, std::span<const trace::NodeId> input
     std::ranges::transform(entry.args, args.begin(), [&](int arg) { return ids[arg]; });
     if (entry.input >= 0)
       ids.push_back(inputs[entry.input]);
-    else if (value.node.op == Op::input)
-      ids.push_back(parameters[std::get<int64_t>(value.node.value)]);
-    else if (value.node.op == Op::constant)
-      ids.push_back(builder.constant(value.node.value));
+    else if (value.op == Op::input)
+      ids.push_back(parameters[std::get<int64_t>(value.number())]);
+    else if (value.op == Op::constant)
+      ids.push_back(builder.constant(value.number()));
     else
       ids.push_back(
-          builder.add(value.node.op, std::move(args), value.attributes ? *value.attributes : none));
+          builder.add(value.op, std::move(args), value.attributes ? *value.attributes : none));
   }
   for (size_t i = 0; i < rootPositions.size(); ++i)
     builder.output(ids[rootPositions[i]], "y" + std::to_string(i));

@@ -20,7 +20,7 @@ template <typename... Operands> Tensor elementwise(Op op, Operands &...operands)
 template <typename... Operands>
 Tensor record(Op op, Attributes &&attributes, Operands &...operands) {
   std::array<Tensor, sizeof...(Operands)> list = {std::move(operands)...};
-  return detail::record(op, list, std::make_unique<Attributes>(std::move(attributes)));
+  return detail::record(op, list, detail::share(std::move(attributes)));
 }
 
 trace::Shape formulasOf(const Shape &shape) {
@@ -142,8 +142,7 @@ Tensor pad(Tensor x, int64_t axis, const Size &before, const Size &after, Scalar
 }
 
 Tensor concat(std::vector<Tensor> parts, int64_t axis) {
-  return detail::record(Op::concat, parts,
-                        std::make_unique<Attributes>(Attributes{.axes = std::vector{axis}}));
+  return detail::record(Op::concat, parts, detail::share(Attributes{.axes = std::vector{axis}}));
 }
 
 Tensor take(Tensor x, Tensor indices, int64_t axis) {

@@ -3,6 +3,8 @@
 #include "compiler/api/Numbers.h"
 #include "compiler/api/Tracing.h"
 #include "compiler/api/Value.h"
+#include "compiler/trace/Promotion.h"
+#include "runtime/PerThread.h"
 
 #include <algorithm>
 
@@ -20,6 +22,35 @@ Tensor tensorOf(Handle &&handle) {
   Tensor tensor;
   Access::handle(tensor) = std::make_shared<Handle>(std::move(handle));
   return tensor;
+}
+
+/// The shape that all the arguments share, but for those of rank 0. Null if they differ.
+const ShapeRef *commonShape(std::span<const ValueRef> args) {
+  const ShapeRef *common = &args[0]->sharedShape();
+  for (const ValueRef &arg : args.subspan(1)) {
+    if (!*common)
+      common = &arg->sharedShape();
+    else if (arg->sharedShape() && arg->sharedShape() != *common)
+      return nullptr;
+  }
+  return common;
+}
+
+ValueRef resultOf(trace::Op op, Few<ValueRef> &&args, const trace::Attributes *attributes,
+                  trace::SizeRules &rules) {
+  static const auto *noAttributes = new trace::Attributes;
+  auto &operands = runtime::perThread<std::vector<trace::Operand>>();
+  operands.clear();
+  for (const ValueRef &arg : args.items())
+    operands.push_back(arg->operand());
+  // Most ops keep a shape that has been checked already.
+  if (const ShapeRef *shape = trace::isElementwise(op) ? commonShape(args.items()) : nullptr) {
+    trace::Node node{.op = op};
+    trace::inferElementwiseTypes(node, operands, rules);
+    return std::make_shared<Value>(node, *shape, std::move(args));
+  }
+  trace::Node node = trace::infer(op, operands, attributes ? *attributes : *noAttributes, rules);
+  return std::make_shared<Value>(node, share(node.shape), std::move(args));
 }
 
 } // namespace
@@ -40,21 +71,16 @@ Handle &handleOf(const Tensor &tensor) {
 
 ValueRef valueOf(const Tensor &tensor) {
   if (const auto &scalar = Access::scalar(tensor))
-    return std::make_shared<Value>([&] { return trace::constantNode(numberOf(*scalar)); });
+    return std::make_shared<Value>(trace::constantNode(numberOf(*scalar)));
   const Handle &handle = handleOf(tensor);
   if (handle.pending)
     return handle.pending;
-  std::span<const int64_t> shape = handle.stored->shape();
-  auto read = std::make_shared<Value>([&] {
-    return trace::Node{.dtype = handle.stored->dtype, .shape = {shape.begin(), shape.end()}};
-  });
+  auto read = std::make_shared<Value>(*handle.stored);
   Value::makeRead(read, handle.stored);
   return read;
 }
 
-Tensor record(trace::Op op, std::span<Tensor> operands,
-              std::unique_ptr<const trace::Attributes> attributes) {
-  static const auto *noAttributes = new trace::Attributes;
+Tensor record(trace::Op op, std::span<Tensor> operands, AttributesRef attributes) {
   Tracing *tracing = Tracing::current();
   // The builder collects the checks later, when it is given the finished graph.
   std::vector<runtime::SizeCheck> checks;
@@ -64,7 +90,7 @@ Tensor record(trace::Op op, std::span<Tensor> operands,
   trace::SizeRules rules(op, symbols, checks);
 
   Few<ValueRef> args(operands.size());
-  Few<const trace::Node *> nodes(operands.size());
+
   runtime::Device *device = nullptr;
   bool isTraced = tracing && attributes && isSymbolic(*attributes);
   for (size_t i = 0; i < operands.size(); ++i) {
@@ -76,13 +102,8 @@ Tensor record(trace::Op op, std::span<Tensor> operands,
                    "; move one with Tensor::to");
     device = device ? device : arg.device;
     isTraced |= arg.tracing != 0;
-    nodes.items()[i] = &arg.node;
   }
-  auto value = std::make_shared<Value>(
-      [&] {
-        return trace::infer(op, nodes.items(), attributes ? *attributes : *noAttributes, rules);
-      },
-      std::move(args));
+  ValueRef value = resultOf(op, std::move(args), attributes.get(), rules);
   value->device = device;
   value->attributes = std::move(attributes);
   value->tracing = isTraced && tracing ? tracing->id : 0;

@@ -57,7 +57,7 @@ DType Tensor::dtype() const {
   if (scalar)
     return Access::view(*scalar).dtype;
   const Handle &self = handleOf(*this);
-  return self.stored ? self.stored->dtype : self.pending->node.dtype;
+  return self.stored ? self.stored->dtype : self.pending->dtype;
 }
 
 Device Tensor::device() const {
@@ -71,7 +71,7 @@ int Tensor::rank() const {
   if (scalar)
     return 0;
   const Handle &self = handleOf(*this);
-  return self.stored ? self.stored->rank : int(self.pending->node.shape.size());
+  return self.stored ? self.stored->rank : int(self.pending->shape().size());
 }
 
 Size Tensor::size(int64_t axis) const {
@@ -81,7 +81,7 @@ Size Tensor::size(int64_t axis) const {
                 std::to_string(axes));
   axis += axis < 0 ? axes : 0;
   return handle->stored ? Size(handle->stored->sizes[axis])
-                        : sizeOf(handle->pending->node.shape[axis]);
+                        : sizeOf(handle->pending->shape()[axis]);
 }
 
 Shape Tensor::shape() const {
@@ -125,9 +125,10 @@ Tensor Tensor::view(int64_t axis, std::optional<int64_t> start, std::optional<in
   Stored part = memoryOf(*this);
   std::vector<runtime::SizeCheck> checks;
   trace::SizeRules rules(trace::Op::slice, {}, checks);
-  const trace::Node whole{.shape = {part.sizes.begin(), part.sizes.begin() + part.rank}};
+  const trace::Shape shape(part.sizes.begin(), part.sizes.begin() + part.rank);
+  const trace::Operand whole{part.dtype, false, shape};
   trace::Node slice =
-      trace::infer(trace::Op::slice, std::array{&whole},
+      trace::infer(trace::Op::slice, {&whole, 1},
                    {.axes = std::vector{axis}, .start = start, .stop = stop, .step = step}, rules);
   int at = slice.axes[0];
   part.sizes[at] = slice.shape[at].constantTerm();

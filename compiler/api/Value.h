@@ -3,6 +3,7 @@
 // The graph of pending ops.
 
 #include "compiler/api/Memory.h"
+#include "compiler/api/Sharing.h"
 
 #include <algorithm>
 
@@ -32,30 +33,41 @@ private:
 
 /// An op's result, a constant, a traced function's parameter, or a read: what some memory held when
 /// an op was recorded. Reads are listed process-wide, so that a write can save their old contents.
+/// It is kept small, since in a long chain recording costs mostly page faults.
 class Value {
 public:
-  /// Takes its node from `makeNode`, which builds it in place.
-  template <typename MakeNode>
-  explicit Value(const MakeNode &makeNode, Few<ValueRef> &&args = Few<ValueRef>(0))
-      : node(makeNode()), arguments(std::move(args)) {}
+  /// An op's result. The node gives only its op and types.
+  Value(const trace::Node &node, ShapeRef shape, Few<ValueRef> &&args);
+  /// A constant or a parameter.
+  explicit Value(const trace::Node &node);
+  /// What is about to become a read of `source`.
+  explicit Value(const Stored &source);
   Value(const Value &) = delete;
   Value &operator=(const Value &) = delete;
   /// Doesn't recurse, however long the chain behind it.
   ~Value();
 
-  /// Its `args` are unused. A parameter's `value` is its position.
-  trace::Node node;
+  // As in a `trace::Node`.
+  trace::Op op = trace::Op::input;
+  DType dtype, operandType;
+  bool isWeak = false;
   /// Kept so that the op can be traced again with symbolic sizes. Null for most elementwise ops.
-  std::unique_ptr<const trace::Attributes> attributes;
+  AttributesRef attributes;
   /// Null until it meets a tensor that has one.
   runtime::Device *device = nullptr;
   /// The tracing on whose parameters or sizes it depends, or 0.
   uint64_t tracing = 0;
 
-  std::span<ValueRef> args() { return arguments.items(); }
-  std::span<const ValueRef> args() const { return arguments.items(); }
+  const trace::Shape &shape() const;
+  const ShapeRef &sharedShape() const { return sizes; }
+  std::span<const ValueRef> args() const;
+  /// A constant's value, or a parameter's position.
+  const trace::Scalar &number() const { return std::get<trace::Scalar>(origin); }
+  trace::Operand operand() const {
+    return {dtype, isWeak, shape(), op == trace::Op::constant ? &number() : nullptr};
+  }
 
-  bool isRead() const { return isListed; }
+  bool isRead() const { return std::holds_alternative<Read>(origin); }
   /// What a read reads.
   StoredRef source() const;
   /// Turns a value into a read of `source`, and drops what it was computed from.
@@ -66,14 +78,18 @@ public:
                             const std::function<bool(const Value &)> &survives);
 
 private:
+  /// Guarded by the list's mutex.
+  struct Read {
+    StoredRef stored;
+    std::weak_ptr<Value> self;
+    Value *previous, *next;
+  };
+
+  Read &read() { return *std::get_if<Read>(&origin); }
   void dropArguments();
 
-  Few<ValueRef> arguments;
-  bool isListed = false;
-  // Guarded by the list's mutex.
-  StoredRef stored;
-  std::weak_ptr<Value> self;
-  Value *previous = nullptr, *next = nullptr;
+  ShapeRef sizes;
+  std::variant<trace::Scalar, Few<ValueRef>, Read> origin;
 };
 
 /// What the copies of a `Tensor` share: exactly one of these.
@@ -91,8 +107,7 @@ Handle &handleOf(const Tensor &tensor);
 /// The tensor's value now: its pending value, a new read or a new constant.
 ValueRef valueOf(const Tensor &tensor);
 /// Checks an op and records it.
-Tensor record(trace::Op op, std::span<Tensor> operands,
-              std::unique_ptr<const trace::Attributes> attributes = nullptr);
+Tensor record(trace::Op op, std::span<Tensor> operands, AttributesRef attributes = nullptr);
 
 /// The tensor's memory, evaluating it if it is pending. For a weak value, that of a temporary.
 StoredRef storedOf(const Tensor &tensor);

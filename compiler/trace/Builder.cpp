@@ -45,10 +45,12 @@ NodeId Builder::add(Op op, std::vector<NodeId> args, const Attributes &attribute
   if (int arity = syntaxOf(op).arity; arity != OpSyntax::kAnyArity && arity != std::ssize(args))
     sizes.refuse("takes " + std::to_string(arity) + (arity == 1 ? " argument" : " arguments") +
                  ", not " + std::to_string(args.size()));
-  std::vector<const Node *> operands;
+  std::vector<Operand> operands;
   operands.reserve(args.size());
-  for (NodeId arg : args)
-    operands.push_back(&node(arg));
+  for (NodeId arg : args) {
+    const Node &x = node(arg);
+    operands.push_back({x.dtype, x.isWeak, x.shape, x.op == Op::constant ? &x.value : nullptr});
+  }
   Node result = infer(op, operands, attributes, sizes);
   result.args = std::move(args);
   keep(std::move(checks));

@@ -17,7 +17,7 @@ bool isInteger(DType type) { return isSignedInteger(type) || isUnsignedInteger(t
 int kindOf(DType type) { return isFloat(type) ? 2 : int(isInteger(type)); }
 
 bool allWeak(Operands operands) {
-  return std::ranges::all_of(operands, [](const Node *x) { return x->isWeak; });
+  return std::ranges::all_of(operands, [](const Operand &x) { return x.isWeak; });
 }
 
 /// An integer type that also holds the weak operands, so that `u8 < 300` is true and
@@ -26,11 +26,11 @@ DType widenForScalars(DType common, Operands operands, bool isPredicate) {
   if (!isInteger(common))
     return common;
   DType wide = common;
-  for (const Node *x : operands) {
-    bool isKnown = x->op == Op::constant;
-    if (!x->isWeak || (isKnown ? holds(common, x->value) : !isPredicate))
+  for (const Operand &x : operands) {
+    bool isKnown = x.constant != nullptr;
+    if (!x.isWeak || (isKnown ? holds(common, *x.constant) : !isPredicate))
       continue;
-    DType needed = isKnown && holds(DType::i32, x->value) ? DType::i32 : x->dtype;
+    DType needed = isKnown && holds(DType::i32, *x.constant) ? DType::i32 : x.dtype;
     // A constant outside a 64-bit type's range compares rightly as a double.
     wide = promote(wide, needed).value_or(isKnown && isPredicate ? DType::f64 : wide);
   }
@@ -68,18 +68,18 @@ DType defaultType(DType scalar) {
 }
 
 DType commonType(Operands operands, const SizeRules &rules) {
-  DType first = operands[0]->dtype;
-  if (std::ranges::all_of(operands, [&](const Node *x) { return x->dtype == first; }))
+  DType first = operands[0].dtype;
+  if (std::ranges::all_of(operands, [&](const Operand &x) { return x.dtype == first; }))
     return first;
   // Tensors decide before scalars that vary, and those before constants.
   std::optional<DType> tensors, scalars, constants;
-  for (const Node *x : operands) {
-    auto &group = !x->isWeak ? tensors : x->op == Op::constant ? constants : scalars;
-    DType before = group.value_or(x->dtype);
-    group = promote(before, x->dtype);
-    if (!group && !x->isWeak)
+  for (const Operand &x : operands) {
+    auto &group = !x.isWeak ? tensors : x.constant ? constants : scalars;
+    DType before = group.value_or(x.dtype);
+    group = promote(before, x.dtype);
+    if (!group && !x.isWeak)
       rules.refuse("no dtype holds both " + std::string(nameOf(before)) + " and " +
-                   std::string(nameOf(x->dtype)) + "; convert one with astype");
+                   std::string(nameOf(x.dtype)) + "; convert one with astype");
     group = group.value_or(DType::u64);
   }
   if (!scalars || (constants && kindOf(*constants) > kindOf(*scalars)))
@@ -112,8 +112,8 @@ void inferElementwiseTypes(Node &node, Operands operands, const SizeRules &rules
     return;
   }
   if (rule == Rule::select) {
-    if (operands[0]->dtype != DType::boolean)
-      rules.refuse("the condition must be bool, not " + std::string(nameOf(operands[0]->dtype)));
+    if (operands[0].dtype != DType::boolean)
+      rules.refuse("the condition must be bool, not " + std::string(nameOf(operands[0].dtype)));
     operands = operands.subspan(1);
   }
   DType common = commonType(operands, rules);

@@ -11,10 +11,10 @@ namespace {
 
 void inferElementwise(Node &node, Operands operands, SizeRules &sizes) {
   inferElementwiseTypes(node, operands, sizes);
-  node.shape = operands[0]->shape;
-  for (const Node *x : operands.subspan(1))
-    if (!x->shape.empty() && x->shape != node.shape)
-      node.shape = sizes.broadcast(node.shape, x->shape);
+  node.shape = operands[0].shape;
+  for (const Operand &x : operands.subspan(1))
+    if (!x.shape.empty() && x.shape != node.shape)
+      node.shape = sizes.broadcast(node.shape, x.shape);
 }
 
 void inferSource(Node &node, const Attributes &attributes, SizeRules &sizes) {
@@ -58,7 +58,7 @@ double correctionOf(const Attributes &attributes, const SizeRules &sizes) {
   return correction;
 }
 
-void inferReduction(Node &node, const Node &x, const Attributes &attributes, SizeRules &sizes) {
+void inferReduction(Node &node, const Operand &x, const Attributes &attributes, SizeRules &sizes) {
   bool findsIndex = node.op == Op::argmax || node.op == Op::argmin;
   bool isExtremum =
       findsIndex || node.op == Op::max || node.op == Op::min || node.op == Op::max_abs;
@@ -118,11 +118,11 @@ Node infer(Op op, Operands operands, const Attributes &attributes, SizeRules &si
   if (isElementwise(op)) {
     inferElementwise(node, operands, sizes);
   } else if (isReduction(op)) {
-    inferReduction(node, *operands[0], attributes, sizes);
+    inferReduction(node, operands[0], attributes, sizes);
   } else if (op == Op::astype) {
-    node.operandType = operands[0]->dtype;
+    node.operandType = operands[0].dtype;
     node.dtype = attributes.dtype.value_or(node.operandType);
-    node.shape = operands[0]->shape;
+    node.shape = operands[0].shape;
   } else if (op == Op::full || op == Op::arange) {
     inferSource(node, attributes, sizes);
   } else {

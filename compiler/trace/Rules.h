@@ -20,10 +20,19 @@ struct Attributes {
   /// `value`, or `var`'s correction.
   Scalar value = int64_t(0);
   std::optional<DType> dtype;
+
+  bool operator==(const Attributes &) const = default;
 };
 
-/// The rules read only an operand's dtype, weakness and shape, and a constant's value.
-using Operands = std::span<const Node *const>;
+/// All that the rules read of an op's argument.
+struct Operand {
+  DType dtype;
+  bool isWeak;
+  const Shape &shape;
+  /// Null unless it is a constant.
+  const Scalar *constant = nullptr;
+};
+using Operands = std::span<const Operand>;
 
 /// The node for `op`, without its `args`. Throws `Error`, naming the op and the cause.
 Node infer(Op op, Operands operands, const Attributes &attributes, SizeRules &sizes);

@@ -97,21 +97,21 @@ void inferPad(Node &node, const Attributes &attributes, SizeRules &sizes) {
 void inferConcat(Node &node, Operands operands, SizeRules &sizes) {
   size_t axis = node.axes[0];
   node.dtype = node.operandType = commonType(operands, sizes);
-  for (const Node *x : operands.subspan(1)) {
+  for (const Operand &x : operands.subspan(1)) {
     auto why = [&] {
-      return "cannot join " + sizes.text(operands[0]->shape) + " and " + sizes.text(x->shape) +
+      return "cannot join " + sizes.text(operands[0].shape) + " and " + sizes.text(x.shape) +
              " along axis " + std::to_string(axis) + "; the other sizes must match";
     };
-    if (x->shape.size() != node.shape.size())
+    if (x.shape.size() != node.shape.size())
       sizes.refuse(why());
     for (size_t i = 0; i < node.shape.size(); ++i)
       node.shape[i] =
-          i == axis ? node.shape[i] + x->shape[i] : sizes.same(node.shape[i], x->shape[i], why);
+          i == axis ? node.shape[i] + x.shape[i] : sizes.same(node.shape[i], x.shape[i], why);
     sizes.checkLimits(node.shape);
   }
 }
 
-void inferGather(Node &node, const Node &indices, SizeRules &sizes) {
+void inferGather(Node &node, const Operand &indices, SizeRules &sizes) {
   if (!isSignedInteger(indices.dtype) && !isUnsignedInteger(indices.dtype))
     sizes.refuse("the indices must be integers, not " + std::string(nameOf(indices.dtype)));
   int axis = node.axes[0];
@@ -142,7 +142,7 @@ void inferPermutation(Node &node, const Shape &from, const Attributes &attribute
 void inferView(Node &node, Operands operands, const Attributes &attributes, SizeRules &sizes) {
   if (operands.empty())
     sizes.refuse("needs at least one tensor");
-  const Node &x = *operands[0];
+  const Operand &x = operands[0];
   node.dtype = node.operandType = x.dtype;
   node.shape = x.shape;
   switch (node.op) {
@@ -169,7 +169,7 @@ void inferView(Node &node, Operands operands, const Attributes &attributes, Size
   else if (node.op == Op::concat)
     inferConcat(node, operands, sizes);
   else
-    inferGather(node, *operands[1], sizes);
+    inferGather(node, operands[1], sizes);
 }
 
 } // namespace solder::trace

@@ -54,7 +54,10 @@ void Dispatcher::run(Views inputs, Views outputs, const RunOptions &options) {
   std::lock_guard lock(mutex);
   if (isNew || lastCaller != caller.get()) {
     lastCaller = caller.get();
-    lastPlan = caller->hasWork ? caller->binding.executable() : nullptr;
+    if (caller->hasWork)
+      lastPlan = caller->binding.executable();
+    else
+      lastPlan.reset();
     lastSymbols = caller->symbols;
   }
   idle.push_back(std::move(caller));

@@ -135,6 +135,19 @@ TEST_P(Lazy, ASizeOfOneStillBroadcastsOnceSizesVary) {
   EXPECT_EQ(total(1, 5), 10);
 }
 
+TEST_P(Lazy, OpsThatLookAlikeKeepTheirOwnShapesAndAttributes) {
+  Tensor x = counting({1});
+  Tensor plus = 1 / pad(x, 0, 1, 0, 0.0), minus = 1 / pad(x, 0, 1, 0, -0.0);
+  EXPECT_EQ(floats(plus)[0], INFINITY);
+  EXPECT_EQ(floats(minus)[0], -INFINITY);
+  // Far more than can be shared at once.
+  std::vector<Tensor> padded;
+  for (int after = 0; after < 1000; ++after)
+    padded.push_back(pad(x, 0, 0, after) + 1);
+  for (int after = 0; after < 1000; ++after)
+    EXPECT_EQ(padded[after].size(), after + 1);
+}
+
 TEST_P(Lazy, ADeadBufferIsReused) {
   Tensor x = counting({4});
   void *memory = x.data();

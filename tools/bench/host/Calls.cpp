@@ -34,19 +34,21 @@ template <typename Op> void record(benchmark::State &state, Op op) {
   state.counters["drop_ns"] = {dropping * 1e9, benchmark::Counter::kAvgIterations};
 }
 
-void shortChains(benchmark::internal::Benchmark *run) { run->Arg(100)->UseManualTime(); }
-BENCHMARK_CAPTURE(record, unary, [](Tensor &y, Tensor &) { return exp(y); })
-    ->Apply(shortChains)
-    ->Arg(300000);
-BENCHMARK_CAPTURE(record, with_number, [](Tensor &y, Tensor &) {
-  return y * 2;
-})->Apply(shortChains);
-BENCHMARK_CAPTURE(record, with_stored, [](Tensor &y, Tensor &x) {
-  return y + x;
-})->Apply(shortChains);
+void chains(benchmark::internal::Benchmark *run) { run->Arg(100)->Arg(300000)->UseManualTime(); }
+BENCHMARK_CAPTURE(record, unary, [](Tensor &y, Tensor &) { return exp(y); })->Apply(chains);
+BENCHMARK_CAPTURE(record, with_number, [](Tensor &y, Tensor &) { return y * 2; })->Apply(chains);
+BENCHMARK_CAPTURE(record, with_stored, [](Tensor &y, Tensor &x) { return y + x; })->Apply(chains);
 BENCHMARK_CAPTURE(record, reduction, [](Tensor &y, Tensor &) {
   return sum(y, -1, true);
-})->Apply(shortChains);
+})->Apply(chains);
+
+/// One op on two stored tensors, recorded and dropped.
+void recordAlone(benchmark::State &state) {
+  Tensor x = ones(), y = ones();
+  while (state.KeepRunning())
+    benchmark::DoNotOptimize(x + y);
+}
+BENCHMARK(recordAlone);
 
 /// Times `call` in bursts that are too short to fill the GPU's queue, with waits between them.
 template <typename Call> void timeCalls(benchmark::State &state, const Stream &stream, Call call) {
