@@ -126,15 +126,18 @@ void evalOn(runtime::Device *device, std::span<Handle *const> handles) {
   for (const Handle *handle : handles)
     roots.push_back(handle->pending);
   Evaluation evaluation(roots, device);
-  if (StoredRef dead = evaluation.graph.deadBuffer())
-    evaluation.call.addOutput(std::move(dead));
-  else
-    evaluation.variant->allocateOutputs(evaluation.call);
+  std::vector<Tensor> results;
+  if (StoredRef dead = evaluation.graph.deadBuffer()) {
+    evaluation.call.addOutput(*dead);
+    results.push_back(tensorOf(std::move(dead)));
+  } else {
+    results = evaluation.variant->allocateOutputs(evaluation.call);
+  }
   evaluation.variant->run(evaluation.call);
   for (size_t i = 0; i < handles.size(); ++i) {
     // Other pending tensors may have been recorded from it.
-    Value::makeRead(roots[i], evaluation.call.written[i]);
-    *handles[i] = {.stored = evaluation.call.written[i]};
+    Value::makeRead(roots[i], handleOf(results[i]).stored);
+    *handles[i] = std::move(handleOf(results[i]));
   }
 }
 
@@ -166,25 +169,25 @@ void assign(const std::vector<Assignment> &assignments) {
                 "its target to Function::run as an output");
   if (assignments.empty())
     return;
-  std::vector<StoredRef> targets;
+  std::vector<Tensor> targets;
   for (const Assignment &assignment : assignments) {
     eval(assignment.target);
     if (!assignment.target.is_stored())
       throw Error("assign: the target is a scalar, which has no memory");
-    targets.push_back(handleOf(assignment.target).stored);
+    targets.push_back(assignment.target);
   }
   std::vector<ValueRef> roots(assignments.size());
   std::ranges::transform(assignments, roots.begin(), assignedValue);
 
-  Evaluation evaluation(roots, targets[0]->device);
-  for (const StoredRef &target : targets)
-    evaluation.call.addOutput(target);
+  Evaluation evaluation(roots, handleOf(targets[0]).device());
+  for (const Tensor &target : targets)
+    evaluation.call.addOutput(*handleOf(target).stored);
   Value::preserveReads(targets,
                        [&](const Value &read) { return evaluation.graph.isNeededLater(read); });
   evaluation.variant->run(evaluation.call);
   // What they were computed from may be gone, but each value now lies in its target.
   for (size_t i = 0; i < roots.size(); ++i)
-    Value::makeRead(roots[i], targets[i]);
+    Value::makeRead(roots[i], handleOf(targets[i]).stored);
 }
 
 std::string explain(Tensors tensors) {

@@ -22,12 +22,13 @@ public:
         if (const auto &scalar = Access::scalar(input))
           call.addScalar(Access::view(*scalar));
         else
-          call.addInput(input.is_stored() ? *handleOf(input).stored : call.keep(storedOf(input)));
+          call.addInput(input.is_stored() ? *Access::handle(input)->stored
+                                          : call.keep(storedOf(input)));
       }
       for (const Tensor &output : outputs) {
         if (!output.is_stored())
           output.data();
-        call.addOutput(handleOf(output).stored);
+        call.addOutput(*Access::handle(output)->stored);
       }
       variant = function.loaded ? function.loaded : function.variantFor(call);
       program = &variant->complete(call);
@@ -82,7 +83,7 @@ private:
   void trace(Tracing &tracing) const {
     std::vector<Tensor> parameters;
     for (trace::NodeId id : tracing.parameters) {
-      auto value = std::make_shared<Value>(tracing.builder.node(id));
+      auto value = makeValue(tracing.builder.node(id));
       value->device = tracing.device;
       value->tracing = tracing.id;
       parameters.push_back(tensorOf(std::move(value)));
@@ -122,12 +123,8 @@ std::vector<Tensor> Function::run(Tensors inputs) const {
   if (Tracing::current() && impl->body)
     return impl->body({inputs.begin(), inputs.end()});
   Impl::Bound bound(*impl, inputs, {});
-  bound.variant->allocateOutputs(bound.call);
+  std::vector<Tensor> outputs = bound.variant->allocateOutputs(bound.call);
   bound.variant->run(bound.call);
-  std::vector<Tensor> outputs;
-  outputs.reserve(bound.call.written.size());
-  for (StoredRef &stored : bound.call.written)
-    outputs.push_back(tensorOf(std::move(stored)));
   return outputs;
 }
 
@@ -135,7 +132,7 @@ void Function::run(Tensors inputs, Tensors outputs) const {
   if (Tracing::current())
     throw Error("a compiled function cannot write to memory; return the value instead");
   Impl::Bound bound(*impl, inputs, outputs);
-  Value::preserveReads(bound.call.written, [](const Value &) { return true; });
+  Value::preserveReads(outputs, [](const Value &) { return true; });
   bound.variant->run(bound.call);
 }
 

@@ -47,10 +47,10 @@ ValueRef resultOf(trace::Op op, Few<ValueRef> &&args, const trace::Attributes *a
   if (const ShapeRef *shape = trace::isElementwise(op) ? commonShape(args.items()) : nullptr) {
     trace::Node node{.op = op};
     trace::inferElementwiseTypes(node, operands, rules);
-    return std::make_shared<Value>(node, *shape, std::move(args));
+    return makeValue(node, *shape, std::move(args));
   }
   trace::Node node = trace::infer(op, operands, attributes ? *attributes : *noAttributes, rules);
-  return std::make_shared<Value>(node, share(node.shape), std::move(args));
+  return makeValue(node, share(node.shape), std::move(args));
 }
 
 } // namespace
@@ -71,11 +71,11 @@ Handle &handleOf(const Tensor &tensor) {
 
 ValueRef valueOf(const Tensor &tensor) {
   if (const auto &scalar = Access::scalar(tensor))
-    return std::make_shared<Value>(trace::constantNode(numberOf(*scalar)));
+    return makeValue(trace::constantNode(numberOf(*scalar)));
   const Handle &handle = handleOf(tensor);
   if (handle.pending)
     return handle.pending;
-  auto read = std::make_shared<Value>(*handle.stored);
+  auto read = makeValue(*handle.stored);
   Value::makeRead(read, handle.stored);
   return read;
 }

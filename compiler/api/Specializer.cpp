@@ -45,14 +45,11 @@ Call::Call(size_t inputCount, size_t outputCount) {
   inputs.reserve(inputCount);
   isScalar.reserve(inputCount);
   outputs.reserve(outputCount);
-  written.reserve(outputCount);
 }
 
-void Call::useDevice(runtime::Device &other) {
-  if (device && device != &other)
-    throw Error("the call's tensors are on " + device->name() + " and " + other.name() +
-                "; move one with Tensor::to");
-  device = &other;
+void Call::refuseDevice(const runtime::Device &other) const {
+  throw Error("the call's tensors are on " + device->name() + " and " + other.name() +
+              "; move one with Tensor::to");
 }
 
 void Call::addInput(const Stored &stored) {
@@ -66,10 +63,9 @@ void Call::addScalar(const runtime::TensorView &scalar) {
   isScalar.push_back(true);
 }
 
-void Call::addOutput(StoredRef stored) {
-  useDevice(*stored->device);
-  outputs.push_back(stored->view());
-  written.push_back(std::move(stored));
+void Call::addOutput(const Stored &stored) {
+  useDevice(*stored.device);
+  outputs.push_back(stored.view());
 }
 
 Variant::Variant(trace::Trace trace, runtime::Device &device, const jit::Options &options,
@@ -107,13 +103,17 @@ jit::Program &Variant::complete(Call &call) {
   return program;
 }
 
-void Variant::allocateOutputs(Call &call) const {
+std::vector<Tensor> Variant::allocateOutputs(Call &call) const {
+  std::vector<Tensor> tensors;
   std::vector<int64_t> sizes = runtime::bindSizes(program.signature(), call.inputs);
   for (const runtime::Parameter &output : program.signature().outputs) {
     std::vector<int64_t> shape = runtime::evaluateShape(output, sizes);
-    call.addOutput(
-        allocate(denseLayout(output.name, *call.device, output.dtype, std::span(shape))));
+    StoredRef stored =
+        allocate(denseLayout(output.name, *call.device, output.dtype, std::span(shape)));
+    call.addOutput(*stored);
+    tensors.push_back(tensorOf(std::move(stored)));
   }
+  return tensors;
 }
 
 void Variant::run(const Call &call) {

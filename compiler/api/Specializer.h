@@ -19,24 +19,29 @@ class Call {
 public:
   Call(size_t inputCount, size_t outputCount);
 
-  /// An input's memory, and a scalar's value, must outlive the call.
+  /// A tensor's memory, and a scalar's value, must outlive the call.
   void addInput(const Stored &stored);
   void addScalar(const runtime::TensorView &scalar);
-  void addOutput(StoredRef stored);
+  void addOutput(const Stored &stored);
   /// Holds an input that nothing else does.
   const Stored &keep(StoredRef stored) { return *kept.emplace_back(std::move(stored)); }
   /// Room for a scalar's value.
   void *scalarSlot() { return memory.allocate(sizeof(uint64_t)); }
   /// Throws if it differs from an earlier tensor's.
-  void useDevice(runtime::Device &other);
+  void useDevice(runtime::Device &other) {
+    if (device && device != &other)
+      refuseDevice(other);
+    device = &other;
+  }
 
   /// Null until a tensor is added.
   runtime::Device *device = nullptr;
   std::pmr::vector<runtime::TensorView> inputs{&memory}, outputs{&memory};
   std::pmr::vector<char> isScalar{&memory};
-  std::pmr::vector<StoredRef> written{&memory};
 
 private:
+  [[noreturn]] void refuseDevice(const runtime::Device &other) const;
+
   std::pmr::vector<StoredRef> kept{&memory};
 };
 
@@ -50,8 +55,8 @@ public:
   bool suits(const Call &call) const;
   /// Adds the captured tensors to the call, and gives the program to run it with.
   jit::Program &complete(Call &call);
-  /// Gives a completed call new outputs.
-  void allocateOutputs(Call &call) const;
+  /// Gives a completed call new outputs, which the caller must hold while it runs.
+  std::vector<Tensor> allocateOutputs(Call &call) const;
   /// Runs a completed call in the current stream.
   void run(const Call &call);
 

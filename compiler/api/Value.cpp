@@ -98,8 +98,7 @@ void Value::makeRead(const ValueRef &value, StoredRef source) {
   firstRead.store(value.get(), std::memory_order_relaxed);
 }
 
-void Value::preserveReads(std::span<const StoredRef> written,
-                          const std::function<bool(const Value &)> &survives) {
+void Value::preserveReads(Tensors written, const std::function<bool(const Value &)> &survives) {
   if (!firstRead.load(std::memory_order_relaxed))
     return;
   std::vector<std::pair<ValueRef, StoredRef>> endangered;
@@ -108,7 +107,8 @@ void Value::preserveReads(std::span<const StoredRef> written,
     for (Value *value = firstRead; value; value = value->read().next) {
       const Read &read = value->read();
       Extent extent = read.stored->extent();
-      bool isHit = std::ranges::any_of(written, [&](const StoredRef &target) {
+      bool isHit = std::ranges::any_of(written, [&](const Tensor &tensor) {
+        const StoredRef &target = Access::handle(tensor)->stored;
         return sharesMemory(*target->device, *read.stored->device) &&
                target->extent().meets(extent);
       });

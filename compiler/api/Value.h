@@ -4,6 +4,7 @@
 
 #include "compiler/api/Memory.h"
 #include "compiler/api/Sharing.h"
+#include "compiler/api/Slabs.h"
 
 #include <algorithm>
 
@@ -73,9 +74,9 @@ public:
   /// Turns a value into a read of `source`, and drops what it was computed from.
   static void makeRead(const ValueRef &value, StoredRef source);
 
-  /// Points each read that overlaps `written`, and for which `survives` holds, at a copy.
-  static void preserveReads(std::span<const StoredRef> written,
-                            const std::function<bool(const Value &)> &survives);
+  /// Points each read that overlaps the stored tensors `written`, and for which `survives` holds,
+  /// at a copy.
+  static void preserveReads(Tensors written, const std::function<bool(const Value &)> &survives);
 
 private:
   /// Guarded by the list's mutex.
@@ -91,6 +92,10 @@ private:
   ShapeRef sizes;
   std::variant<trace::Scalar, Few<ValueRef>, Read> origin;
 };
+
+template <typename... Args> ValueRef makeValue(Args &&...args) {
+  return std::allocate_shared<Value>(SlabAllocator<Value>(), std::forward<Args>(args)...);
+}
 
 /// What the copies of a `Tensor` share: exactly one of these.
 struct Handle {

@@ -74,7 +74,7 @@ private:
       return plan;
     DiskCache(family->key).search([&](codegen::Result &stored) {
       std::vector<int64_t> symbols;
-      if (!runtime::accepts(stored.plan, call, fit, symbols))
+      if (!runtime::Matcher(stored.plan).accepts(call, fit, symbols))
         return false;
       plan = std::make_shared<CompiledPlan>(std::move(stored), device());
       runtime::count(&Counters::diskHits);

@@ -141,7 +141,7 @@ void TestBench::fillWithSamples(const Buffer &buffer, DType dtype) {
 
 void TestBench::bind(const runtime::ExecutableRef &plan) {
   std::vector<int64_t> symbols;
-  if (!runtime::accepts(plan->plan(), operands, runtime::Fit::valid, symbols))
+  if (!runtime::Matcher(plan->plan()).accepts(operands, runtime::Fit::valid, symbols))
     throw Error("internal error: a candidate plan refuses the tensors that it was made for");
   binding.bind(plan, symbols);
 }

@@ -34,7 +34,7 @@ void Dispatcher::choosePlan(Caller &caller, Purpose purpose, Stream stream) {
   ExecutableRef plan = plans.find(caller.operands, Fit::good, caller.symbols);
   if (!plan) {
     plan = obtain(caller.operands, purpose, stream);
-    if (!accepts(plan->plan(), caller.operands, Fit::valid, caller.symbols))
+    if (!plan->matcher().accepts(caller.operands, Fit::valid, caller.symbols))
       throw Error("internal error: a plan refuses the call that it was made for, with " +
                   callText(caller.operands));
     plans.add(plan);

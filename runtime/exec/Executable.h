@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/exec/Operands.h"
+#include "runtime/exec/Matching.h"
 #include "runtime/exec/Workspaces.h"
 
 namespace solder::runtime {
@@ -14,12 +14,14 @@ public:
   virtual ~Executable() = default;
 
   const Plan &plan() const { return source; }
+  const Matcher &matcher() const { return calls; }
 
 private:
   friend class Binding;
   void assignRegions();
 
   Plan source;
+  Matcher calls{source};
   Device &device;
   Workspaces &workspaces;
   std::vector<std::unique_ptr<LoadedModule>> modules;

@@ -9,14 +9,6 @@ namespace {
 /// Below this, a general kernel costs too little more than a special one to compile for.
 constexpr int64_t kLargeElements = 4096;
 
-bool isRowMajor(const Operand &tensor) {
-  int64_t dense = 1;
-  for (size_t axis = tensor.shape.size(); axis-- > 0; dense *= tensor.shape[axis])
-    if (tensor.elements > 0 && tensor.shape[axis] > 1 && tensor.strides[axis] != dense)
-      return false;
-  return true;
-}
-
 /// Sets the strides of the axes longer than 1, from the innermost out, so that each can be written
 /// in terms of those inside it. Gives the stride that would follow the outermost.
 Formula deriveLongStrides(const Operand &tensor, const Shape &shape, std::vector<Formula> &strides,
@@ -54,7 +46,7 @@ Layout deriveLayout(const Operand &tensor, const Shape &shape, std::vector<int64
   if (Formula::product(shape) == 1)
     layout.alignment = tensor.elementBytes;
 
-  bool isDense = isRowMajor(tensor);
+  bool isDense = tensor.isRowMajor;
   Formula outermost = isDense ? 0 : deriveLongStrides(tensor, shape, layout.strides, symbols);
   // An axis of length 1 gets the stride that it would most likely have if it were longer.
   size_t firstLong = std::ranges::find_if(tensor.shape, [](int64_t size) { return size > 1; }) -
@@ -107,11 +99,12 @@ void bindStrides(const Plan &plan, const Operands &operands, bool trustsFreeStri
   }
 }
 
-bool stridesAndGuardsHold(const Plan &plan, const Operands &operands,
-                          std::span<const int64_t> symbols) {
-  for (const Formula &guard : plan.guards)
-    if (guard.evaluate(symbols).value_or(-1) < 0)
-      return false;
+bool guardsHold(const Plan &plan, std::span<const int64_t> symbols) {
+  return std::ranges::all_of(
+      plan.guards, [&](const Formula &guard) { return guard.evaluate(symbols).value_or(-1) >= 0; });
+}
+
+bool stridesHold(const Plan &plan, const Operands &operands, std::span<const int64_t> symbols) {
   return forAll(plan, operands, [&](const Layout &layout, const Operand &tensor) {
     for (size_t axis = 0; tensor.elements > 0 && axis < layout.strides.size(); ++axis)
       if (tensor.shape[axis] > 1 && valueOf(layout.strides[axis], symbols) != tensor.strides[axis])
@@ -122,6 +115,8 @@ bool stridesAndGuardsHold(const Plan &plan, const Operands &operands,
 
 bool overlapsHold(const Plan &plan, const Operands &operands, Fit fit) {
   const std::vector<Overlap> &allowed = plan.arrangement.overlaps;
+  if (allowed.empty())
+    return operands.overlaps().empty();
   if (fit == Fit::good)
     return std::ranges::is_permutation(allowed, operands.overlaps());
   return std::ranges::all_of(operands.overlaps(), [&](const Overlap &overlap) {
@@ -132,14 +127,31 @@ bool overlapsHold(const Plan &plan, const Operands &operands, Fit fit) {
   });
 }
 
-bool isNeedlesslyGeneral(const Layout &layout, const Operand &tensor, const Signature &signature) {
+bool isAlignedFor(const Layout &layout, const Operand &tensor, Fit fit) {
+  bool isWasted =
+      tensor.elements >= kLargeElements && tensor.alignment == 16 && layout.alignment < 16;
+  return tensor.alignment >= layout.alignment && (fit == Fit::valid || !isWasted);
+}
+
+bool allowsNeedlessGaps(const Layout &layout, const Operand &tensor, const Signature &signature) {
   if (tensor.elements < kLargeElements)
     return false;
   for (size_t axis = 0; axis < layout.strides.size(); ++axis)
     if (tensor.shape[axis] > 1 && std::abs(tensor.strides[axis]) == 1 &&
         strideSymbolOf(layout.strides[axis], signature))
       return true;
-  return tensor.alignment == 16 && layout.alignment < 16;
+  return false;
+}
+
+bool areRowMajor(std::span<const Layout> layouts, std::span<const Parameter> parameters) {
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    Formula dense = 1;
+    for (size_t axis = layouts[i].strides.size(); axis-- > 0;
+         dense = dense * parameters[i].shape[axis])
+      if (layouts[i].strides[axis] != dense)
+        return false;
+  }
+  return true;
 }
 
 } // namespace
@@ -158,16 +170,29 @@ Arrangement deriveArrangement(const Operands &operands, std::vector<int64_t> &sy
   return arrangement;
 }
 
-bool accepts(const Plan &plan, const Operands &operands, Fit fit, std::vector<int64_t> &symbols) {
+Matcher::Matcher(const Plan &plan)
+    : plan(plan), isRowMajor(areRowMajor(plan.arrangement.inputs, plan.signature.inputs) &&
+                             areRowMajor(plan.arrangement.outputs, plan.signature.outputs)) {}
+
+bool Matcher::accepts(const Operands &operands, Fit fit, std::vector<int64_t> &symbols) const {
+  bool stridesAreKnown = isRowMajor;
   if (!overlapsHold(plan, operands, fit) ||
       !forAll(plan, operands, [&](const Layout &layout, const Operand &tensor) {
-        return tensor.alignment >= layout.alignment &&
-               (fit == Fit::valid || !isNeedlesslyGeneral(layout, tensor, plan.signature));
+        stridesAreKnown &= tensor.isRowMajor;
+        return isAlignedFor(layout, tensor, fit);
+      }))
+    return false;
+  if (stridesAreKnown) {
+    symbols.assign(operands.sizes().begin(), operands.sizes().end());
+    return guardsHold(plan, symbols);
+  }
+  if (fit == Fit::good && !forAll(plan, operands, [&](const Layout &layout, const Operand &tensor) {
+        return !allowsNeedlessGaps(layout, tensor, plan.signature);
       }))
     return false;
   for (bool trustsFreeStrides : {true, false}) {
     bindStrides(plan, operands, trustsFreeStrides, symbols);
-    if (stridesAndGuardsHold(plan, operands, symbols))
+    if (guardsHold(plan, symbols) && stridesHold(plan, operands, symbols))
       return true;
     if (symbols.size() == operands.sizes().size())
       break;

@@ -18,8 +18,20 @@ enum class Fit : uint8_t {
   good,
 };
 
-/// Whether the plan fits the call so. If it does, `symbols` holds the value of each of its symbols.
-bool accepts(const Plan &plan, const Operands &operands, Fit fit, std::vector<int64_t> &symbols);
+/// Tests calls against one plan, which must outlive it.
+class Matcher {
+public:
+  explicit Matcher(const Plan &plan);
+
+  /// Whether the plan fits the call so. If it does, `symbols` holds the value of each of its
+  /// symbols.
+  bool accepts(const Operands &operands, Fit fit, std::vector<int64_t> &symbols) const;
+
+private:
+  const Plan &plan;
+  /// Then row-major tensors fit without a look at their strides.
+  bool isRowMajor;
+};
 
 /// The number of the stride symbol `s`, if `stride` is `k * s`.
 std::optional<size_t> strideSymbolOf(const Formula &stride, const Signature &signature);

@@ -57,14 +57,19 @@ void measureOne(Operand &operand, std::span<const int64_t> shape, const int64_t 
                 const Who &who) {
   operand.hasImpliedStrides = !strides;
   int64_t dense = 1;
+  bool isRowMajor = true;
   for (size_t axis = shape.size(); axis-- > 0; dense *= shape[axis]) {
+    int64_t stride = strides ? strides[axis] : dense;
+    isRowMajor &= stride == dense || shape[axis] == 1;
     operand.shape[axis] = shape[axis];
-    operand.strides[axis] = strides ? strides[axis] : dense;
+    operand.strides[axis] = stride;
   }
   operand.elements = dense;
+  operand.isRowMajor = isRowMajor || dense == 0;
 
-  operand.low = operand.high = 0;
-  if (operand.elements == 0)
+  operand.low = 0;
+  if (operand.isRowMajor && !__builtin_mul_overflow(dense, operand.elementBytes, &operand.high) &&
+      operand.high <= kMaxExtent)
     return;
   operand.high = operand.elementBytes;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -176,7 +181,7 @@ void Operands::measure(Views inputViews, Views outputViews, Use use) {
     else
       measureOne(outs[i], {outputViews[i].shape, size_t(outputViews[i].rank)},
                  outputViews[i].strides, who);
-    if (overlapsItself(outs[i]))
+    if (!outs[i].isRowMajor && overlapsItself(outs[i]))
       who.refuse("overlaps itself, with shape " + listText(outs[i].shape) + " and strides " +
                  listText(outs[i].strides));
   }

@@ -8,6 +8,7 @@ namespace solder::runtime {
 struct Operand {
   std::vector<int64_t> shape, strides;
   bool hasImpliedStrides = false; ///< The caller gave none.
+  bool isRowMajor = false;        ///< And dense, as far as its strides matter.
   int64_t elements = 0;
   int elementBytes = 0;
   /// The bytes that it spans, counted from the element at index 0; `high` is one past the last.

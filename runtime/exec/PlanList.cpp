@@ -7,7 +7,7 @@ namespace solder::runtime {
 ExecutableRef PlanList::find(const Operands &operands, Fit fit, std::vector<int64_t> &symbols) {
   std::lock_guard lock(mutex);
   for (Entry &entry : entries)
-    if (accepts(entry.executable->plan(), operands, fit, symbols)) {
+    if (entry.executable->matcher().accepts(operands, fit, symbols)) {
       entry.lastUse = ++clock;
       return entry.executable;
     }

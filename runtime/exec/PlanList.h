@@ -10,7 +10,7 @@ class PlanList {
 public:
   explicit PlanList(size_t capacity = 64) : capacity(capacity) {}
 
-  /// The first that fits the call so, or null. See `accepts` for `symbols`.
+  /// The first that fits the call so, or null. See `Matcher::accepts` for `symbols`.
   ExecutableRef find(const Operands &operands, Fit fit, std::vector<int64_t> &symbols);
   /// Does nothing if it is there already. In a full list, the one unused for longest makes room.
   void add(const ExecutableRef &executable);

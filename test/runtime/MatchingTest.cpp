@@ -45,7 +45,7 @@ protected:
     return compileFor(call({at(0), std::move(shape), std::move(strides)}));
   }
   bool fits(const Operands &operands, Fit fit = Fit::valid) {
-    return accepts(plan, operands, fit, symbols);
+    return Matcher(plan).accepts(operands, fit, symbols);
   }
 
   Plan plan;

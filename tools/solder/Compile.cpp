@@ -67,7 +67,7 @@ std::vector<runtime::Plan> compileForArchitectures(const trace::Trace &trace,
   runtime::Operands operands(trace.signature);
   const auto servesOperands = [&](const runtime::Plan &plan) {
     std::vector<int64_t> symbols;
-    return runtime::accepts(plan, operands, runtime::Fit::good, symbols);
+    return runtime::Matcher(plan).accepts(operands, runtime::Fit::good, symbols);
   };
   std::vector<runtime::Plan> plans;
   for (const runtime::Target &target : targets) {

@@ -42,13 +42,17 @@ BENCHMARK_CAPTURE(record, reduction, [](Tensor &y, Tensor &) {
   return sum(y, -1, true);
 })->Apply(chains);
 
-/// One op on two stored tensors, recorded and dropped.
-void recordAlone(benchmark::State &state) {
-  Tensor x = ones(), y = ones();
-  while (state.KeepRunning())
-    benchmark::DoNotOptimize(x + y);
+/// The eight ops of an expression on stored tensors, as a program would write it.
+void recordExpression(benchmark::State &state) {
+  constexpr int kOps = 8;
+  Tensor x = ones(), weight = ones();
+  while (state.KeepRunningBatch(kOps)) {
+    Tensor y;
+    state.SetIterationTime(
+        secondsOf([&] { y = tanh(x * rsqrt(mean(square(x), -1, true) + 1e-6) * weight) - 1; }));
+  }
 }
-BENCHMARK(recordAlone);
+BENCHMARK(recordExpression)->UseManualTime();
 
 /// Times `call` in bursts that are too short to fill the GPU's queue, with waits between them.
 template <typename Call> void timeCalls(benchmark::State &state, const Stream &stream, Call call) {
