@@ -15,6 +15,7 @@ solder_layer(solder_passes
   fusion/FoldViews.cpp
   fusion/FormFusions.cpp
   fusion/Grouping.cpp
+  fusion/Groups.cpp
   fusion/MergeColumnSums.cpp
   fusion/OrderAxes.cpp
   fusion/Placement.cpp

@@ -31,8 +31,33 @@ int costOf(Operation *tensorOp) {
   if (auto map = dyn_cast<MapOp>(tensorOp))
     return std::max(1, llvm::sum_of(llvm::map_range(*map.getBody(), scalarCost)));
   if (isa<LoadOp>(tensorOp))
-    return 6;
+    return kReadCost;
+  if (auto view = dyn_cast<ViewOp>(tensorOp))
+    return view.getPositions() ? 1 : 0;
   return isa<ConcatOp>(tensorOp) ? 2 * int(tensorOp->getNumOperands()) : 1;
+}
+
+int repeatsOf(Operation *tensorOp) {
+  auto reduce = dyn_cast<ReduceOp>(tensorOp);
+  return reduce ? int(Formula::product(reducedShape(reduce)).constantTerm()) : 1;
+}
+
+uint64_t placeOf(OpOperand &use, uint64_t place) {
+  Operation *user = use.getOwner();
+  auto view = dyn_cast<ViewOp>(user);
+  if (isa<MapOp, StoreOp>(user) || (view && use.getOperandNumber() != 0))
+    return place;
+  uint64_t elsewhere = llvm::hash_combine(place, &use);
+  if (!view || view.getIndex().size() != shapeOf(view).size())
+    return elsewhere;
+  // Shifts add up in any order, as in a stencil of a stencil.
+  Formulas own = indexOf(shapeOf(view));
+  for (auto [axis, source] : llvm::enumerate(view.getIndex())) {
+    if (source - source.constantTerm() != own[axis])
+      return elsewhere;
+    place += uint64_t(source.constantTerm()) * llvm::hash_value(axis);
+  }
+  return place;
 }
 
 int parametersOf(const Formulas &shape) {
@@ -45,10 +70,10 @@ int maxReshapes(Value tensor) {
   return std::clamp(60 / int(llvm::Log2_64_Ceil(count + 2)) - 1, 1, 4);
 }
 
-bool isWorthStoring(int cost, int times) {
+bool isWorthStoring(int cost, double times) {
   // Four bytes written and read again, and a launch.
   constexpr int kStoreCost = 120;
-  return cost * (times - 1) > kStoreCost;
+  return (cost - kReadCost) * (times - 1) > kStoreCost;
 }
 
 bool isWorthStoring(int cost, ViewOp view, const Sizes &sizes) {

@@ -8,8 +8,6 @@
 
 #include "passes/fusion/CostModel.h"
 
-#include <set>
-
 using namespace mlir;
 using namespace solder::expr;
 
@@ -24,9 +22,6 @@ constexpr StringLiteral kTooLong = "it would take too long to compile";
 constexpr StringLiteral kRecompute = "recomputing a shared value costs more than storing it";
 constexpr StringLiteral kSetting = "the settings keep its consumers apart";
 
-/// Values that are to be stored, and why.
-using Cuts = DenseMap<Value, StringRef>;
-
 struct Facts {
   int stage = 0;
   Group *group = nullptr;
@@ -34,21 +29,11 @@ struct Facts {
   /// Nothing but a store may join the group through this value.
   bool isClosed = false;
   Leaves leaves;
-  int cost = 0, reshapes = 0;
+  int cost = 0; ///< At most.
+  int reshapes = 0;
   /// The last reshape on the way here divides its index, and nothing has reordered that since.
   bool isSplit = false;
 };
-
-Group *resolve(Group *group) {
-  while (group && group->mergedInto)
-    group = group->mergedInto;
-  return group;
-}
-
-int parametersOf(const Leaves &leaves) {
-  return llvm::sum_of(
-      llvm::map_range(leaves, [](Value leaf) { return fusion::parametersOf(shapeOf(leaf)); }));
-}
 
 bool isPlainView(Value value) {
   auto view = value.getDefiningOp<ViewOp>();
@@ -57,52 +42,33 @@ bool isPlainView(Value value) {
 
 class Grouper {
 public:
-  Grouper(ModuleOp module, const GroupingRules &rules, const Cuts &cuts)
+  Grouper(ModuleOp module, const GroupingRules &rules, const DenseSet<Value> &cuts)
       : module(module), rules(rules), sizes(module) {
     for (Operation &op : *module.getBody()) {
       if (auto store = dyn_cast<StoreOp>(op))
         settle(store, factsOf(store.getValue()), shapeOf(store.getValue()));
       else if (op.getNumResults() == 1 && isa<expr::TensorType>(op.getResult(0).getType()))
-        visit(op.getResult(0), cuts.lookup(op.getResult(0)));
+        visit(op.getResult(0), cuts.contains(op.getResult(0)));
     }
   }
 
-  /// Counts the distinct places that each value would be computed in, and picks those to store.
-  Cuts findSharedValues() {
-    Cuts cuts;
-    DenseMap<Value, std::set<size_t>> places;
-    for (Operation &op : llvm::reverse(*module.getBody())) {
-      Value value = op.getNumResults() == 1 ? op.getResult(0) : Value();
-      auto own = places.lookup(value);
-      if (auto home = result.homes.find(&op); home != result.homes.end()) {
-        Group *group = resolve(home->second.group);
-        own = {group->folds > 0 ? llvm::hash_value(group) : llvm::hash_value(group->stage)};
-      } else if (facts.contains(value) && !isa<LoadOp>(op) &&
-                 isWorthStoring(facts[value].cost, int(own.size()))) {
-        cuts[value] = kRecompute;
-        own = {llvm::hash_value(&op)};
-      }
-      for (OpOperand &use : op.getOpOperands()) {
-        size_t step = isa<ViewOp>(op)     ? size_t(llvm::hash_value(&op))
-                      : isa<ConcatOp>(op) ? size_t(llvm::hash_value(&use))
-                                          : 0;
-        for (size_t place : own)
-          if (places[use.get()].size() < 256)
-            places[use.get()].insert(step ? size_t(llvm::hash_combine(place, step)) : place);
-      }
-    }
-    return cuts;
+  DenseSet<Value> findSharedValues() {
+    return fusion::findSharedValues(module, result, sizes, [&](Value value) {
+      auto known = facts.find(value);
+      return known == facts.end() ? 0 : known->second.cost;
+    });
   }
 
   Grouping finish() && {
-    mergeSiblings();
+    if (rules.fuse)
+      mergeSiblings(result, sizes);
     for (auto &[op, home] : result.homes)
       home.group = resolve(home.group);
     return std::move(result);
   }
 
 private:
-  void visit(Value value, StringRef reasonToStore) {
+  void visit(Value value, bool isShared) {
     Operation *op = value.getDefiningOp();
     if (isa<LoadOp>(op)) {
       facts[value] = inMemory(value, 0);
@@ -116,16 +82,15 @@ private:
     } else if (auto reduce = dyn_cast<ReduceOp>(op); reduce && !(rules.fuse && isNested(reduce))) {
       visitReduction(reduce);
     } else {
-      limitOperands(op);
-      Facts combined = combine(op);
+      Facts combined = combine(op, limitOperands(op));
       facts[value] = std::move(combined);
     }
-    if (!reasonToStore.empty())
-      cut(value, reasonToStore);
+    if (isShared)
+      cut(value, kRecompute);
   }
 
   static Facts inMemory(Value value, int stage) {
-    Facts read{.stage = stage, .cost = 6};
+    Facts read{.stage = stage, .cost = kReadCost};
     read.leaves.insert(value);
     return read;
   }
@@ -187,23 +152,17 @@ private:
     return operand;
   }
 
-  Facts combine(Operation *op) {
+  Facts combine(Operation *op, int cost) {
     auto operands =
         llvm::map_to_vector(op->getOpOperands(), [&](OpOperand &use) { return factsOf(use); });
     Facts own;
-    int shares = 0, deepest = 0;
-    for (auto [operand, value] : llvm::zip(operands, op->getOperands())) {
+    for (const Facts &operand : operands) {
       own.stage = std::max(own.stage, operand.stage);
       own.leaves.set_union(operand.leaves);
       own.reshapes = std::max(own.reshapes, operand.reshapes);
       own.isSplit |= operand.isSplit;
-      // Each user pays its share of an operand, so a diamond isn't counted twice.
-      shares += operand.cost / usesOf(value);
-      deepest = std::max(deepest, operand.cost);
     }
-    own.cost = costOf(op) + std::max(shares, deepest);
-    if (auto nested = dyn_cast<ReduceOp>(op))
-      own.cost *= int(Formula::product(reducedShape(nested)).constantTerm());
+    own.cost = cost;
 
     for (Facts &operand : operands) {
       operand.group = resolve(operand.group);
@@ -212,7 +171,8 @@ private:
       } else if (operand.group && !own.group) {
         own.group = operand.group;
         own.row = operand.row;
-      } else if (operand.group && (operand.row != own.row || !merge(*own.group, *operand.group))) {
+      } else if (operand.group &&
+                 (operand.row != own.row || !result.merge(*own.group, *operand.group))) {
         untie(operand, kOtherRows);
         untie(own, kOtherRows);
       }
@@ -220,29 +180,25 @@ private:
     return own;
   }
 
-  int usesOf(Value value) {
-    auto [count, isNew] = uses.try_emplace(value);
-    if (isNew)
-      count->second = int(value.getNumUses());
-    return count->second;
-  }
-
-  /// Stores operands, the largest first, until `op` is small enough.
-  void limitOperands(Operation *op) {
-    SmallVector<Value> open(op->getOperands());
-    while (!open.empty()) {
+  /// Stores operands, the largest first, until `op` is small enough. Gives its cost.
+  int limitOperands(Operation *op) {
+    for (SmallVector<Value> open(op->getOperands());;) {
       Leaves leaves;
-      int cost = 0;
+      int cost = costOf(op), stage = 0, computed = 0;
       for (Value operand : llvm::SmallSetVector<Value, 4>(op->operand_begin(), op->operand_end())) {
         Facts known = factsOf(operand);
         leaves.set_union(known.leaves);
         cost += known.cost;
+        stage = std::max(stage, known.stage);
+        computed += known.cost > kReadCost;
       }
-      if (auto nested = dyn_cast<ReduceOp>(op))
-        cost *= int(Formula::product(reducedShape(nested)).constantTerm());
+      cost *= repeatsOf(op);
+      // The sum counts twice what two operands share, and what an earlier stage has since stored.
+      if (computed > 1 || cost > kMaxValueCost)
+        cost = result.costOf(op->getResult(0), stage);
       bool isWide = parametersOf(leaves) > kMaxValueParameters;
-      if (rules.fuse && !isWide && cost <= kMaxValueCost)
-        return;
+      if (open.empty() || (rules.fuse && !isWide && cost <= kMaxValueCost))
+        return cost;
       auto *largest = std::ranges::max_element(open, {}, [&](Value x) { return factsOf(x).cost; });
       cut(*largest, !rules.fuse ? kSetting : isWide ? kParameters : kTooLong);
       open.erase(largest);
@@ -260,7 +216,8 @@ private:
       index = place(shape, source.row, {space.rows, 1});
     if (!index)
       untie(source, kOtherShape);
-    else if (!admits(*source.group, source.leaves, source.cost, 1))
+    else if (!result.admits(*source.group,
+                            {.leaves = source.leaves, .folds = 1, .roots = {reduce}}))
       untie(source, kTooLong);
     if (!source.group) {
       index = delinearize(space.row(), shape);
@@ -298,7 +255,7 @@ private:
       std::optional<Formulas> index = place(shape, value.row, {group->space.rows, 1});
       if (!index && !value.isClosed)
         index = place(shape, value.row, group->space);
-      if (index && admits(*group, value.leaves, value.cost, 0))
+      if (index && result.admits(*group, {.leaves = value.leaves, .roots = {root}}))
         return add(root, *group, value, *index, shape);
       untie(value, index ? kParameters : kOtherShape);
     }
@@ -312,81 +269,9 @@ private:
            const Formulas &shape) {
     group.roots.push_back(root);
     group.leaves.set_union(value.leaves);
-    group.cost += value.cost;
-    group.outputParameters += fusion::parametersOf(shape);
+
+    group.outputParameters += parametersOf(shape);
     result.homes[root] = {&group, std::move(index)};
-  }
-
-  static bool admits(const Group &group, const Leaves &leaves, int cost, int folds,
-                     int outputs = 0) {
-    Leaves all = group.leaves;
-    all.set_union(leaves);
-    return parametersOf(all) + group.outputParameters + outputs <= kMaxKernelParameters &&
-           group.cost + cost <= kMaxKernelCost && group.folds + folds <= kMaxFolds;
-  }
-
-  static bool admits(const Group &group, const Group &other) {
-    return admits(group, other.leaves, other.cost, other.folds, other.outputParameters);
-  }
-
-  static void absorb(Group &group, Group &other) {
-    group.roots.append(other.roots);
-    group.leaves.set_union(other.leaves);
-    group.cost += other.cost;
-    group.folds += other.folds;
-    group.outputParameters += other.outputParameters;
-    group.endings.set_union(other.endings);
-    other.mergedInto = &group;
-  }
-
-  static bool merge(Group &group, Group &other) {
-    if (&group == &other)
-      return true;
-    if (group.space != other.space || !admits(group, other))
-      return false;
-    absorb(group, other);
-    return true;
-  }
-
-  /// Whether `guest` may run inside `host`, and would read its data in the same order there.
-  static bool fits(const Group &host, const Group &guest) {
-    // Nothing waits for a store, so it may run in a later stage.
-    bool mayWait = guest.folds == 0 && llvm::all_of(guest.roots, llvm::IsaPred<StoreOp>);
-    if (&host == &guest || !(mayWait ? guest.stage <= host.stage : guest.stage == host.stage))
-      return false;
-    bool isAlike = guest.folds > 0 ? guest.space == host.space && guest.order == host.order
-                                   : guest.space.rows == host.space.rows * host.space.columns;
-    return isAlike && admits(host, guest);
-  }
-
-  /// Groups that read the same tensor in the same order share one pass over it.
-  void mergeSiblings() {
-    if (!rules.fuse)
-      return;
-    DenseMap<Value, SmallVector<Group *>> readers;
-    auto visit = [&](Group &guest) {
-      int64_t points = sizes.hint(guest.space.rows * guest.space.columns, 2);
-      auto shared = llvm::filter_to_vector(guest.leaves, [&](Value leaf) {
-        return sizes.hint(Formula::product(shapeOf(leaf)), 2) * 4 >= points;
-      });
-      for (Value leaf : shared) {
-        for (Group *host : ArrayRef(readers[leaf]).take_back(8)) {
-          host = resolve(host);
-          if (guest.mergedInto || !fits(*host, guest))
-            continue;
-          if (guest.folds == 0)
-            for (Operation *root : guest.roots)
-              result.homes[root].index = substitute(result.homes[root].index, {host->order});
-          absorb(*host, guest);
-        }
-      }
-      for (Value leaf : shared)
-        readers[leaf].push_back(&guest);
-    };
-    for (bool withFolds : {true, false})
-      for (Group &group : result.groups)
-        if (!group.mergedInto && (group.folds > 0) == withFolds)
-          visit(group);
   }
 
   ModuleOp module;
@@ -394,7 +279,6 @@ private:
   Sizes sizes;
   Grouping result;
   DenseMap<Value, Facts> facts;
-  DenseMap<Value, int> uses;
   DenseSet<Value> stored;
 };
 
@@ -402,8 +286,8 @@ private:
 
 Grouping groupOps(ModuleOp module, const GroupingRules &rules) {
   // What is shared among kernels only shows once there are kernels.
-  Grouper first(module, rules, Cuts());
-  Cuts cuts = first.findSharedValues();
+  Grouper first(module, rules, DenseSet<Value>());
+  DenseSet<Value> cuts = first.findSharedValues();
   return cuts.empty() ? std::move(first).finish() : Grouper(module, rules, cuts).finish();
 }
 

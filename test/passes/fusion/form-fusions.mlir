@@ -95,6 +95,14 @@
 // SHARED: expr.fusion
 // SHARED-NOT: math.tan
 
+// Each step uses both values of the last several times, and computes them once.
+// RUN: %import %t/iterated.json | %fuse | FileCheck %s --check-prefix=WHOLE
+// The padding is wanted in nine places, but in each for a quarter of its elements.
+// RUN: %import %t/pooled.json | %fuse | FileCheck %s --check-prefix=WHOLE
+// WHOLE-NOT: temporary
+// WHOLE: expr.fusion
+// WHOLE-NOT: expr.fusion
+
 //--- softmax.json
 {"version": 1, "outputs": ["y"],
  "inputs": [{"name": "x", "dtype": "f32", "shape": ["m", "n"]}],
@@ -203,3 +211,40 @@
          {"out": "s1", "op": "slice", "args": ["b"], "axis": 0, "start": 1, "stop": 91},
          {"out": "s2", "op": "slice", "args": ["b"], "axis": 0, "start": 2, "stop": 92},
          {"out": "y", "op": "clip", "args": ["s0", "s1", "s2"]}]}
+
+//--- iterated.json
+{"version": 1, "outputs": ["a9"],
+ "inputs": [{"name": "a0", "dtype": "f32", "shape": [100]},
+            {"name": "b0", "dtype": "f32", "shape": [100]}],
+ "ops": [{"out": "a1", "op": "atan2", "args": ["a0", "b0"]},
+         {"out": "b1", "op": "pow", "args": ["a0", "b0"]},
+         {"out": "a2", "op": "atan2", "args": ["a1", "b1"]},
+         {"out": "b2", "op": "pow", "args": ["a1", "b1"]},
+         {"out": "a3", "op": "atan2", "args": ["a2", "b2"]},
+         {"out": "b3", "op": "pow", "args": ["a2", "b2"]},
+         {"out": "a4", "op": "atan2", "args": ["a3", "b3"]},
+         {"out": "b4", "op": "pow", "args": ["a3", "b3"]},
+         {"out": "a5", "op": "atan2", "args": ["a4", "b4"]},
+         {"out": "b5", "op": "pow", "args": ["a4", "b4"]},
+         {"out": "a6", "op": "atan2", "args": ["a5", "b5"]},
+         {"out": "b6", "op": "pow", "args": ["a5", "b5"]},
+         {"out": "a7", "op": "atan2", "args": ["a6", "b6"]},
+         {"out": "b7", "op": "pow", "args": ["a6", "b6"]},
+         {"out": "a8", "op": "atan2", "args": ["a7", "b7"]},
+         {"out": "b8", "op": "pow", "args": ["a7", "b7"]},
+         {"out": "a9", "op": "atan2", "args": ["a8", "b8"]}]}
+
+//--- pooled.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [16, 16]}],
+ "ops": [{"out": "e", "op": "abs", "args": ["x"]},
+         {"out": "q", "op": "pad", "args": ["e"], "axis": 0, "before": 1, "after": 1, "value": 0},
+         {"out": "p", "op": "pad", "args": ["q"], "axis": 1, "before": 1, "after": 1, "value": 0},
+         {"out": "r0", "op": "slice", "args": ["p"], "axis": 0, "start": 0, "stop": 15, "step": 2},
+         {"out": "r1", "op": "slice", "args": ["p"], "axis": 0, "start": 1, "stop": 16, "step": 2},
+         {"out": "r2", "op": "slice", "args": ["p"], "axis": 0, "start": 2, "stop": 17, "step": 2},
+         {"out": "m", "op": "clip", "args": ["r0", "r1", "r2"]},
+         {"out": "c0", "op": "slice", "args": ["m"], "axis": 1, "start": 0, "stop": 15, "step": 2},
+         {"out": "c1", "op": "slice", "args": ["m"], "axis": 1, "start": 1, "stop": 16, "step": 2},
+         {"out": "c2", "op": "slice", "args": ["m"], "axis": 1, "start": 2, "stop": 17, "step": 2},
+         {"out": "y", "op": "clip", "args": ["c0", "c1", "c2"]}]}
