@@ -66,12 +66,6 @@ void ErrorFlag::check() {
                 "that depend on it are unspecified");
 }
 
-std::vector<int64_t> bindSizes(const Signature &signature, Views inputs) {
-  std::vector<int64_t> sizes;
-  bindSizesInto(signature, inputs, sizes);
-  return sizes;
-}
-
 std::vector<int64_t> evaluateShape(const Parameter &parameter, std::span<const int64_t> sizes) {
   std::vector<int64_t> shape;
   shape.reserve(parameter.shape.size());

@@ -9,29 +9,6 @@ namespace {
 
 constexpr size_t kMostVariants = 64;
 
-bool holds(const runtime::SizeCheck &check, std::span<const int64_t> sizes) {
-  auto lhs = check.lhs.evaluate(sizes), rhs = check.rhs.evaluate(sizes);
-  return lhs && rhs &&
-         (check.relation == runtime::SizeCheck::Relation::equal ? *lhs == *rhs : *lhs >= *rhs);
-}
-
-/// Binds the symbols of a parameter's shape, where an unbound one is -1.
-bool bind(const runtime::Shape &shape, const runtime::TensorView &tensor,
-          std::span<int64_t> sizes) {
-  if (tensor.rank != std::ssize(shape))
-    return false;
-  for (int axis = 0; axis < tensor.rank; ++axis) {
-    int64_t wanted = shape[axis].constantTerm();
-    if (!shape[axis].isConstant()) {
-      int64_t &size = sizes[shape[axis].asAtom()->id];
-      wanted = size = size < 0 ? tensor.shape[axis] : size;
-    }
-    if (wanted != tensor.shape[axis])
-      return false;
-  }
-  return true;
-}
-
 } // namespace
 
 jit::Options programOptionsOf(const Options &options) {
@@ -70,8 +47,8 @@ void Call::addOutput(const Stored &stored) {
 
 Variant::Variant(trace::Trace trace, runtime::Device &device, const jit::Options &options,
                  std::vector<Guard> guards, std::vector<StoredRef> captures)
-    : program(std::move(trace), device, options), mayCompile(options.mayCompile),
-      guards(std::move(guards)), captures(std::move(captures)) {}
+    : program(std::move(trace), device, options), binder(program.signature()),
+      mayCompile(options.mayCompile), guards(std::move(guards)), captures(std::move(captures)) {}
 
 bool Variant::suits(const Call &call) const {
   const runtime::Signature &signature = program.signature();
@@ -81,14 +58,10 @@ bool Variant::suits(const Call &call) const {
   std::array<int64_t, 16> few;
   std::vector<int64_t> many(signature.symbols.size() > few.size() ? signature.symbols.size() : 0);
   std::span sizes(many.empty() ? few.data() : many.data(), signature.symbols.size());
-  std::ranges::fill(sizes, -1);
-  for (size_t i = 0; i < call.inputs.size(); ++i) {
-    const runtime::Parameter &parameter = signature.inputs[i];
-    if (parameter.dtype != call.inputs[i].dtype || parameter.isScalar != bool(call.isScalar[i]) ||
-        !bind(parameter.shape, call.inputs[i], sizes))
+  for (size_t i = 0; i < call.inputs.size(); ++i)
+    if (signature.inputs[i].isScalar != bool(call.isScalar[i]))
       return false;
-  }
-  return std::ranges::all_of(signature.checks, [&](auto &check) { return holds(check, sizes); }) &&
+  return binder.bind(call.inputs, sizes) &&
          std::ranges::all_of(guards, [&](auto &x) { return x.formula.evaluate(sizes) == x.value; });
 }
 

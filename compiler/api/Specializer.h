@@ -4,6 +4,7 @@
 
 #include "compiler/api/Tracing.h"
 #include "compiler/jit/Program.h"
+#include "runtime/exec/SizeBinder.h"
 
 #include <memory_resource>
 #include <mutex>
@@ -62,6 +63,7 @@ public:
 
 private:
   jit::Program program;
+  const runtime::SizeBinder binder;
   const bool mayCompile;
   std::atomic<bool> isAllowed = true;
   const std::vector<Guard> guards;

@@ -146,8 +146,8 @@ bool holdsAnEndOf(const Operand &solid, const Operand &other) {
 } // namespace
 
 Operands::Operands(const Signature &signature)
-    : declared(&signature), ins(operandsFor(signature.inputs)),
-      outs(operandsFor(signature.outputs)) {}
+    : declared(&signature), binder(signature), ins(operandsFor(signature.inputs)),
+      outs(operandsFor(signature.outputs)), symbolValues(signature.symbols.size()) {}
 
 bool Operands::update(Views inputViews, Views outputViews, Use use) {
   bool isNew = !std::exchange(isValid, false) || !repeats(ins, declared->inputs, inputViews) ||
@@ -166,13 +166,14 @@ bool Operands::hasWork() const {
 }
 
 void Operands::measure(Views inputViews, Views outputViews, Use use) {
-  bindSizesInto(*declared, inputViews, symbolValues);
+  if (inputViews.size() != ins.size() || !binder.bind(inputViews, symbolValues))
+    symbolValues = bindSizes(*declared, inputViews);
   for (size_t i = 0; i < ins.size(); ++i)
     measureOne(ins[i], {inputViews[i].shape, size_t(inputViews[i].rank)}, inputViews[i].strides,
                {"input", i, declared->inputs[i]});
 
   bool areImplied = use == Use::describe && outputViews.empty();
-  if (!areImplied)
+  if (!areImplied && !binder.fits(outputViews, symbolValues))
     checkOutputs(*declared, outputViews, symbolValues);
   for (size_t i = 0; i < outs.size(); ++i) {
     Who who = {"output", i, declared->outputs[i]};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/Call.h"
+#include "runtime/exec/SizeBinder.h"
 
 namespace solder::runtime {
 
@@ -54,6 +54,7 @@ private:
   void checkOutputsAreApart() const;
 
   const Signature *declared;
+  SizeBinder binder;
   std::vector<Operand> ins, outs;
   std::vector<int64_t> symbolValues;
   std::vector<Overlap> overlapping, previous;

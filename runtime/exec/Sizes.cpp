@@ -74,10 +74,9 @@ struct Side {
 };
 
 void runCheck(const Signature &signature, const SizeCheck &check, std::span<const int64_t> sizes) {
-  auto lhs = check.lhs.evaluate(sizes), rhs = check.rhs.evaluate(sizes);
-  bool isEquality = check.relation == SizeCheck::Relation::equal;
-  if (lhs && rhs && (isEquality ? *lhs == *rhs : *lhs >= *rhs))
+  if (holds(check, sizes))
     return;
+  bool isEquality = check.relation == SizeCheck::Relation::equal;
   throw Error(check.message + " (the program needs " + check.lhs.str(signature.symbols) +
               (isEquality ? " == " : " >= ") + check.rhs.str(signature.symbols) +
               whereText(signature, std::array{check.lhs, check.rhs}, sizes) + ")");
@@ -85,16 +84,9 @@ void runCheck(const Signature &signature, const SizeCheck &check, std::span<cons
 
 } // namespace
 
-std::optional<int64_t> elementCount(std::span<const int64_t> shape) {
-  int64_t count = 1;
-  bool isEmpty = false;
-  for (int64_t size : shape) {
-    isEmpty |= size == 0;
-    if (size < 0 || __builtin_mul_overflow(count, std::max<int64_t>(size, 1), &count) ||
-        count > kMaxExtent)
-      return std::nullopt;
-  }
-  return isEmpty ? 0 : count;
+bool holds(const SizeCheck &check, std::span<const int64_t> sizes) {
+  auto lhs = check.lhs.evaluate(sizes), rhs = check.rhs.evaluate(sizes);
+  return lhs && rhs && (check.relation == SizeCheck::Relation::equal ? *lhs == *rhs : *lhs >= *rhs);
 }
 
 std::optional<size_t> symbolOf(const Formula &formula) {
@@ -102,10 +94,10 @@ std::optional<size_t> symbolOf(const Formula &formula) {
   return atom && atom->kind == Atom::Kind::symbol ? std::optional<size_t>(atom->id) : std::nullopt;
 }
 
-void bindSizesInto(const Signature &signature, Views inputs, std::vector<int64_t> &sizes) {
+std::vector<int64_t> bindSizes(const Signature &signature, Views inputs) {
   Side side = {signature, "input", signature.inputs, inputs};
   side.checkKinds();
-  sizes.assign(signature.symbols.size(), kUnbound);
+  std::vector<int64_t> sizes(signature.symbols.size(), kUnbound);
   for (size_t i = 0; i < inputs.size(); ++i)
     for (int axis = 0; axis < inputs[i].rank; ++axis)
       if (auto id = symbolOf(signature.inputs[i].shape[axis]); id && sizes.at(*id) == kUnbound)
@@ -113,6 +105,7 @@ void bindSizesInto(const Signature &signature, Views inputs, std::vector<int64_t
   side.checkShapes(sizes);
   for (const SizeCheck &check : signature.checks)
     runCheck(signature, check, sizes);
+  return sizes;
 }
 
 void checkOutputs(const Signature &signature, Views outputs, std::span<const int64_t> sizes) {

@@ -10,7 +10,19 @@ namespace solder::runtime {
 inline constexpr int64_t kMaxExtent = int64_t(1) << 60;
 
 /// Nothing if a size is negative, or the sizes other than 0 multiply to more than `kMaxExtent`.
-std::optional<int64_t> elementCount(std::span<const int64_t> shape);
+inline std::optional<int64_t> elementCount(std::span<const int64_t> shape) {
+  int64_t count = 1;
+  bool isEmpty = false;
+  for (int64_t size : shape) {
+    isEmpty |= size == 0;
+    if (size < 0 || __builtin_mul_overflow(count, std::max<int64_t>(size, 1), &count) ||
+        count > kMaxExtent)
+      return std::nullopt;
+  }
+  return isEmpty ? 0 : count;
+}
+
+bool holds(const SizeCheck &check, std::span<const int64_t> sizes);
 
 /// `Formula::evaluate`, without a call for a constant, which most sizes and strides are.
 inline std::optional<int64_t> valueOf(const Formula &formula, std::span<const int64_t> symbols) {
@@ -19,9 +31,6 @@ inline std::optional<int64_t> valueOf(const Formula &formula, std::span<const in
 
 /// The symbol's number, if the formula is exactly one symbol.
 std::optional<size_t> symbolOf(const Formula &formula);
-
-/// `bindSizes`, without allocating if `sizes` has room.
-void bindSizesInto(const Signature &signature, Views inputs, std::vector<int64_t> &sizes);
 
 /// Throws unless the outputs' count, dtypes and shapes are the signature's at these sizes.
 void checkOutputs(const Signature &signature, Views outputs, std::span<const int64_t> sizes);
