@@ -44,6 +44,7 @@ solder_layer(solder_passes
   gpu/LowerGridReductions.cpp
   gpu/LowerWarpReductions.cpp
   gpu/MergeCopies.cpp
+  gpu/MergeLaunches.cpp
   gpu/PtxMemory.cpp
   gpu/Reductions.cpp
   gpu/ReplaceCrossBlockReduction.cpp

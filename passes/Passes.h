@@ -15,6 +15,8 @@ void loadDialects(mlir::MLIRContext &context);
 inline constexpr llvm::StringLiteral kScheduleAttr = "solder.schedule";
 inline constexpr llvm::StringLiteral kTuningKeyAttr = "solder.key";
 inline constexpr llvm::StringLiteral kCandidatesAttr = "solder.candidates";
+/// On a kernel that others were merged into, the attributes that each of those had.
+inline constexpr llvm::StringLiteral kGuestsAttr = "solder.guests";
 
 /// Marks a CPU fusion whose later passes over a row find it in the cache.
 inline constexpr llvm::StringLiteral kRowInCacheAttr = "solder.row_in_cache";

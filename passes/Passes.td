@@ -106,6 +106,10 @@ def AllocateSharedMemory : SolderPass<"allocate-shared-memory"> {
   let summary = "Give each shared buffer its offset";
 }
 
+def MergeLaunches : SolderPass<"merge-launches"> {
+  let summary = "Run small independent kernels side by side, as ranges of one launch's blocks";
+}
+
 def ConvertToNvvm : SolderPass<"convert-to-nvvm"> {
   let summary = "Lower kernels to the LLVM dialect, with NVVM intrinsics and libdevice calls";
 }

@@ -98,6 +98,9 @@ void Pipeline::addExpansion(OpPassManager &passes) const {
   passes.addPass(createAllocateSharedMemory());
   // The emitters repeat constants and row values, and every op costs time from here on.
   passes.addPass(createCSEPass());
+  // After the allocation, so that merged kernels use the same shared memory.
+  if (options.fusion)
+    passes.addPass(createMergeLaunches());
 }
 
 void Pipeline::addConversion(OpPassManager &passes) const {

@@ -26,35 +26,47 @@ void addNode(std::set<int> &nodes, Operation *op) {
   });
 }
 
-std::string textOf(Operation *op, StringRef name) {
-  auto text = op->getAttrOfType<StringAttr>(name);
+std::string textOf(DictionaryAttr kernel, StringRef name) {
+  auto text = kernel.getAs<StringAttr>(name);
   return text ? text.str() : "";
 }
 
-std::vector<std::string> textsOf(Operation *op, StringRef name) {
-  std::vector<std::string> texts;
-  if (auto list = op->getAttrOfType<ArrayAttr>(name))
+void addTexts(std::vector<std::string> &texts, DictionaryAttr kernel, StringRef name) {
+  if (auto list = kernel.getAs<ArrayAttr>(name))
     for (StringRef text : list.getAsValueRange<StringAttr>())
-      texts.push_back(text.str());
-  return texts;
+      if (!llvm::is_contained(texts, text))
+        texts.push_back(text.str());
 }
 
-KernelReport reportOf(func::FuncOp kernel, const runtime::Signature &signature) {
-  KernelReport report{.name = kernel.getName().str(),
-                      .schedule = textOf(kernel, kScheduleAttr),
-                      .tuningKey = textOf(kernel, kTuningKeyAttr),
-                      .candidates = textsOf(kernel, kCandidatesAttr),
-                      .mechanisms = textsOf(kernel, kMechanismsAttr),
-                      .endings = textsOf(kernel, kEndingsAttr)};
-  if (auto space = kernel->getAttrOfType<expr::FormulasAttr>(kSpaceAttr))
-    report.space = space.getValue()[0].str(signature.symbols) + " x " +
-                   space.getValue()[1].str(signature.symbols);
-  if (auto nodes = kernel->getAttrOfType<DenseI32ArrayAttr>(kNodesAttr))
-    report.nodes = nodes.asArrayRef().vec();
-  if (auto bytes = kernel->getAttrOfType<DenseI64ArrayAttr>(kBytesAttr)) {
-    report.bytesRead = bytes[0];
-    report.bytesWritten = bytes[1];
+void addWork(KernelReport &report, DictionaryAttr kernel, const runtime::Signature &signature) {
+  addTexts(report.mechanisms, kernel, kMechanismsAttr);
+  addTexts(report.endings, kernel, kEndingsAttr);
+  if (auto space = kernel.getAs<expr::FormulasAttr>(kSpaceAttr))
+    report.space += (report.space.empty() ? "" : " and ") +
+                    space.getValue()[0].str(signature.symbols) + " x " +
+                    space.getValue()[1].str(signature.symbols);
+  if (auto nodes = kernel.getAs<DenseI32ArrayAttr>(kNodesAttr)) {
+    llvm::append_range(report.nodes, nodes.asArrayRef());
+    llvm::sort(report.nodes);
+    report.nodes.erase(llvm::unique(report.nodes), report.nodes.end());
   }
+  if (auto bytes = kernel.getAs<DenseI64ArrayAttr>(kBytesAttr)) {
+    report.bytesRead += bytes[0];
+    report.bytesWritten += bytes[1];
+  }
+}
+
+/// Where kernels share a launch, the schedule is the first one's.
+KernelReport reportOf(func::FuncOp kernel, const runtime::Signature &signature) {
+  DictionaryAttr own = kernel->getAttrDictionary();
+  KernelReport report{.name = kernel.getName().str(),
+                      .schedule = textOf(own, kScheduleAttr),
+                      .tuningKey = textOf(own, kTuningKeyAttr)};
+  addTexts(report.candidates, own, kCandidatesAttr);
+  addWork(report, own, signature);
+  if (auto guests = own.getAs<ArrayAttr>(kGuestsAttr))
+    for (auto guest : guests.getAsRange<DictionaryAttr>())
+      addWork(report, guest, signature);
   return report;
 }
 
@@ -159,7 +171,7 @@ void annotateFusions(ModuleOp module) {
 std::vector<int> findUnfusedReductions(ModuleOp module, const CompileOptions &options) {
   std::set<int> nodes;
   for (auto fusion : module.getOps<expr::FusionOp>()) {
-    auto forced = options.schedules.find(textOf(fusion, kTuningKeyAttr));
+    auto forced = options.schedules.find(textOf(fusion->getAttrDictionary(), kTuningKeyAttr));
     if (forced == options.schedules.end())
       forced = options.schedules.find("*");
     if (forced != options.schedules.end() && forced->second == "unfused")
