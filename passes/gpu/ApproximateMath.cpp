@@ -62,6 +62,31 @@ Scalar fastQuotient(const Scalar &x, const Scalar &y, bool isInRange) {
   return x * scale * inverse;
 }
 
+/// Correctly rounded down to 2^-9, and close enough below that for a rounding to an integer. Given
+/// the divisor's correctly rounded reciprocal, one correction by the remainder is enough. The GPU's
+/// own division branches for every element, and takes a slow path for each zero.
+Scalar quotientForRounding(const Scalar &wide, const Scalar &divisor) {
+  // Scaled so that neither the reciprocal nor the remainder underflows.
+  Scalar size = absolute(divisor);
+  Scalar scale = select(size.like(0x1p60) < size, size.like(0x1p-56),
+                        select(size < size.like(0x1p-60), size.like(0x1p56), size.like(1)));
+  Scalar x = wide * scale, y = divisor * scale, inverse = y.like(1) / y;
+  // Only the correction may overflow, so that it does so exactly when the quotient does.
+  Scalar largest = x.like(std::numeric_limits<float>::max()), rough = x * inverse;
+  Scalar guess = minimum(maximum(rough, negate(largest)), largest);
+  Scalar exact = multiplyAdd(multiplyAdd(guess, negate(y), x), inverse, guess);
+  // The guess has the right zero, and serves where an infinity has made the correction NaN.
+  return select(x.like(0) < absolute(exact), exact, rough);
+}
+
+/// Whether it is only rounded to an integer, and others share the work on its divisor.
+bool isQuantizing(Operation *division) {
+  constexpr int kFewestSharers = 4;
+  return !division->use_empty() &&
+         llvm::all_of(division->getUsers(), llvm::IsaPred<math::RoundEvenOp, math::TruncOp>) &&
+         division->getOperand(1).hasNUsesOrMore(kFewestSharers);
+}
+
 Value expand(Operation *op, FastMathFlags flags) {
   Emitter b(op->getLoc(), op);
   bool isCoarse = bitEnumContainsAll(flags, FastMathFlags::afn);
@@ -77,6 +102,8 @@ Value expand(Operation *op, FastMathFlags flags) {
   // Only a combiner marks a division `afn` without `arcp`, and its divisors are counts.
   if (isa<arith::DivFOp>(op) && flags != FastMathFlags::none)
     return fastQuotient(x, {b, op->getOperand(1)}, /*isInRange=*/flags == FastMathFlags::afn);
+  if (isa<arith::DivFOp>(op) && isQuantizing(op))
+    return quotientForRounding(x, {b, op->getOperand(1)});
   return {};
 }
 

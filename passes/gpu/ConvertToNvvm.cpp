@@ -3,6 +3,7 @@
 #include "passes/gpu/Reductions.h"
 #include "passes/support/ConvertToLlvm.h"
 
+#include <llvm/Support/FormatVariadic.h>
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/Math/IR/Math.h>
 
@@ -61,6 +62,30 @@ Value lowerWidening(Emitter &b, arith::ExtFOp op, arith::ExtFOp::Adaptor to) {
   return LLVM::BitcastOp::create(b, b.getF32Type(), LLVM::ShlOp::create(b, bits, word(b, 16)));
 }
 
+/// `cvt` rounds, saturates and takes NaN to 0, except from or to 64 bits.
+void useSaturatingConversion(arith::SelectOp select) {
+  auto isUnsigned = select->getAttrOfType<BoolAttr>(kSaturatesAttr);
+  auto test = select.getCondition().getDefiningOp<arith::CmpFOp>();
+  if (!isUnsigned || !test || !test.getRhs().getType().isF32() || select.getType().isInteger(64))
+    return;
+  Value x = test.getRhs();
+  Operation *source = x.getDefiningOp();
+  StringRef rounding = isa_and_nonnull<math::RoundEvenOp>(source) ? "rni"
+                       : isa_and_nonnull<math::FloorOp>(source)   ? "rmi"
+                       : isa_and_nonnull<math::CeilOp>(source)    ? "rpi"
+                                                                  : "rzi";
+  std::string text =
+      llvm::formatv("cvt.{0}.{1}{2}.f32 $0, $1;", rounding, isUnsigned.getValue() ? 'u' : 's',
+                    select.getType().getIntOrFloatBitWidth());
+  Emitter b(select.getLoc(), select);
+  Value wide = LLVM::InlineAsmOp::create(
+                   b, b.getI32Type(), rounding == "rzi" ? x : source->getOperand(0), text, "=r,f",
+                   /*has_side_effects=*/false, /*is_align_stack=*/false, LLVM::TailCallKind::None,
+                   nullptr, nullptr)
+                   .getRes();
+  select.replaceAllUsesWith(Value(Scalar(b, wide).to(select.getType())));
+}
+
 void addPatterns(const LLVMTypeConverter &types, RewritePatternSet &patterns) {
   gpu::addMemoryPatterns(types, patterns);
   addPattern<AllocOp>(types, patterns, lowerAlloc);
@@ -103,6 +128,7 @@ struct ConvertToNvvm : impl::ConvertToNvvmBase<ConvertToNvvm> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     auto top = Emitter::atBlockBegin(module.getLoc(), module.getBody());
+    llvm::for_each(gpu::collect<arith::SelectOp>(module), useSaturatingConversion);
     llvm::StringMap<LLVM::LLVMFuncOp> declared;
     for (auto op : gpu::collect<arith::ArithFastMathInterface>(module)) {
       // What the flags allowed has been done. LLVM must not decide it again, kernel by kernel.

@@ -51,7 +51,11 @@ Scalar saturate(const Scalar &x, Type element, bool isUnsigned) {
   Scalar whole =
       isUnsigned ? convert<FPToUIOp>(safe, element, true) : convert<FPToSIOp>(safe, element);
   auto largest = int64_t(~uint64_t(0) >> (64 - bits));
-  return select(tooHigh, whole.with(Scalar::integer(x.builder(), whole.type(), largest)), whole);
+  Scalar result =
+      select(tooHigh, whole.with(Scalar::integer(x.builder(), whole.type(), largest)), whole);
+  if (auto last = Value(result).getDefiningOp<SelectOp>())
+    last->setAttr(kSaturatesAttr, x.builder().getBoolAttr(isUnsigned));
+  return result;
 }
 
 } // namespace

@@ -10,6 +10,10 @@ using Emitter = mlir::ImplicitLocOpBuilder;
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
+/// Marks the select that ends a float's conversion to an integer, for a target that has one
+/// instruction for all of it. The float is the right side of its condition. True if unsigned.
+inline constexpr llvm::StringLiteral kSaturatesAttr = "solder.saturates";
+
 /// An SSA value whose operators emit `arith` ops, so that scalar code reads as arithmetic. It may
 /// be an integer, an `i1`, a float, or a vector of those.
 class Scalar {

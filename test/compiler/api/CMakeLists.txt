@@ -1,4 +1,4 @@
-solder_test(api-tests AssignTest.cpp CApiTest.cpp CompileTest.cpp EmbeddingTest.cpp TensorTest.cpp
+solder_test(api-tests AssignTest.cpp CApiTest.cpp CompileTest.cpp EmbeddingTest.cpp RoundingTest.cpp TensorTest.cpp
             LIBS Solder::solder Threads::Threads)
 target_include_directories(api-tests SYSTEM PRIVATE ${SOLDER_DLPACK_INCLUDE_DIR})
 

@@ -27,6 +27,23 @@ func.func @fast_quotient(%x: f32, %y: f32) -> f32 {
   return %0 : f32
 }
 
+// Quotients that are only rounded share one exact reciprocal. One that is seen otherwise doesn't.
+// CHECK-LABEL: @quantized
+// CHECK-COUNT-3: arith.divf %cst
+// CHECK: math.fma
+// CHECK: arith.divf %arg0, %arg1
+func.func @quantized(%x: f32, %y: f32) {
+  %0 = arith.divf %x, %y : f32
+  %1 = arith.divf %x, %y : f32
+  %2 = arith.divf %x, %y : f32
+  %3 = arith.divf %x, %y : f32
+  %4 = math.roundeven %0 : f32
+  %5 = math.roundeven %1 : f32
+  %6 = math.trunc %2 : f32
+  %7 = math.floor %3 : f32
+  return
+}
+
 // CHECK-LABEL: @left_alone
 // CHECK-NOT: kernel.approx
 func.func @left_alone(%x: f32, %wide: f64, %narrow: bf16) {

@@ -27,6 +27,18 @@ func.func @lowered(%x: !kernel.buffer<f32, global>, %mask: i1)
 }
 
 // -----
+// CHECK-LABEL: @saturating
+// CHECK: "cvt.rni.s8.f32 $0, $1;", "=r,f" %arg0
+// CHECK-NOT: cvt.
+func.func @saturating(%x: f32, %limit: f32, %narrow: i8, %wide: i64) {
+  %0 = math.roundeven %x : f32
+  %1 = arith.cmpf ole, %limit, %0 : f32
+  %2 = arith.select %1, %narrow, %narrow {solder.saturates = false} : i8
+  %3 = arith.select %1, %wide, %wide {solder.saturates = false} : i64
+  return
+}
+
+// -----
 func.func @not_allocated() {
   // expected-error @+1 {{failed to legalize operation 'kernel.alloc'}}
   %tile = kernel.alloc 64 : <f32, shared>
