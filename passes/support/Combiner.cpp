@@ -4,6 +4,7 @@
 
 #include "passes/support/Combiner.h"
 
+#include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/Math/IR/Math.h>
 
 using namespace mlir;
@@ -71,6 +72,30 @@ Scalar foldChunks(Emitter &b, Reduction kind, ArrayRef<Chunk> chunks) {
   return foldChunks(b, kind, chunks, [&](ArrayRef<Scalar> xs) { return combineAll(kind, xs); });
 }
 
+/// The sum of 64-bit integers that were widened from at most 16 bits, of which a few fit in 32.
+std::optional<Scalar> sumOfNarrow(Emitter &b, ArrayRef<Chunk> chunks) {
+  constexpr size_t kMostTerms = 1 << 14;
+  size_t terms = 0;
+  for (const Chunk &chunk : chunks) {
+    terms += chunk.values.size();
+    for (Value x : chunk.values) {
+      Operation *widening = x.getDefiningOp();
+      if (!x.getType().isInteger(64) ||
+          !isa_and_nonnull<arith::ExtSIOp, arith::ExtUIOp>(widening) ||
+          Scalar(b, widening->getOperand(0)).width() > 16)
+        return std::nullopt;
+    }
+  }
+  if (terms < 2 || terms > kMostTerms)
+    return std::nullopt;
+  Scalar sum = foldChunks(b, Reduction::sum, chunks, [&](ArrayRef<Scalar> xs) {
+    return combineAll(Reduction::sum, llvm::map_to_vector(xs, [&](const Scalar &x) {
+                        return x.to(b.getI32Type());
+                      }));
+  });
+  return sum.to(b.getI64Type());
+}
+
 /// Whether `x` is a strictly better extremum than `y`. NaN is best.
 Scalar beats(Reduction kind, const Scalar &x, const Scalar &y) {
   Scalar better = ~(kind == Reduction::argmax ? x <= y : y <= x);
@@ -129,6 +154,8 @@ Combiner::State Combiner::summarize(Emitter &b, ArrayRef<Chunk> chunks) const {
               return total;
             })};
   }
+  if (std::optional<Scalar> sum = kind == Reduction::sum ? sumOfNarrow(b, chunks) : std::nullopt)
+    return {*sum};
   return {foldChunks(b, kind, chunks)};
 }
 

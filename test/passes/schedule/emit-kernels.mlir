@@ -57,6 +57,11 @@
 // BLOCKS: kernel.store %{{.*}}, %[[PARTIALS]]
 // BLOCKS: kernel.cross_block_reduce(%[[PARTIALS]])
 
+// A chunk of narrow integers is summed in 32 bits.
+// RUN: solder dump %t/bytes.json --stage=kernel | FileCheck %s --check-prefix=NARROW
+// NARROW: arith.addi {{.*}} : i32
+// NARROW: arith.extsi {{.*}} : i32 to i64
+
 //--- bias.json
 {"version": 1, "outputs": ["y"],
  "inputs": [{"name": "x", "dtype": "bf16", "shape": [64, 128]},
@@ -114,4 +119,9 @@
 //--- whole.json
 {"version": 1, "outputs": ["y"],
  "inputs": [{"name": "x", "dtype": "f32", "shape": [1, 16777216]}],
+ "ops": [{"out": "y", "op": "sum", "args": ["x"], "axes": [1]}]}
+
+//--- bytes.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "i8", "shape": [4096, 256]}],
  "ops": [{"out": "y", "op": "sum", "args": ["x"], "axes": [1]}]}
