@@ -19,6 +19,8 @@ int parametersOf(const expr::Formulas &shape);
 /// One value's share of a kernel, and a whole kernel. These bound compile time, and keep the
 /// parameters well under the driver's 4 KiB.
 inline constexpr int kMaxValueCost = 2000, kMaxKernelCost = 3000;
+/// A value that uses a reduction of its own kernel, since each later pass may compute it again.
+inline constexpr int kMaxChainedCost = 600;
 inline constexpr int kMaxValueParameters = 64, kMaxKernelParameters = 192;
 inline constexpr int kMaxFolds = 16;
 /// How many reshapes that don't cancel one path to `tensor` may have. Each multiplies the length of

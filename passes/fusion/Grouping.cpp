@@ -184,20 +184,22 @@ private:
   int limitOperands(Operation *op) {
     for (SmallVector<Value> open(op->getOperands());;) {
       Leaves leaves;
-      int cost = costOf(op), stage = 0, computed = 0;
+      int cost = costOf(op), stage = 0, computed = 0, chainedStage = -1;
       for (Value operand : llvm::SmallSetVector<Value, 4>(op->operand_begin(), op->operand_end())) {
         Facts known = factsOf(operand);
         leaves.set_union(known.leaves);
         cost += known.cost;
         stage = std::max(stage, known.stage);
+        chainedStage = std::max(chainedStage, known.group ? known.stage : -1);
         computed += known.cost > kReadCost;
       }
+      int limit = chainedStage == stage ? kMaxChainedCost : kMaxValueCost;
       cost *= repeatsOf(op);
       // The sum counts twice what two operands share, and what an earlier stage has since stored.
-      if (computed > 1 || cost > kMaxValueCost)
+      if (computed > 1 || cost > limit)
         cost = result.costOf(op->getResult(0), stage);
       bool isWide = parametersOf(leaves) > kMaxValueParameters;
-      if (open.empty() || (rules.fuse && !isWide && cost <= kMaxValueCost))
+      if (open.empty() || (rules.fuse && !isWide && cost <= limit))
         return cost;
       auto *largest = std::ranges::max_element(open, {}, [&](Value x) { return factsOf(x).cost; });
       cut(*largest, !rules.fuse ? kSetting : isWide ? kParameters : kTooLong);

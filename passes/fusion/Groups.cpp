@@ -31,6 +31,35 @@ bool fits(const Group &host, const Group &guest) {
                          : guest.space.rows == host.space.rows * host.space.columns;
 }
 
+/// Renumbers the points of an elementwise group with one root, so that they go through the tensor
+/// behind its transposes in that tensor's order. Siblings then read the same elements together.
+void followSource(Grouping &grouping, const Group &group) {
+  Operation *root = group.roots.front();
+  Value tensor = isa<StoreOp>(root) ? root->getOperand(0) : root->getResult(0);
+  Formulas shape = shapeOf(tensor), index = indexOf(shape);
+  auto isWhole = [&](Value operand) {
+    auto view = operand.getDefiningOp<ViewOp>();
+    return !view || (!view.getPositions() &&
+                     Formula::product(shapeOf(view.getSource())) == group.space.rows);
+  };
+  while (isWhole(tensor)) {
+    Operation *op = tensor.getDefiningOp();
+    auto next = isa<MapOp>(op) ? llvm::find_if(op->getOperands(), isWhole) : op->operand_begin();
+    if (!isa<MapOp, ViewOp>(op) || next == op->operand_end() ||
+        (op != root && grouping.homes.contains(op)))
+      break;
+    if (auto view = dyn_cast<ViewOp>(op))
+      index = substitute(view.getIndex(), index);
+    tensor = *next;
+    // Quotients that nest grow exponentially.
+    if (llvm::any_of(index, hasQuotient))
+      break;
+  }
+  Formula position = linearize(index, shapeOf(tensor));
+  if (std::optional<Formulas> placed = place(shape, position, group.space))
+    grouping.homes[root].index = *placed;
+}
+
 } // namespace
 
 Group *resolve(Group *group) {
@@ -105,6 +134,9 @@ void mergeSiblings(Grouping &grouping, const Sizes &sizes) {
         host = resolve(host);
         if (guest.mergedInto || !fits(*host, guest) || !grouping.admits(*host, guest))
           continue;
+        for (const Group *group : {host, &guest})
+          if (group->folds == 0 && group->roots.size() == 1)
+            followSource(grouping, *group);
         if (guest.folds == 0)
           for (Operation *root : guest.roots)
             grouping.homes[root].index = substitute(grouping.homes[root].index, {host->order});

@@ -47,7 +47,9 @@ public:
       return false;
     // As many rows at a time as keep every multiprocessor busy.
     int64_t slots = targetOf(byRow->getParentOfType<ModuleOp>()).multiprocessors *
-                    std::min<int64_t>((length <= 3072 ? 6144 : kMaxColumns) / length, 16);
+                    std::min<int64_t>((length <= 3072 ? 6144 : kMaxColumns) /
+                                          int64_t(llvm::alignTo(length, kMinColumns)),
+                                      16);
     if (sizes.atMost(byRow.getRows(), 2 * slots))
       return false;
     merge(slots);

@@ -24,10 +24,15 @@ void order(FusionOp fusion, int variable, const Sizes &sizes) {
       return std::pair(analysis.of(x.op).column, share);
     return std::pair(x.isWrite && analysis.folds.empty(), x.traffic);
   });
+  bool foldsAlongGuide = variable == FusionOp::kRow && !analysis.folds.empty() &&
+                         analysis.strideOf(guide, FusionOp::kColumn) == 1;
   auto key = [&](const Digit &digit) {
-    // An axis along which the guide stands still goes outermost.
-    auto stride = uint64_t(std::abs(analysis.strideOf(guide, variable, digit.weight)));
-    return std::pair(stride - 1, sizes.hint(digit.weight, 2));
+    constexpr int64_t kFewRows = 32;
+    int64_t stride = std::abs(analysis.strideOf(guide, variable, digit.weight));
+    // An axis along which the guide stands still goes outermost, unless a few rows can share loads.
+    if (stride == 0 && !(foldsAlongGuide && sizes.hint(digit.extent, 2) <= kFewRows))
+      stride = INT64_MAX;
+    return std::pair(stride, sizes.hint(digit.weight, 2));
   };
   if (std::ranges::is_sorted(digits, {}, key))
     return;

@@ -103,6 +103,11 @@
 // WHOLE: expr.fusion
 // WHOLE-NOT: expr.fusion
 
+// An output and its transpose come from one read.
+// RUN: %import %t/layouts.json | %fuse | FileCheck %s --check-prefix=LAYOUTS
+// LAYOUTS: expr.read
+// LAYOUTS-NOT: expr.read
+
 //--- softmax.json
 {"version": 1, "outputs": ["y"],
  "inputs": [{"name": "x", "dtype": "f32", "shape": ["m", "n"]}],
@@ -248,3 +253,10 @@
          {"out": "c1", "op": "slice", "args": ["m"], "axis": 1, "start": 1, "stop": 16, "step": 2},
          {"out": "c2", "op": "slice", "args": ["m"], "axis": 1, "start": 2, "stop": 17, "step": 2},
          {"out": "y", "op": "clip", "args": ["c0", "c1", "c2"]}]}
+
+//--- layouts.json
+{"version": 1, "outputs": ["y", "e"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [30, 70]}],
+ "ops": [{"out": "e", "op": "exp", "args": ["x"]},
+         {"out": "t", "op": "permute_dims", "args": ["e"], "axes": [1, 0]},
+         {"out": "y", "op": "astype", "args": ["t"], "dtype": "f16"}]}

@@ -19,6 +19,14 @@ expr.fusion 24 x 1 {
   expr.write %0, %y["i0<24>"] : f32 -> <f32>
 }
 
+// The two rows that read the same data become neighbours.
+// CHECK: expr.read %{{.*}}["i1<8> + 8*(i0<6>/2)"]
+expr.fusion 6 x 8 {
+  %0 = expr.read %x["i1<8> + 8*i0<6> - 24*(i0/3)"] : <f32> -> f32
+  %1 = expr.fold sum %0 : f32 -> f32
+  expr.write %1, %y["i0<6>"] : f32 -> <f32>
+}
+
 // An argmax counts columns in their given order.
 // CHECK: expr.read %{{.*}}["4*i1<24> - 23*(i1/6)"]
 expr.fusion 1 x 24 {
