@@ -25,21 +25,38 @@ void emitElementwise(KernelBuilder &kernel, const Traits &traits, const Schedule
     body.sink(traits.sinks, frame, {});
   };
 
-  Formula weight = schedule.depth > 1 ? traits.shortAxis()->weight : 1;
-  std::vector<Frame> frames;
-  for (int i = 0; i < schedule.unroll; ++i) {
-    Formula chunk = (block * schedule.unroll + i) * threads + thread, first = chunk * width;
-    Frame &frame = frames.emplace_back(
-        Frame{.rows = {}, .mask = index.less(chunk, chunks), .parent = &uniform});
-    if (schedule.depth > 1)
+  Formula weight = schedule.depth > 1 ? traits.depthAxis()->weight
+                                      : traits.digitsOf(FusionOp::kRow).front().extent;
+  // Named with their ranges, a chunk's line and its place there settle most guards.
+  bool hasGuards = llvm::any_of(ops, [](Operation *op) { return formulasOf(op).size() > 1; });
+  bool isNamed = schedule.depth > 1 || (hasGuards && width > 2 && weight.exactDiv(width));
+  auto start = [&](const Formula &chunk, Value mask) {
+    Frame frame{.rows = {}, .mask = mask, .parent = &uniform};
+    Formula first = chunk * width;
+    if (isNamed)
       first = index.name(first / weight, traits.rows / schedule.depth / weight) * weight *
                   schedule.depth +
               index.name(chunk % (weight / width), weight / width) * width;
     for (int layer = 0; layer < schedule.depth; ++layer)
       llvm::append_range(frame.rows, consecutive(first + weight * layer, width));
     body.preload(ops, frame, [](const Access &access) { return access.isHeavy; });
+    return frame;
+  };
+  if (schedule.unroll == 1) {
+    // A masked load would first have to clear its registers.
+    Formula chunk = block * threads + thread;
+    index.when(index.less(chunk, chunks), [&] {
+      Frame frame = start(chunk, {});
+      finish(frame);
+    });
+  } else {
+    std::vector<Frame> frames;
+    for (int i = 0; i < schedule.unroll; ++i) {
+      Formula chunk = (block * schedule.unroll + i) * threads + thread;
+      frames.push_back(start(chunk, index.less(chunk, chunks)));
+    }
+    llvm::for_each(frames, finish);
   }
-  llvm::for_each(frames, finish);
 
   // The last few elements, which fill no chunk, go one to a thread.
   for (int first = 0; leftover != 0 && first < width - 1; first += threads) {

@@ -1,6 +1,6 @@
-// An elementwise fusion whose output is contiguous along an inner axis, and some of whose inputs
-// are along an outer one. A block copies a tile of those inputs to shared memory along the outer
-// axis, and then computes along the inner one.
+// An elementwise fusion whose output is contiguous along an inner axis, and some of whose tensors
+// are along an outer one. A block moves a tile of those through shared memory along the outer axis,
+// and computes along the inner one.
 
 #include "passes/schedule/BodyEmitter.h"
 
@@ -16,15 +16,10 @@ public:
       : kernel(kernel), index(kernel.index), traits(traits), schedule(schedule),
         body(kernel, traits), inner(traits.digitsOf(FusionOp::kRow).front()),
         outer(*traits.transposedAxis()) {
-    int bytes = 1, total = 0;
-    for (const Access &access : traits.accesses) {
-      // Further inputs are read in place, rather than crowd out other blocks.
-      if (traits.isTransposed(access, outer) && total < 16) {
-        staged.push_back(access.op);
+    int bytes = 1;
+    for (const Access &access : traits.accesses)
+      if (traits.isTransposed(access, outer))
         bytes = std::max(bytes, access.bytes);
-        total += access.bytes;
-      }
-    }
     int divisor = int(std::gcd(outer.extent.knownDivisor(), kernel::kMaxAccessBytes));
     copyWidth = std::gcd(divisor, kernel::kMaxAccessBytes / bytes);
     pieceWidth = std::gcd(divisor, std::max(1, 4 / bytes));
@@ -32,6 +27,16 @@ public:
     innerSize = innerLanes * schedule.rows * schedule.unroll;
     outerSize = std::max(128 / std::max(bytes, 2), schedule.groups / innerLanes * pieceWidth) *
                 schedule.depth;
+    // Further tensors are accessed in place, rather than crowd out other blocks.
+    int room = 96 << 10;
+    for (Access access : traits.accesses) {
+      if (!traits.isTransposed(access, outer) || innerSize * outerSize * access.bytes > room)
+        continue;
+      room -= innerSize * outerSize * access.bytes;
+      (access.isWrite ? stagedWrites : stagedReads).push_back(access.op);
+      tiles[access.op] = allocate(kernel.b, access.buffer.getType().getElementType(),
+                                  kernel::Space::shared, innerSize * outerSize);
+    }
   }
 
   void emit() {
@@ -57,10 +62,15 @@ public:
         return access.isHeavy && !tiles.contains(access.op) &&
                cast<ReadOp>(access.op).getPositions().empty();
       });
-    kernel::BarrierOp::create(kernel.b);
+    if (!stagedReads.empty())
+      kernel::BarrierOp::create(kernel.b);
     for (Frame &frame : frames) {
       body.evaluate(ops, frame);
       body.sink(traits.sinks, frame, {});
+    }
+    if (!stagedWrites.empty()) {
+      kernel::BarrierOp::create(kernel.b);
+      copyOut();
     }
     noteMechanism(kernel.function, "transpose through a shared tile");
     kernel.finish(blocks, schedule.groups);
@@ -91,23 +101,41 @@ private:
     return i * outerSize + (o / unit + i / schedule.rows) % (outerSize / unit) * unit + o % unit;
   }
 
-  void copyIn() {
-    for (Operation *read : staged)
-      tiles[read] = allocate(kernel.b, read->getResult(0).getType(), kernel::Space::shared,
-                             innerSize * outerSize);
+  /// Visits this thread's runs along the outer axis, each with its place in the tile.
+  void forEachRun(function_ref<void(Frame &, const Formula &, const Formula &)> visit) {
     int perLine = outerSize / copyWidth;
     for (int first = 0; first < innerSize * perLine; first += schedule.groups) {
       Formula i = (thread + first) / perLine, o = (thread + first) % perLine * copyWidth;
       Frame frame = frameAt(i, o, 1, copyWidth);
       frame.mask = both(kernel.b, frame.mask, index.less(i, innerSize));
-      body.preload(staged, frame, [](const Access &) { return true; });
+      visit(frame, i, o);
+    }
+  }
+
+  void copyIn() {
+    forEachRun([&](Frame &frame, const Formula &i, const Formula &o) {
+      body.preload(stagedReads, frame, [](const Access &) { return true; });
       Accesses stores(kernel.b, index);
-      for (Operation *read : staged)
+      for (Operation *read : stagedReads)
         for (int y = 0; y < copyWidth; ++y)
           stores.store({tiles[read]}, slot(i, o + y), frame.mask,
                        body.valueAt(read->getResult(0), frame, y, 0));
       stores.emitStores();
-    }
+    });
+  }
+
+  void copyOut() {
+    forEachRun([&](Frame &frame, const Formula &i, const Formula &o) {
+      for (Operation *write : stagedWrites) {
+        auto &values = frame.values[write->getOperand(0).getAsOpaquePointer()];
+        values.resize(copyWidth);
+        Accesses loads(kernel.b, index);
+        for (int y = 0; y < copyWidth; ++y)
+          loads.load({tiles[write]}, slot(i, o + y), frame.mask, values[y]);
+        loads.emitLoads();
+        body.sink(write, frame, {});
+      }
+    });
   }
 
   std::vector<Frame> computeFrames() {
@@ -132,9 +160,9 @@ private:
   const Schedule &schedule;
   BodyEmitter body;
   Digit inner, outer;
-  SmallVector<Operation *> staged;
+  SmallVector<Operation *> stagedReads, stagedWrites;
   DenseMap<Operation *, Value> tiles;
-  /// Elements along the outer axis that a thread copies in, and reads back, at a time.
+  /// Elements along the outer axis that a thread copies, and computes, at a time.
   int copyWidth, pieceWidth;
   int innerLanes, innerSize, outerSize;
   Formula thread, origin, innerStart, outerStart;

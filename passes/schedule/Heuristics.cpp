@@ -90,6 +90,11 @@ Schedule Scheduler::propose() {
   if (isComputeBound && !settings.batchInvariant && traits->slots == 0 &&
       !sizes.atMost(traits->rows, int64_t(target.multiprocessors) * kResidentThreads))
     return {.lanes = Lanes::rows, .rows = 2, .groups = 128, .unroll = 4};
+  const Access *alongRow = traits->contiguousAlong(FusionOp::kColumn);
+  const Access *acrossRows = traits->contiguousAlong(FusionOp::kRow);
+  if (alongRow && acrossRows && !settings.batchInvariant && traits->slots == 0 &&
+      !sizes.atMost(traits->rows, kWarpSize))
+    return proposeCrosswise(*alongRow, *acrossRows);
   return isContiguousAlongRow() ? proposeAlongRow() : proposeAcrossRows();
 }
 
@@ -117,6 +122,8 @@ Schedule Scheduler::proposeElementwise() {
   } else if (std::optional<Digit> pieces = traits->shortAxis();
              pieces && pieces->weight.exactDiv(schedule.rows * 4)) {
     schedule.depth = int(pieces->extent.constantTerm());
+  } else if (std::optional<Digit> axis = pieces ? std::nullopt : traits->stencilAxis()) {
+    schedule.depth = int(std::gcd(axis->extent.knownDivisor(), 2));
   }
   int64_t points = int64_t(schedule.rows) * schedule.depth;
   // Heavy reads of one buffer, as in a stencil, mostly hit the same lines.
@@ -151,18 +158,35 @@ Schedule Scheduler::proposeAlongRow() {
         schedule.columns /= 2;
     }
   }
+  if (traits->phases == 1 && !schedule.peel && !settings.batchInvariant)
+    schedule.rows = traits->rowsSharingGuide(std::min(8, 32 / schedule.columns));
   int64_t chunks = std::max<int64_t>(1, length() / schedule.columns);
   placeRow(schedule, chunks);
   if (traits->slots == 0 && !schedule.stage && !settings.batchInvariant)
     spreadRow(schedule, chunks);
+  // Where rows take turns in short runs, neighbours share most of their sectors.
+  if (schedule.keep != Keep::registers && schedule.groups == 1 && schedule.rows == 1 &&
+      schedule.join == Schedule::Join::cluster && !settings.batchInvariant && guide &&
+      traits->digitsOf(FusionOp::kColumn).size() > 1 &&
+      !sizes.atMost(traits->rows, 4 * target.multiprocessors)) {
+    int64_t runBytes = traits->strideOf(*guide, FusionOp::kRow) * guide->bytes;
+    if (runBytes > 0 && runBytes < 256) {
+      schedule.groups = runBytes <= 32 ? 4 : 2;
+      schedule.threads = 256 / schedule.groups;
+      if (schedule.keep == Keep::shared && schedule.parts < kPortableCluster)
+        schedule.parts *= schedule.groups / 2;
+    }
+  }
   return schedule;
 }
 
 /// For plenty of rows.
 void Scheduler::placeRow(Schedule &schedule, int64_t chunks) {
   constexpr int kMaxRowThreads = 512;
-  int chunkBytes = schedule.columns * std::max(traits->readBytes, 2);
-  int batch = std::clamp(kBytesInFlight / chunkBytes, 2, schedule.stage ? 16 : 8);
+  int chunkBytes = schedule.rows * schedule.columns * std::max(traits->readBytes, 2);
+  int batch =
+      std::clamp(kBytesInFlight / chunkBytes,
+                 schedule.rows > 4 && chunkBytes > kBytesInFlight ? 1 : 2, schedule.stage ? 16 : 8);
   schedule.unroll = batch;
   int64_t wanted = divideCeilSigned(chunks, batch);
   if (traits->slots != 0) {
@@ -173,10 +197,18 @@ void Scheduler::placeRow(Schedule &schedule, int64_t chunks) {
                                       (points == 8 ? 768 : 512) / schedule.threads);
     return;
   }
+  if (schedule.rows > 1 && traits->phases == 1) {
+    // Threads meet once for each of their rows, so each should have plenty of chunks first.
+    schedule.threads = std::clamp(floorPow2(chunks / 16), std::min(floorPow2(chunks), 8), 256);
+    schedule.groups = std::max(1, 128 / schedule.threads);
+    return;
+  }
   if (wanted <= kMaxRowThreads) {
     schedule.keep = Keep::registers;
     if (wanted > kWarpSize) {
       schedule.threads = int(std::min<int64_t>(llvm::alignTo(wanted, kWarpSize), kMaxRowThreads));
+      // A few registers too many would leave one block with nothing to overlap its waits.
+      schedule.resident = schedule.threads > 384 ? 2 : 1;
     } else {
       // A row's lanes should cover whole 32-byte sectors, and with `peel` its odd ends.
       int least = schedule.stage ? 1 : schedule.peel ? 8 : std::min(floorPow2(chunks), 2);
@@ -224,10 +256,11 @@ bool Scheduler::keepInShared(Schedule &schedule, int64_t chunks, int mostParts) 
 /// For rows too few to fill the GPU: more threads to a row, and then more blocks.
 void Scheduler::spreadRow(Schedule &schedule, int64_t chunks) {
   constexpr int kSplitThreads = 256;
+  Formula count = traits->rows / schedule.rows;
   int64_t capacity = int64_t(target.multiprocessors) * kResidentThreads;
   if (chunks <= 1024) {
     int64_t most = std::min<int64_t>(chunks, kSplitThreads);
-    if (most > schedule.threads && sizes.atMost(traits->rows, capacity / 4 / most)) {
+    if (most > schedule.threads && sizes.atMost(count, capacity / 4 / most)) {
       schedule.threads = most > kWarpSize ? int(llvm::alignTo(most, kWarpSize)) : ceilPow2(most);
       schedule.groups = std::max(1, 64 / schedule.threads);
     }
@@ -235,11 +268,11 @@ void Scheduler::spreadRow(Schedule &schedule, int64_t chunks) {
   }
   int64_t enough = schedule.keep == Keep::shared ? target.multiprocessors / schedule.parts
                                                  : capacity / schedule.threads / 2;
-  if (!sizes.atMost(traits->rows, enough))
+  if (!sizes.atMost(count, enough))
     return;
   schedule.threads = kSplitThreads;
   schedule.groups = 1;
-  split(schedule, chunks, roughly(traits->rows, enough));
+  split(schedule, chunks, roughly(count, enough));
 }
 
 /// Binds part of the reduced axis to blocks, until `tiles` tiles fill the GPU.
@@ -279,13 +312,12 @@ Schedule Scheduler::proposeAcrossRows() {
   // Each row has its own state, and all must stay in registers.
   if (schedule.rows > 4 && schedule.rows * traits->stateBytes > 64)
     schedule.rows /= 2;
-  // A few interleaved rows, as in [n, 3]: a chunk takes them all, over enough columns for vectors.
-  if (auto count = traits->rows.asConstant();
-      count && *count < 16 && schedule.rows < traits->vector &&
-      traits->strideOf(*traits->guide, FusionOp::kColumn) == *count) {
-    schedule.rows = int(*count);
-    schedule.columns = traits->vector / std::gcd(schedule.rows, traits->vector);
-  }
+  // Stores from lanes that lie more than a few vectors apart are slow.
+  if (int rows = traits->interleavedRows();
+      rows > 1 && schedule.rows < traits->vector &&
+      (rows <= 4 ||
+       llvm::none_of(traits->sinks, [&](Operation *op) { return traits->of(op).column; })))
+    return proposeInterleaved(rows);
   Formula count = traits->rows / schedule.rows;
   int64_t chunks = std::max<int64_t>(1, length() / schedule.columns);
   int chunkBytes = schedule.rows * schedule.columns * std::max(traits->readBytes, 2);
@@ -309,15 +341,62 @@ Schedule Scheduler::proposeAcrossRows() {
     return schedule;
   }
   if (traits->phases > 1 && !keepInShared(schedule, chunks, kPortableCluster)) {
-    useStrips(128, 256);
-    if (!keepInShared(schedule, chunks, INT_MAX))
+    // Narrower strips are better than a block that has its multiprocessor to itself.
+    int64_t room = target.sharedBytesPerMultiprocessor / 3 * target.maxClusterBlocks;
+    int64_t widest = room * traits->guide->bytes / (length() * std::max(traits->keptBytes, 1));
+    useStrips(widest >= 128 ? 128 : 64, 256);
+    if (widest < 64 || !keepInShared(schedule, chunks, INT_MAX))
       useStrips(512, 512);
   }
+  splitIfIdle(schedule, chunks, width);
+  return schedule;
+}
+
+/// A chunk takes all of a few interleaved rows, over enough columns for whole vectors.
+Schedule Scheduler::proposeInterleaved(int rows) {
+  Schedule schedule{.rows = rows, .columns = traits->vector / std::gcd(rows, traits->vector)};
+  int64_t chunks = std::max<int64_t>(1, length() / schedule.columns);
+  placeRow(schedule, chunks);
+  spreadRow(schedule, chunks);
+  return schedule;
+}
+
+/// For a reduction that also transposes. A warp covers a patch that is some sectors long both ways,
+/// so that neither side needs a shared tile.
+Schedule Scheduler::proposeCrosswise(const Access &alongRow, const Access &acrossRows) {
+  constexpr int kStripBytes = 64, kRunBytes = 8, kPoints = 32, kMostThreads = 512;
+  Schedule schedule{.lanes = Lanes::rows,
+                    .rows = std::min(kRunBytes / acrossRows.bytes, 4),
+                    .columns = std::min(kMaxAccessBytes / alongRow.bytes, 8)};
+  while (schedule.rows > 1 && !(traits->rows.exactDiv(schedule.rows) &&
+                                traits->isVector(acrossRows, FusionOp::kRow, schedule.rows)))
+    schedule.rows /= 2;
+  while (schedule.columns > 1 && !traits->isVector(alongRow, FusionOp::kColumn, schedule.columns))
+    schedule.columns /= 2;
+  schedule.groups = std::min(kStripBytes / (schedule.rows * acrossRows.bytes), 16);
+  schedule.unroll = std::min(kPoints / (schedule.rows * schedule.columns), 8);
+  int64_t chunks = std::max<int64_t>(1, length() / schedule.columns);
+  schedule.threads = ceilPow2(divideCeilSigned(chunks, schedule.unroll));
+  if (schedule.blockThreads() <= kMostThreads) {
+    schedule.groups = std::max(schedule.groups, 128 / schedule.threads);
+    schedule.keep = Keep::registers;
+    return schedule;
+  }
+  schedule.threads = 256 / schedule.groups;
+  if (traits->phases > 1 && keepInShared(schedule, chunks, INT_MAX))
+    schedule.threads = std::max(schedule.threads, 256 / schedule.groups);
+  int64_t capacity = int64_t(target.multiprocessors) * kResidentThreads;
+  splitIfIdle(schedule, chunks, roughly(traits->rows / schedule.rows, capacity));
+  return schedule;
+}
+
+/// For lanes across rows, of which there are `width` groups.
+void Scheduler::splitIfIdle(Schedule &schedule, int64_t chunks, int64_t width) {
   int64_t tiles = divideCeilSigned(width, schedule.groups);
   if (schedule.keep == Keep::shared ? tiles * schedule.parts < target.multiprocessors
-                                    : 2 * tiles * schedule.blockThreads() <= capacity)
+                                    : 2 * tiles * schedule.blockThreads() <=
+                                          int64_t(target.multiprocessors) * kResidentThreads)
     split(schedule, chunks, tiles);
-  return schedule;
 }
 
 } // namespace solder::schedule

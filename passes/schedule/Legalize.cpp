@@ -83,8 +83,8 @@ void Scheduler::legalizeElementwise(Schedule &schedule) {
     legal.groups = 256;
     legal.depth = powerOfTwoIn(schedule.depth, 2);
     points = std::min(points / 2, 4 * traits->vector);
-  } else if (axis = traits->shortAxis();
-             axis && axis->extent == schedule.depth && schedule.depth <= points) {
+  } else if (axis = traits->depthAxis(); axis && schedule.depth > 1 && schedule.depth <= points &&
+                                         axis->extent.exactDiv(schedule.depth)) {
     legal.depth = schedule.depth;
     legal.rows =
         int(std::gcd(axis->weight.knownDivisor(), std::min(legal.rows, points / legal.depth)));

@@ -20,8 +20,8 @@ struct Schedule {
 
   Lanes lanes = Lanes::columns;
   int rows = 1, columns = 1;
-  /// Elementwise: a chunk also spans this short outer axis, along which an input is contiguous.
-  /// With `stage`, a tile spans this many 128-byte lines of that axis.
+  /// Elementwise: a chunk also spans this much of an outer axis, along which a tensor is contiguous
+  /// or a stencil reaches. With `stage`, a tile spans this many 128-byte lines of that axis.
   int depth = 1;
   /// The threads that share a row, and how many such groups a block has.
   int threads = 1, groups = 256;

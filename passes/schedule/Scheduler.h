@@ -30,10 +30,13 @@ private:
   Schedule proposeElementwise();
   Schedule proposeAlongRow();
   Schedule proposeAcrossRows();
+  Schedule proposeInterleaved(int rows);
+  Schedule proposeCrosswise(const Access &alongRow, const Access &acrossRows);
   void placeRow(Schedule &schedule, int64_t chunks);
   void spreadRow(Schedule &schedule, int64_t chunks);
   bool keepInShared(Schedule &schedule, int64_t chunks, int mostParts);
   void split(Schedule &schedule, int64_t chunks, int64_t tiles);
+  void splitIfIdle(Schedule &schedule, int64_t chunks, int64_t width);
 
   void legalizeElementwise(Schedule &schedule);
   void legalizeThreads(Schedule &schedule) const;

@@ -129,7 +129,7 @@ bool Traits::isDense(const Access &access) const {
 }
 
 bool Traits::isTransposed(const Access &access, const Digit &axis) const {
-  return !access.isWrite && access.isHeavy && hasPlainAddress(access) &&
+  return access.isHeavy && hasPlainAddress(access) &&
          std::abs(strideOf(access, FusionOp::kRow)) > 1 &&
          strideOf(access, FusionOp::kRow, axis.weight) == 1;
 }
@@ -159,6 +159,50 @@ std::optional<Digit> Traits::shortAxis() const {
     }
   }
   return std::nullopt;
+}
+
+std::optional<Digit> Traits::stencilAxis() const {
+  SmallVector<Digit> digits = digitsOf(FusionOp::kRow);
+  for (const Digit &axis : ArrayRef(digits).drop_front()) {
+    for (const Access &a : accesses) {
+      int64_t step = a.isHeavy && !a.isWrite ? strideOf(a, FusionOp::kRow, axis.weight) : 0;
+      if (step != 0 && llvm::any_of(accesses, [&](const Access &b) {
+            Formula distance = b.address - a.address;
+            return a.buffer == b.buffer && (distance == step || distance == 2 * step);
+          }))
+        return axis;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Digit> Traits::depthAxis() const {
+  std::optional<Digit> axis = shortAxis();
+  return axis ? axis : stencilAxis();
+}
+
+const Access *Traits::contiguousAlong(int variable) const {
+  int other = variable == FusionOp::kRow ? FusionOp::kColumn : FusionOp::kRow;
+  const Access *found = llvm::find_if(accesses, [&](const Access &access) {
+    return access.isHeavy && strideOf(access, variable) == 1 &&
+           std::abs(strideOf(access, other)) > 1;
+  });
+  return found == accesses.end() ? nullptr : found;
+}
+
+int Traits::rowsSharingGuide(int most) const {
+  if (!guide || !hasPlainAddress(*guide) || strideOf(*guide, FusionOp::kRow) != 0)
+    return 1;
+  int64_t run = digitsOf(FusionOp::kRow).front().extent.knownDivisor();
+  while (run % most != 0)
+    --most;
+  return most;
+}
+
+int Traits::interleavedRows() const {
+  constexpr int64_t kMost = 15;
+  int64_t count = digitsOf(FusionOp::kRow).front().extent.asConstant().value_or(0);
+  return count <= kMost && strideOf(*guide, FusionOp::kColumn) == count ? int(count) : 0;
 }
 
 } // namespace solder::schedule

@@ -26,12 +26,24 @@ public:
   int regularLanes(int variable) const;
   /// Whether the access walks whole rows, one after another.
   bool isDense(const Access &access) const;
-  /// An elementwise fusion's outer axis along which some heavy read is contiguous, if there is one.
+  /// An elementwise fusion's outer axis along which some heavy access is contiguous, if there is
+  /// one.
   std::optional<Digit> transposedAxis() const;
   /// An axis that is best unrolled whole into each chunk: the transposed one, or else one that
   /// counts the equal pieces of a concatenation, since then no lane computes a piece in vain.
   std::optional<Digit> shortAxis() const;
+  /// An elementwise fusion's outer axis along which it reads neighbours, so that a chunk that spans
+  /// some of it loads them once.
+  std::optional<Digit> stencilAxis() const;
+  /// The axis that a chunk's `depth` runs along.
+  std::optional<Digit> depthAxis() const;
   bool isTransposed(const Access &access, const Digit &axis) const;
+  /// A heavy access that is contiguous along `variable`, and strides along the other side.
+  const Access *contiguousAlong(int variable) const;
+  /// How many neighbouring rows, up to `most`, read the same data through the guide.
+  int rowsSharingGuide(int most) const;
+  /// The rows whose elements take turns in the guide's memory, as in [n, 3]; else 0.
+  int interleavedRows() const;
 
   Formula rows, columns;
   /// The passes over each row.

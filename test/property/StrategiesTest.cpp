@@ -48,6 +48,51 @@ std::vector<Name> transpose(Case &subject, const Name &x, int /*axis*/) {
   return {subject.add("permute_dims", {x}, {{"axes", {1, 0}}})};
 }
 
+std::vector<Name> bothLayouts(Case &subject, const Name &x, int axis) {
+  const Name whole = subject.add("astype", {subject.add("multiply", {x, 16})}, {{"dtype", "i8"}});
+  return {transpose(subject, whole, axis).front(), subject.add("negative", {x}),
+          transpose(subject, x, axis).front()};
+}
+
+std::vector<Name> transposedSoftmax(Case &subject, const Name &x, int axis) {
+  return transpose(subject, softmax(subject, x, axis).front(), axis);
+}
+
+std::vector<Name> stencil(Case &subject, const Name &x, int /*axis*/) {
+  auto shifted = [&](int down, int right) {
+    auto cut = [&](const Name &from, int axis, int start) {
+      const Json stop = start == 2 ? Json() : Json(start - 2);
+      return subject.add("slice", {from},
+                         {{"axis", axis}, {"start", start}, {"stop", stop}, {"step", 1}});
+    };
+    return cut(cut(x, 0, down), 1, right);
+  };
+  const Name across = subject.add("subtract", {shifted(1, 0), shifted(1, 2)});
+  return {subject.add("clip", {across, shifted(0, 1), shifted(2, 1)})};
+}
+
+/// A matrix times its own first three rows.
+std::vector<Name> fewVectors(Case &subject, const Name &x, int /*axis*/) {
+  const Name first =
+      subject.add("slice", {x}, {{"axis", 0}, {"start", 0}, {"stop", 3}, {"step", 1}});
+  const Name vectors = subject.add("reshape", {first}, {{"shape", {3, 1, -1}}});
+  return total(subject, subject.add("multiply", {x, vectors}), 2);
+}
+
+/// Reductions and maps of several sizes, none of which waits for another.
+std::vector<Name> unrelated(Case &subject, const Name &x, int axis) {
+  std::vector<Name> outputs;
+  for (int stop : {-1, -2, -3}) {
+    const Name part =
+        subject.add("slice", {x}, {{"axis", 0}, {"start", 0}, {"stop", stop}, {"step", 1}});
+    outputs.push_back(total(subject, part, axis).front());
+    outputs.push_back(subject.add(
+        "abs", {subject.add("slice", {part},
+                            {{"axis", 1}, {"start", 5}, {"stop", nullptr}, {"step", 1}})}));
+  }
+  return outputs;
+}
+
 Case caseOf(Program program, DType dtype, const Strategy &strategy) {
   Random random(elementsOf(strategy.shape));
   Case subject{.runs = std::vector<Evaluation>(1)};
@@ -145,6 +190,35 @@ TEST_P(Strategies, RowAndColumnSumsTogether) {
 TEST_P(Strategies, TiledTranspose) {
   check(transpose, DType::bf16, {{{136, 200}, 0, "schedule=stage:1", {"shared tile", "merged"}}});
   check(transpose, DType::f64, {{{67, 131}, 0, "schedule=stage:1", {"shared tile"}}});
+  check(bothLayouts, DType::bf16,
+        {{{136, 200}, 0, "", {"shared tile"}}, {{67, 131}, 0, "", {"shared tile"}}});
+}
+
+TEST_P(Strategies, ReductionsThatTranspose) {
+  check(transposedSoftmax, DType::f16,
+        {{{72, 200}, 1, "", {"lanes:rows rows:4 columns:8"}},
+         {{200, 72}, 0, "", {"lanes:rows rows:4 columns:8"}},
+         {{37, 131}, 1, "", {"lanes:rows rows:1 columns:1"}}});
+  check(transposedSoftmax, DType::f32, {{{34, 2500}, 1, "", {"lanes:rows rows:2 columns:4"}}});
+}
+
+TEST_P(Strategies, ChunksThatShareLoads) {
+  check(stencil, DType::bf16,
+        {{{42, 74}, 0, "", {"depth:2"}},
+         {{8, 35}, 0, "", {"depth:2"}},
+         {{9, 34}, 0, "", {"depth:1"}}});
+  check(fewVectors, DType::f32, {{{50, 700}, 1, "", {"lanes:columns rows:3"}}});
+  check(softmax, DType::f32, {{{5, 301, 3}, 1, "", {"lanes:columns rows:3"}}});
+  check(folds, DType::f32, {{{5, 301, 6}, 1, "", {"lanes:columns rows:6"}}});
+}
+
+TEST_P(Strategies, KernelsThatShareALaunch) {
+  check(unrelated, DType::f32,
+        {{{9, 3000}, 1, "", {"in one launch"}},
+         {{9, 3000},
+          1,
+          "schedule=threads:256 groups:1 parts:3 join:grid",
+          {"in one launch", "last block"}}});
 }
 
 INSTANTIATE_TEST_SUITE_P(, Strategies, testing::Values("cuda-sim", "cuda"), nameOfDevice);

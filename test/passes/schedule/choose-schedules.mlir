@@ -50,6 +50,13 @@
 // RUN: %import %t/symbolic.json -s m=4096 -s n=1000 | %fuse --choose-schedules | FileCheck %s --check-prefix=GUARDS
 // GUARDS: solder.guards = #expr.formulas<["-s1 + 4*(s1/4)", "-4*(s1/4) + 1024", "4*(s1/4) - 513"
 
+// A transposed result needs vectors both ways, but not at the cost of batch invariance.
+// RUN: %import %t/transposed.json | %fuse --choose-schedules | FileCheck %s --check-prefix=CROSSWISE
+// CROSSWISE: solder.schedule = "lanes:rows rows:4 columns:8 {{.*}}groups:8
+
+// RUN: %import %t/transposed.json | %fuse --choose-schedules=batch-invariant | FileCheck %s --check-prefix=PLAIN
+// PLAIN: solder.schedule = "lanes:columns rows:1
+
 //--- short.json
 {"version": 1, "outputs": ["y"],
  "inputs": [{"name": "x", "dtype": "bf16", "shape": [65536, 1024]}],
@@ -117,3 +124,10 @@
          {"out": "e", "op": "exp", "args": ["d"]},
          {"out": "s", "op": "sum", "args": ["e"], "axes": [1], "keepdims": true},
          {"out": "y", "op": "divide", "args": ["e", "s"]}]}
+
+//--- transposed.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "f16", "shape": [4096, 256]}],
+ "ops": [{"out": "m", "op": "max", "args": ["x"], "axes": [1], "keepdims": true},
+         {"out": "d", "op": "subtract", "args": ["x", "m"]},
+         {"out": "y", "op": "permute_dims", "args": ["d"], "axes": [1, 0]}]}
