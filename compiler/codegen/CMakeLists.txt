@@ -5,7 +5,7 @@ set_source_files_properties(Ptx.cpp PROPERTIES
   COMPILE_DEFINITIONS SOLDER_LIBDEVICE="${SOLDER_LIBDEVICE}" OBJECT_DEPENDS ${SOLDER_LIBDEVICE})
 
 solder_layer(solder_codegen
-  Compile.cpp HostImage.cpp HostLinker.cpp Import.cpp Isolation.cpp PlanBuilder.cpp Ptx.cpp
-  ScalarBody.cpp TensorBuilder.cpp)
+  Compile.cpp HostImage.cpp HostLinker.cpp Import.cpp Isolation.cpp LlvmPasses.cpp
+  PlanBuilder.cpp Ptx.cpp ScalarBody.cpp TensorBuilder.cpp)
 target_link_libraries(solder_codegen PUBLIC solder_trace PRIVATE solder_pipeline solder_host)
 solder_use_mlir(solder_codegen)

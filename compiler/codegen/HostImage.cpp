@@ -1,19 +1,19 @@
 #include "compiler/codegen/HostImage.h"
 
 #include "compiler/codegen/HostLinker.h"
+#include "compiler/codegen/LlvmPasses.h"
 
 #include <solder/error.h>
 
-#include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/MC/TargetRegistry.h>
-#include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/InstCombine/InstCombine.h>
 #include <llvm/Transforms/Scalar/ADCE.h>
 #include <llvm/Transforms/Scalar/EarlyCSE.h>
 #include <llvm/Transforms/Scalar/LICM.h>
+#include <llvm/Transforms/Scalar/LoopPassManager.h>
 #include <llvm/Transforms/Scalar/LoopRotation.h>
 #include <llvm/Transforms/Scalar/SROA.h>
 #include <llvm/Transforms/Scalar/SimplifyCFG.h>
@@ -63,16 +63,6 @@ const llvm::Target &hostTarget() {
   return *target;
 }
 
-std::string emit(llvm::TargetMachine &machine, llvm::Module &module, llvm::CodeGenFileType type) {
-  llvm::SmallString<0> bytes;
-  llvm::raw_svector_ostream stream(bytes);
-  llvm::legacy::PassManager passes;
-  if (machine.addPassesToEmitFile(passes, stream, nullptr, type))
-    throw Error("LLVM cannot emit code for this host");
-  passes.run(module);
-  return std::string(bytes);
-}
-
 } // namespace
 
 HostCompiler::HostCompiler(std::string hostFeatures, Goal goal)
@@ -101,28 +91,18 @@ void HostCompiler::optimize(llvm::Module &module) const {
     function.addFnAttr("min-legal-vector-width", "512");
   }
 
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager callGraph;
-  llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(machine.get());
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(callGraph);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, callGraph, modules);
-  passesFor(goal).run(module, modules);
+  runPasses(*machine, module, [this](llvm::PassBuilder &) { return passesFor(goal); });
 }
 
 std::string HostCompiler::image(llvm::Module &module) const {
   runtime::host::Image linked =
-      linkHostObject(emit(*machine, module, llvm::CodeGenFileType::ObjectFile));
+      linkHostObject(emitCode(*machine, module, llvm::CodeGenFileType::ObjectFile));
   linked.features = features;
   return linked.encode();
 }
 
 std::string HostCompiler::assembly(llvm::Module &module) const {
-  return emit(*machine, module, llvm::CodeGenFileType::AssemblyFile);
+  return emitCode(*machine, module, llvm::CodeGenFileType::AssemblyFile);
 }
 
 } // namespace solder::codegen

@@ -1,11 +1,12 @@
 #include "compiler/codegen/Ptx.h"
 
+#include "compiler/codegen/LlvmPasses.h"
+
 #include <solder/error.h>
 
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/Dominators.h>
-#include <llvm/IR/LegacyPassManager.h>
 #include <llvm/Linker/Linker.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
@@ -53,6 +54,18 @@ void forbidUnrolling(llvm::Function &function) {
     loop->setLoopID(llvm::makePostTransformationMetadata(context, nullptr, {}, {option}));
 }
 
+llvm::ModulePassManager passesFrom(llvm::PassBuilder &builder) {
+  // Kernels arrive unrolled and vectorized, and the driver optimizes again, so little is needed.
+  // libdevice's branches are resolved before it is inlined many times over.
+  llvm::ModulePassManager passes;
+  if (auto error = builder.parsePassPipeline(
+          passes, "nvvm-reflect,function(simplifycfg),always-inline,globaldce,"
+                  "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(loop-"
+                  "rotate,licm),early-cse)"))
+    throw Error("LLVM: " + llvm::toString(std::move(error)));
+  return passes;
+}
+
 } // namespace
 
 PtxCompiler::PtxCompiler(int computeCapability) {
@@ -86,38 +99,14 @@ void PtxCompiler::optimize(llvm::Module &module) const {
   module.setDataLayout(machine->createDataLayout());
   linkLibdevice(module);
 
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager calls;
-  llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(machine.get());
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(calls);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, calls, modules);
-  // Kernels arrive unrolled and vectorized, and the driver optimizes again, so little is needed.
-  // libdevice's branches are resolved before it is inlined many times over.
-  llvm::ModulePassManager passes;
-  if (auto error = builder.parsePassPipeline(
-          passes, "nvvm-reflect,function(simplifycfg),always-inline,globaldce,"
-                  "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(loop-"
-                  "rotate,licm),early-cse)"))
-    throw Error("LLVM: " + llvm::toString(std::move(error)));
-  passes.run(module, modules);
+  runPasses(*machine, module, passesFrom);
   for (llvm::Function &function : module)
     if (!function.isDeclaration())
       forbidUnrolling(function);
 }
 
 std::string PtxCompiler::assembly(llvm::Module &module) const {
-  llvm::SmallString<0> text;
-  llvm::raw_svector_ostream stream(text);
-  llvm::legacy::PassManager passes;
-  if (machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::AssemblyFile))
-    throw Error("LLVM cannot emit PTX");
-  passes.run(module);
-  return text.str().str();
+  return emitCode(*machine, module, llvm::CodeGenFileType::AssemblyFile);
 }
 
 } // namespace solder::codegen
