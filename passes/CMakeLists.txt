@@ -31,6 +31,9 @@ solder_layer(solder_passes
   schedule/FoldEmitter.cpp
   schedule/Heuristics.cpp
   schedule/Legalize.cpp
+  schedule/ProposeAcrossRows.cpp
+  schedule/ProposeAlongRow.cpp
+  schedule/ProposeElementwise.cpp
   schedule/RowStage.cpp
   schedule/Schedule.cpp
   schedule/Traits.cpp

@@ -34,6 +34,7 @@ private:
   Schedule proposeCrosswise(const Access &alongRow, const Access &acrossRows);
   void placeRow(Schedule &schedule, int64_t chunks);
   void spreadRow(Schedule &schedule, int64_t chunks);
+  void pairRows(Schedule &schedule);
   bool keepInShared(Schedule &schedule, int64_t chunks, int mostParts);
   void split(Schedule &schedule, int64_t chunks, int64_t tiles);
   void splitIfIdle(Schedule &schedule, int64_t chunks, int64_t width);
