@@ -13,10 +13,6 @@ using namespace solder::expr;
 namespace solder::fusion {
 namespace {
 
-Formula addressOf(const Formulas &index, const Formulas &strides) {
-  return std::inner_product(index.begin(), index.end(), strides.begin(), Formula());
-}
-
 Type storedIn(Value buffer) { return cast<BufferType>(buffer.getType()).getElementType(); }
 
 /// Adds `formula >= 0` to `guards`. False if that can never hold.

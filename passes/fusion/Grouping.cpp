@@ -20,6 +20,7 @@ constexpr StringLiteral kCycle = "joining a consumer would form a cycle through 
 constexpr StringLiteral kParameters = "it would pass the kernel parameter limit";
 constexpr StringLiteral kTooLong = "it would take too long to compile";
 constexpr StringLiteral kRecompute = "recomputing a shared value costs more than storing it";
+constexpr StringLiteral kTranspose = "a consumer transposes, which is faster on its own";
 constexpr StringLiteral kSetting = "the settings keep its consumers apart";
 
 struct Facts {
@@ -61,7 +62,7 @@ public:
 
   Grouping finish() && {
     if (rules.fuse)
-      mergeSiblings(result, sizes);
+      mergeSiblings(result, sizes, rules.mayTransposeWrites);
     for (auto &[op, home] : result.homes)
       home.group = resolve(home.group);
     return std::move(result);
@@ -257,9 +258,16 @@ private:
       std::optional<Formulas> index = place(shape, value.row, {group->space.rows, 1});
       if (!index && !value.isClosed)
         index = place(shape, value.row, group->space);
-      if (index && result.admits(*group, {.leaves = value.leaves, .roots = {root}}))
+      auto store = dyn_cast<StoreOp>(root);
+      if (!index)
+        untie(value, kOtherShape);
+      else if (store && !rules.mayTransposeWrites &&
+               result.isCrosswise(*group, store, *index, sizes))
+        untie(value, kTranspose);
+      else if (!result.admits(*group, {.leaves = value.leaves, .roots = {root}}))
+        untie(value, kParameters);
+      else
         return add(root, *group, value, *index, shape);
-      untie(value, index ? kParameters : kOtherShape);
     }
     Group &group = result.groups.emplace_back(
         Group{{Formula::product(shape), 1}, value.stage, result.groups.size()});

@@ -6,6 +6,8 @@ namespace solder::fusion {
 
 struct GroupingRules {
   bool fuse = true;
+  /// The CPU's only quick transpose is that of an elementwise kernel's reads.
+  bool mayTransposeWrites = true;
   std::function<bool(expr::ReduceOp)> fusesRead, fusesWrite;
 };
 

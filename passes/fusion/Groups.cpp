@@ -31,32 +31,35 @@ bool fits(const Group &host, const Group &guest) {
                          : guest.space.rows == host.space.rows * host.space.columns;
 }
 
-/// Renumbers the points of an elementwise group with one root, so that they go through the tensor
-/// behind its transposes in that tensor's order. Siblings then read the same elements together.
-void followSource(Grouping &grouping, const Group &group) {
-  Operation *root = group.roots.front();
-  Value tensor = isa<StoreOp>(root) ? root->getOperand(0) : root->getResult(0);
-  Formulas shape = shapeOf(tensor), index = indexOf(shape);
+/// Follows an element back through maps and views that keep the number of elements, as far as the
+/// formulas stay simple.
+std::pair<Value, Formulas> originOf(Value tensor, Formulas index, const Grouping &grouping) {
+  Formula count = Formula::product(shapeOf(tensor));
   auto isWhole = [&](Value operand) {
     auto view = operand.getDefiningOp<ViewOp>();
-    return !view || (!view.getPositions() &&
-                     Formula::product(shapeOf(view.getSource())) == group.space.rows);
+    return !view || (!view.getPositions() && Formula::product(shapeOf(view.getSource())) == count);
   };
-  while (isWhole(tensor)) {
+  for (bool isFirst = true; isWhole(tensor) && llvm::none_of(index, hasQuotient); isFirst = false) {
     Operation *op = tensor.getDefiningOp();
     auto next = isa<MapOp>(op) ? llvm::find_if(op->getOperands(), isWhole) : op->operand_begin();
     if (!isa<MapOp, ViewOp>(op) || next == op->operand_end() ||
-        (op != root && grouping.homes.contains(op)))
+        (!isFirst && grouping.homes.contains(op)))
       break;
     if (auto view = dyn_cast<ViewOp>(op))
       index = substitute(view.getIndex(), index);
     tensor = *next;
-    // Quotients that nest grow exponentially.
-    if (llvm::any_of(index, hasQuotient))
-      break;
   }
-  Formula position = linearize(index, shapeOf(tensor));
-  if (std::optional<Formulas> placed = place(shape, position, group.space))
+  return {tensor, index};
+}
+
+/// Renumbers the points of an elementwise group with one root, so that they go through the tensor
+/// behind its transposes in that tensor's order. Siblings then read the same elements together.
+void followOrigin(Grouping &grouping, const Group &group) {
+  Operation *root = group.roots.front();
+  Value tensor = isa<StoreOp>(root) ? root->getOperand(0) : root->getResult(0);
+  Formulas shape = shapeOf(tensor);
+  auto [origin, index] = originOf(tensor, indexOf(shape), grouping);
+  if (std::optional<Formulas> placed = place(shape, linearize(index, shapeOf(origin)), group.space))
     grouping.homes[root].index = *placed;
 }
 
@@ -122,7 +125,30 @@ bool Grouping::merge(Group &host, Group &guest) const {
   return true;
 }
 
-void mergeSiblings(Grouping &grouping, const Sizes &sizes) {
+bool Grouping::isCrosswise(const Group &group, StoreOp store, const Formulas &index,
+                           const Sizes &sizes) const {
+  constexpr int64_t kShortestSide = 16;
+  auto reduce = dyn_cast<ReduceOp>(group.roots.front());
+  if (!reduce || sizes.hint(group.space.rows, kShortestSide) < kShortestSide ||
+      sizes.hint(group.space.columns, kShortestSide) < kShortestSide)
+    return false;
+  // The addresses of the first row's first two columns.
+  std::array<Formula, 2> read, written;
+  for (int column : {0, 1}) {
+    Formulas kept = substitute(homes.at(reduce).index, {0, column});
+    auto [origin, at] = originOf(reduce.getSource(), sourceIndex(reduce, kept, column), *this);
+    auto load = origin.getDefiningOp<LoadOp>();
+    if (!load)
+      return false;
+    read[column] = addressOf(at, load.getStrides());
+    written[column] = addressOf(substitute(index, {0, column}), store.getStrides());
+  }
+  int64_t readStep = std::abs(sizes.hint(read[1] - read[0], kShortestSide));
+  int64_t writeStep = std::abs(sizes.hint(written[1] - written[0], kShortestSide));
+  return std::min(readStep, writeStep) == 1 && std::max(readStep, writeStep) >= kShortestSide;
+}
+
+void mergeSiblings(Grouping &grouping, const Sizes &sizes, bool mayTransposeWrites) {
   DenseMap<Value, SmallVector<Group *>> readers;
   auto visit = [&](Group &guest) {
     int64_t points = sizes.hint(guest.space.rows * guest.space.columns, 2);
@@ -135,8 +161,8 @@ void mergeSiblings(Grouping &grouping, const Sizes &sizes) {
         if (guest.mergedInto || !fits(*host, guest) || !grouping.admits(*host, guest))
           continue;
         for (const Group *group : {host, &guest})
-          if (group->folds == 0 && group->roots.size() == 1)
-            followSource(grouping, *group);
+          if (mayTransposeWrites && group->folds == 0 && group->roots.size() == 1)
+            followOrigin(grouping, *group);
         if (guest.folds == 0)
           for (Operation *root : guest.roots)
             grouping.homes[root].index = substitute(grouping.homes[root].index, {host->order});

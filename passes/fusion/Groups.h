@@ -47,6 +47,9 @@ struct Grouping {
   bool admits(const Group &host, const Group &guest) const;
   /// Moves `guest` into `host`, if they have the same space and there is room.
   bool merge(Group &host, Group &guest) const;
+  /// Whether a store at `index` in a group with folds would transpose what the group reduces.
+  bool isCrosswise(const Group &group, expr::StoreOp store, const expr::Formulas &index,
+                   const Sizes &sizes) const;
 };
 
 /// The group that this one has become part of.
@@ -54,7 +57,7 @@ Group *resolve(Group *group);
 int parametersOf(const Leaves &leaves);
 
 /// Merges groups that read the same tensor in the same order, so that they share one pass over it.
-void mergeSiblings(Grouping &grouping, const Sizes &sizes);
+void mergeSiblings(Grouping &grouping, const Sizes &sizes, bool mayTransposeWrites);
 /// The values that these groups would compute in so many places that storing them costs less.
 llvm::DenseSet<mlir::Value> findSharedValues(mlir::ModuleOp module, const Grouping &grouping,
                                              const Sizes &sizes,

@@ -47,6 +47,10 @@ std::optional<Formulas> place(const Formulas &shape, const Formula &row, const S
   return std::nullopt;
 }
 
+Formula addressOf(const Formulas &index, const Formulas &strides) {
+  return std::inner_product(index.begin(), index.end(), strides.begin(), Formula());
+}
+
 bool hasQuotient(const Formula &formula) {
   return llvm::any_of(formula.terms(), [](const Formula::Term &term) {
     return llvm::any_of(term.factors, [](const AtomRef &x) {

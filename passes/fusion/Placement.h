@@ -26,5 +26,6 @@ expr::Formulas reducedShape(expr::ReduceOp reduce);
 /// reduced axes.
 expr::Formulas sourceIndex(expr::ReduceOp reduce, const expr::Formulas &kept,
                            const Formula &position);
+Formula addressOf(const expr::Formulas &index, const expr::Formulas &strides);
 
 } // namespace solder::fusion

@@ -108,6 +108,17 @@
 // LAYOUTS: expr.read
 // LAYOUTS-NOT: expr.read
 
+// The CPU transposes only what an elementwise kernel reads.
+// RUN: %import %t/layouts.json --device cpu | %fuse | FileCheck %s --check-prefix=TWICE
+// TWICE-COUNT-2: expr.read
+
+// RUN: %import %t/turned.json --device cpu | %fuse | FileCheck %s --check-prefix=APART
+// APART: a consumer transposes
+// APART: expr.fusion 2100 x 1
+
+// RUN: %import %t/turned.json | %fuse | FileCheck %s --check-prefix=WHOLE
+// RUN: %import %t/columns.json --device cpu | %fuse | FileCheck %s --check-prefix=WHOLE
+
 //--- softmax.json
 {"version": 1, "outputs": ["y"],
  "inputs": [{"name": "x", "dtype": "f32", "shape": ["m", "n"]}],
@@ -260,3 +271,10 @@
  "ops": [{"out": "e", "op": "exp", "args": ["x"]},
          {"out": "t", "op": "permute_dims", "args": ["e"], "axes": [1, 0]},
          {"out": "y", "op": "astype", "args": ["t"], "dtype": "f16"}]}
+
+//--- turned.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [30, 70]}],
+ "ops": [{"out": "m", "op": "max", "args": ["x"], "axes": [1], "keepdims": true},
+         {"out": "d", "op": "subtract", "args": ["x", "m"]},
+         {"out": "y", "op": "permute_dims", "args": ["d"], "axes": [1, 0]}]}
