@@ -52,9 +52,9 @@ private:
     if (value)
       put(*value);
   }
-  template <typename T> void put(const std::vector<T> &values) {
+  void put(const std::ranges::range auto &values) {
     put(uint32_t(values.size()));
-    for (const T &value : values)
+    for (const auto &value : values)
       put(value);
   }
 };
@@ -67,6 +67,9 @@ trace::NodeId addInput(trace::Builder &builder, const Stored &stored) {
 }
 
 Graph::Graph(std::span<const ValueRef> roots, Numbers numbers) {
+  constexpr size_t kTypicalValues = 32;
+  entries.reserve(kTypicalValues);
+  positions.reserve(kTypicalValues);
   for (const ValueRef &root : roots) {
     if (commonDevice && root->device && root->device != commonDevice)
       throw Error("cannot compute tensors on " + commonDevice->name() + " and " +
@@ -85,7 +88,7 @@ int Graph::visit(const ValueRef &root) {
     const ValueRef *value;
     size_t nextArg = 0;
   };
-  std::vector<Step> path;
+  std::pmr::vector<Step> path(&memory);
   if (!positions.contains(root.get()))
     path.push_back({&root});
   while (!path.empty()) {
@@ -95,15 +98,15 @@ int Graph::visit(const ValueRef &root) {
         path.push_back({&value->args()[arg]});
       continue;
     }
-    Entry entry{value.get(), value.use_count()};
-    for (const ValueRef &arg : value->args()) {
-      entry.args.push_back(positions[arg.get()]);
-      --entries[entry.args.back()].otherHolders;
-    }
+    size_t count = value->args().size();
+    int *args = std::pmr::polymorphic_allocator<int>(&memory).allocate(count);
+    Entry entry{value.get(), value.use_count(), {args, count}};
+    for (const ValueRef &arg : value->args())
+      --entries[*args++ = positions[arg.get()]].otherHolders;
     if (value->isRead())
       addRead(entry);
     positions[value.get()] = int(entries.size());
-    entries.push_back(std::move(entry));
+    entries.push_back(entry);
     path.pop_back();
   }
   return positions[root.get()];
@@ -173,6 +176,7 @@ StoredRef Graph::deadBuffer() const {
 
 std::string Graph::key() const {
   KeyWriter write;
+  write.text.reserve(32 * entries.size());
   write(rootPositions);
   for (const Entry &entry : entries) {
     const Value &value = *entry.value;

@@ -3,6 +3,7 @@
 #include "compiler/api/Value.h"
 #include "compiler/trace/Builder.h"
 
+#include <memory_resource>
 #include <unordered_map>
 
 namespace solder::detail {
@@ -22,7 +23,7 @@ public:
   Graph(std::span<const ValueRef> roots, Numbers numbers);
 
   /// Reads of the same elements share one.
-  const std::vector<Input> &inputs() const { return inputList; }
+  std::span<const Input> inputs() const { return inputList; }
   /// Null if no value has one.
   runtime::Device *device() const { return commonDevice; }
   /// Equal for graphs that differ at most in their inputs.
@@ -42,7 +43,7 @@ private:
     const Value *value;
     /// Its references that come from outside the graph.
     long otherHolders;
-    std::vector<int> args;
+    std::span<const int> args;
     int input = -1;
     bool isRoot = false, isNeededLater = false;
   };
@@ -52,11 +53,14 @@ private:
   void liftNumbers();
   void markNeededLater();
 
-  std::vector<Entry> entries;
-  std::unordered_map<const Value *, int> positions;
-  std::vector<int> rootPositions;
-  std::vector<Input> inputList;
-  std::unordered_multimap<const void *, int> inputsByAddress;
+  /// A graph is built for every lazy evaluation. A small one takes no heap memory.
+  std::array<std::byte, 8192> buffer;
+  std::pmr::monotonic_buffer_resource memory{buffer.data(), buffer.size()};
+  std::pmr::vector<Entry> entries{&memory};
+  std::pmr::unordered_map<const Value *, int> positions{&memory};
+  std::pmr::vector<int> rootPositions{&memory};
+  std::pmr::vector<Input> inputList{&memory};
+  std::pmr::unordered_multimap<const void *, int> inputsByAddress{&memory};
   runtime::Device *commonDevice = nullptr;
 };
 
