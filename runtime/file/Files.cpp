@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include <fcntl.h>
+#include <random>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -48,11 +49,13 @@ std::string readFile(const std::string &path) {
 }
 
 void replaceFile(const std::string &path, std::string_view bytes) {
-  std::string temporary = path + ".XXXXXX.tmp";
-  int file = mkostemps(temporary.data(), 4, O_CLOEXEC);
+  // Unlike `mkstemp`, this leaves the mode to the umask.
+  std::string temporary = path + "." + std::to_string(std::random_device()()) + ".tmp";
+  int file = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (file < 0)
     refuse("write", path, errno);
-  fchmod(file, 0644);
+  if (struct stat old = {}; stat(path.c_str(), &old) == 0)
+    fchmod(file, old.st_mode & 0777);
   int code = writeAll(file, bytes) ? 0 : errno;
   if (close(file) != 0 && code == 0)
     code = errno;

@@ -1,5 +1,6 @@
 """solder run and bench, and the tensor files that they read and write."""
 
+import os
 import re
 from pathlib import Path
 
@@ -119,6 +120,21 @@ def test_names_what_is_wrong_and_keeps_old_output(solder, arguments, message):
     trace = solder.softmax(["rows", 3])
     assert message in solder.refusal("run", trace, "-o", "old.npy", *arguments)
     assert Path("old.npy").read_text() == "kept"
+
+
+def test_an_output_file_follows_the_umask_or_keeps_its_mode(solder):
+    Path("old.npy").touch(0o640)
+    before = os.umask(0o077)
+    try:
+        for name in ("old.npy", "new.npy"):
+            solder("run", solder.softmax([2, 3]), "-o", name)
+    finally:
+        os.umask(before)
+    assert [Path(name).stat().st_mode & 0o777 for name in ("old.npy", "new.npy")] == [0o640, 0o600]
+
+
+def test_bench_refuses_a_duration_that_is_no_number(solder):
+    assert "must be a number" in solder.refusal("bench", solder.softmax([2, 3]), "--seconds", "nan")
 
 
 def test_bench_reports_times_and_then_uses_the_disk_cache(solder):

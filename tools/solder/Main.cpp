@@ -98,6 +98,9 @@ private:
     command->add_flag("--tune", settings.tunes, "Time the candidate schedules and keep the best");
     command->add_option("--seconds", settings.seconds, "How long to measure for")
         ->check(CLI::Range(0.0, 3600.0))
+        ->check([](const std::string &text) {
+          return std::isnan(std::strtod(text.c_str(), nullptr)) ? "must be a number" : "";
+        })
         ->capture_default_str();
   }
 
