@@ -4,6 +4,7 @@
 
 #include <llvm/Support/ErrorHandling.h>
 
+#include <array>
 #include <cstring>
 #include <exception>
 #include <memory>
@@ -18,6 +19,7 @@ namespace {
 struct Job {
   const std::function<void()> &work;
   std::exception_ptr failure;
+  std::array<char, 512> reason = {};
   bool isStranded = false;
   std::binary_semaphore done{0};
 };
@@ -26,8 +28,8 @@ thread_local Job *current = nullptr;
 
 /// LLVM can't be unwound, and exits if this returns, so the thread stays here for good.
 [[noreturn]] void onFatalError(void *, const char *reason, bool) {
-  current->failure =
-      std::make_exception_ptr(Error(std::string("internal error in LLVM: ") + reason));
+  // Memory may have run out, so the reason is only copied.
+  std::strncpy(current->reason.data(), reason, current->reason.size() - 1);
   current->isStranded = true;
   current->done.release();
   while (true)
@@ -65,15 +67,25 @@ void runIsolated(const std::function<void()> &work) {
   if (error != 0)
     throw Error(std::string("cannot start a thread to compile on: ") + std::strerror(error));
   job->done.acquire();
-  std::exception_ptr failure = job->failure;
   if (job->isStranded) {
     pthread_detach(thread);
-    std::ignore = job.release(); // Its thread may still be inside `release`.
-  } else {
-    pthread_join(thread, nullptr);
+    // Its thread may still be inside `release`, so the job is never freed.
+    throw Error(std::string("the compiler had to stop: ") + job.release()->reason.data());
   }
-  if (failure)
-    std::rethrow_exception(failure);
+  pthread_join(thread, nullptr);
+  if (job->failure)
+    std::rethrow_exception(job->failure);
 }
 
 } // namespace solder::codegen
+
+// MLIR uses what `malloc` gives without looking, so the linker sends its calls here.
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" void *__real_malloc(size_t bytes);
+extern "C" void *__wrap_malloc(size_t bytes) {
+  void *memory = __real_malloc(bytes);
+  if (!memory && bytes != 0 && solder::codegen::current)
+    solder::codegen::onFatalError(nullptr, "the host is out of memory", false);
+  return memory;
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
