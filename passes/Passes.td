@@ -25,6 +25,8 @@ def FormFusions : SolderPass<"form-fusions"> {
            "When a reduction's consumers join it: always, not-last-axis or never">,
     ListOption<"unfused", "unfused", "int",
                "Trace nodes of the reductions to keep apart from their read and write blocks">,
+    Option<"batchInvariant", "batch-invariant", "bool", "false",
+           "Decide nothing by the number of rows">,
   ];
 }
 

@@ -33,8 +33,8 @@ void Pipeline::addFusion(OpPassManager &passes, ArrayRef<int> unfused) const {
   passes.addPass(createCSEPass());
   passes.addPass(createSimplifyArithmetic());
   constexpr std::array kWriteBlocks = {"always", "not-last-axis", "never"};
-  passes.addPass(createFormFusions(
-      {options.fusion, kWriteBlocks[size_t(options.writeBlock)], llvm::to_vector(unfused)}));
+  passes.addPass(createFormFusions({options.fusion, kWriteBlocks[size_t(options.writeBlock)],
+                                    llvm::to_vector(unfused), options.batchInvariant}));
   passes.addPass(createOrderAxes());
   if (options.fusion && !options.batchInvariant && unfused.empty())
     passes.addPass(createMergeColumnSums());

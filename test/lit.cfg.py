@@ -1,6 +1,7 @@
 """Settings for the tests of dialects and passes. CMake passes the folders as parameters."""
 
 import os
+import sys
 
 import lit.formats
 
@@ -15,4 +16,5 @@ config.environment["PATH"] = os.pathsep.join([folders["bin"], folders["llvm"], o
 config.environment["SOLDER_OPTIONS"] = "verify"
 # Cases that would be long in the expr dialect are written as traces, in sections of their file.
 config.substitutions.append(("%import", "solder dump --stage=expr"))
+config.substitutions.append(("%python", sys.executable))
 config.substitutions.append(("%fuse", "solder-opt --fold-views --cse --form-fusions --cse"))

@@ -38,9 +38,18 @@ void linkLibdevice(llvm::Module &module) {
   (*library)->setDataLayout(module.getDataLayout());
   if (llvm::Linker::linkModules(module, std::move(*library), llvm::Linker::LinkOnlyNeeded))
     throw Error("cannot link libdevice");
-  for (llvm::Function &function : module)
-    if (!function.isDeclaration() && function.getCallingConv() != llvm::CallingConv::PTX_Kernel)
-      function.setLinkage(llvm::GlobalValue::InternalLinkage);
+  for (llvm::Function &function : module) {
+    if (function.isDeclaration() || function.getCallingConv() == llvm::CallingConv::PTX_Kernel)
+      continue;
+    function.setLinkage(llvm::GlobalValue::InternalLinkage);
+    // Hundreds of copies of a long function would take seconds to compile, and a call costs little.
+    constexpr unsigned kLongFunction = 100, kMostCopies = 32;
+    if (function.getInstructionCount() > kLongFunction &&
+        function.hasNUsesOrMore(kMostCopies + 1)) {
+      function.removeFnAttr(llvm::Attribute::AlwaysInline);
+      function.addFnAttr(llvm::Attribute::NoInline);
+    }
+  }
 }
 
 /// The schedule has unrolled what should be. More would only cost the driver's compiler time.

@@ -1,6 +1,7 @@
 #include "passes/fusion/CostModel.h"
 
 #include "passes/fusion/Placement.h"
+#include "passes/support/Scalar.h"
 
 #include <llvm/ADT/SetVector.h>
 #include <mlir/Dialect/Arith/IR/Arith.h>
@@ -15,7 +16,7 @@ namespace {
 int scalarCost(Operation &op) {
   if (isa<arith::ConstantOp, YieldOp>(op))
     return 0;
-  if (isa<math::SinOp, math::CosOp, math::TanOp, math::PowFOp, math::Atan2Op, arith::RemFOp>(op))
+  if (isLongFunction(op))
     return 40;
   bool isSlow =
       isa<math::MathDialect>(op.getDialect()) ||
@@ -29,12 +30,15 @@ Formula countOf(Value tensor) { return Formula::product(shapeOf(tensor)); }
 
 int costOf(Operation *tensorOp) {
   if (auto map = dyn_cast<MapOp>(tensorOp))
-    return std::max(1, llvm::sum_of(llvm::map_range(*map.getBody(), scalarCost)));
+    return std::max(int(!map.getInputs().empty()),
+                    llvm::sum_of(llvm::map_range(*map.getBody(), scalarCost)));
   if (isa<LoadOp>(tensorOp))
     return kReadCost;
   if (auto view = dyn_cast<ViewOp>(tensorOp))
     return view.getPositions() ? 1 : 0;
-  return isa<ConcatOp>(tensorOp) ? 2 * int(tensorOp->getNumOperands()) : 1;
+  // A piece takes a test and a select, which padding shares with the piece that it pads.
+  auto isComputed = [](Value piece) { return piece.getDefiningOp()->getNumOperands() > 0; };
+  return isa<ConcatOp>(tensorOp) ? 2 * int(llvm::count_if(tensorOp->getOperands(), isComputed)) : 1;
 }
 
 int repeatsOf(Operation *tensorOp) {

@@ -64,7 +64,8 @@ struct FormFusions : impl::FormFusionsBase<FormFusions> {
       return fusesRead(reduce) &&
              (writeBlock == "always" || (writeBlock == "not-last-axis" && !isLast));
     };
-    return {fuse, targetOf(getOperation()).kind != runtime::Target::Kind::cpu, fusesRead,
+    return {{fuse, targetOf(getOperation()).kind != runtime::Target::Kind::cpu, batchInvariant},
+            fusesRead,
             fusesWrite};
   }
 };

@@ -62,7 +62,7 @@ public:
 
   Grouping finish() && {
     if (rules.fuse)
-      mergeSiblings(result, sizes, rules.mayTransposeWrites);
+      mergeSiblings(result, sizes, rules);
     for (auto &[op, home] : result.homes)
       home.group = resolve(home.group);
     return std::move(result);
@@ -71,14 +71,15 @@ public:
 private:
   void visit(Value value, bool isShared) {
     Operation *op = value.getDefiningOp();
-    if (isa<LoadOp>(op)) {
+    if (isa<LoadOp>(op) || isHostScalar(value)) {
       facts[value] = inMemory(value, 0);
     } else if (isPlainView(value)) {
       Value source = op->getOperand(0);
       Facts known = factsOf(source);
       if (factsOf(value).reshapes > maxReshapes(value))
         cut(source, kTooLong, /*throughViews=*/false);
-      else if (!known.group && isWorthStoring(known.cost, cast<ViewOp>(op), sizes))
+      else if (!known.group && !rules.batchInvariant &&
+               isWorthStoring(known.cost, cast<ViewOp>(op), sizes))
         cut(source, kRecompute);
     } else if (auto reduce = dyn_cast<ReduceOp>(op); reduce && !(rules.fuse && isNested(reduce))) {
       visitReduction(reduce);

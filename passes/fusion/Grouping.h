@@ -4,10 +4,7 @@
 
 namespace solder::fusion {
 
-struct GroupingRules {
-  bool fuse = true;
-  /// The CPU's only quick transpose is that of an elementwise kernel's reads.
-  bool mayTransposeWrites = true;
+struct GroupingRules : Settings {
   std::function<bool(expr::ReduceOp)> fusesRead, fusesWrite;
 };
 

@@ -71,9 +71,17 @@ Group *resolve(Group *group) {
   return group;
 }
 
+bool isHostScalar(Value tensor) {
+  auto map = tensor.getDefiningOp<MapOp>();
+  return map && map.getInputs().empty() && !map.getOps<ScalarOp>().empty();
+}
+
 int parametersOf(const Leaves &leaves) {
-  return llvm::sum_of(
-      llvm::map_range(leaves, [](Value leaf) { return parametersOf(shapeOf(leaf)); }));
+  // Half is enough for a scalar, which never brings more than itself.
+  int halves = 0;
+  for (Value leaf : leaves)
+    halves += isHostScalar(leaf) ? 1 : 2 * parametersOf(shapeOf(leaf));
+  return halves / 2;
 }
 
 int Grouping::costOf(ArrayRef<Value> values, int stage) const {
@@ -148,20 +156,24 @@ bool Grouping::isCrosswise(const Group &group, StoreOp store, const Formulas &in
   return std::min(readStep, writeStep) == 1 && std::max(readStep, writeStep) >= kShortestSide;
 }
 
-void mergeSiblings(Grouping &grouping, const Sizes &sizes, bool mayTransposeWrites) {
+void mergeSiblings(Grouping &grouping, const Sizes &sizes, const Settings &settings) {
   DenseMap<Value, SmallVector<Group *>> readers;
   auto visit = [&](Group &guest) {
     int64_t points = sizes.hint(guest.space.rows * guest.space.columns, 2);
     auto shared = llvm::filter_to_vector(guest.leaves, [&](Value leaf) {
-      return sizes.hint(Formula::product(shapeOf(leaf)), 2) * 4 >= points;
+      return settings.batchInvariant ||
+             sizes.hint(Formula::product(shapeOf(leaf)), 2) * 4 >= points;
     });
     for (Value leaf : shared) {
       for (Group *host : ArrayRef(readers[leaf]).take_back(8)) {
         host = resolve(host);
         if (guest.mergedInto || !fits(*host, guest) || !grouping.admits(*host, guest))
           continue;
+        if (settings.batchInvariant && host->folds > 0 &&
+            !std::ranges::is_permutation(host->leaves, guest.leaves))
+          continue;
         for (const Group *group : {host, &guest})
-          if (mayTransposeWrites && group->folds == 0 && group->roots.size() == 1)
+          if (settings.mayTransposeWrites && group->folds == 0 && group->roots.size() == 1)
             followOrigin(grouping, *group);
         if (guest.folds == 0)
           for (Operation *root : guest.roots)
@@ -185,6 +197,21 @@ DenseSet<Value> findSharedValues(ModuleOp module, const Grouping &grouping, cons
   auto countOf = [&](Value tensor) {
     return double(sizes.hint(Formula::product(shapeOf(tensor)), kTypicalSize));
   };
+  // A value that is needed at several places is decided on by itself, so its users only read it.
+  DenseMap<Value, int> ownCosts;
+  for (Operation &op : *module.getBody()) {
+    if (!isa<MapOp, ViewOp, ConcatOp, ReduceOp>(op))
+      continue;
+    int cost = fusion::costOf(&op);
+    for (Value operand : op.getOperands()) {
+      bool forks =
+          !operand.hasOneUse() && llvm::any_of(operand.getUsers(), llvm::IsaPred<ViewOp, ConcatOp>);
+      cost += forks ? kReadCost : ownCosts.lookup_or(operand, kReadCost);
+    }
+    if (!grouping.folds.contains(&op))
+      ownCosts[op.getResult(0)] =
+          isa<ViewOp>(op) ? cost : std::min(cost * repeatsOf(&op), costOf(op.getResult(0)));
+  }
   // Each place that a value is computed in, and the most elements that are wanted there.
   using Places = std::map<uint64_t, double>;
   DenseMap<Value, Places> places;
@@ -202,7 +229,8 @@ DenseSet<Value> findSharedValues(ModuleOp module, const Grouping &grouping, cons
     if (home != grouping.homes.end()) {
       Group *group = resolve(home->second.group);
       own = {{group->folds > 0 ? llvm::hash_value(group) : llvm::hash_value(group->stage), count}};
-    } else if (total > count && isWorthStoring(costOf(value), total / count)) {
+    } else if (total > count && !isa<ViewOp>(op) &&
+               isWorthStoring(ownCosts[value], total / count)) {
       shared.insert(value);
       own = {{llvm::hash_value(&op), count}};
     }

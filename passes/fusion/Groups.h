@@ -10,8 +10,16 @@
 
 namespace solder::fusion {
 
-/// The tensors that a computation reads from memory.
+/// The tensors that a computation reads from memory, and its host scalars.
 using Leaves = llvm::SmallSetVector<mlir::Value, 4>;
+
+struct Settings {
+  bool fuse = true;
+  /// The CPU's only quick transpose is that of an elementwise kernel's reads.
+  bool mayTransposeWrites = true;
+  /// What a kernel reads decides the order of its sums, so it must not depend on the rows' number.
+  bool batchInvariant = false;
+};
 
 /// A future fusion. Groups of one stage are independent of each other.
 struct Group {
@@ -54,10 +62,11 @@ struct Grouping {
 
 /// The group that this one has become part of.
 Group *resolve(Group *group);
+bool isHostScalar(mlir::Value tensor);
 int parametersOf(const Leaves &leaves);
 
 /// Merges groups that read the same tensor in the same order, so that they share one pass over it.
-void mergeSiblings(Grouping &grouping, const Sizes &sizes, bool mayTransposeWrites);
+void mergeSiblings(Grouping &grouping, const Sizes &sizes, const Settings &settings);
 /// The values that these groups would compute in so many places that storing them costs less.
 llvm::DenseSet<mlir::Value> findSharedValues(mlir::ModuleOp module, const Grouping &grouping,
                                              const Sizes &sizes,

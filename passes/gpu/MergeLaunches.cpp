@@ -15,7 +15,9 @@ namespace {
 /// running with another kernel's registers could cost more.
 constexpr int64_t kSmallThreads = 8 << 10;
 constexpr int64_t kSmallSharedBytes = 16 << 10;
-constexpr size_t kMostArguments = 256, kMostKernels = 32, kLookBack = 8;
+constexpr size_t kMostArguments = 256, kLookBack = 8;
+/// The driver's compile time grows faster than a function's length.
+constexpr int kMostInstructions = 3000;
 
 using Memory = std::pair<ArgumentKind, int64_t>;
 
@@ -35,6 +37,7 @@ struct Bundle {
   SmallVector<func::FuncOp> kernels;
   DenseSet<Memory> touched, written;
   size_t arguments = 0;
+  int instructions = 0;
   bool isOpen = false;
 
   bool dependsOn(const Bundle &other) const {
@@ -45,7 +48,8 @@ struct Bundle {
   bool admits(const Bundle &guest) const {
     LaunchAttr a = launchOf(kernels.front()), b = launchOf(guest.kernels.front());
     return isOpen && guest.isOpen && a.getThreads() == b.getThreads() &&
-           a.getResident() == b.getResident() && kernels.size() < kMostKernels &&
+           a.getResident() == b.getResident() &&
+           instructions + guest.instructions <= kMostInstructions &&
            arguments + guest.arguments <= kMostArguments;
   }
 };
@@ -134,6 +138,7 @@ struct MergeLaunches : impl::MergeLaunchesBase<MergeLaunches> {
       host->touched.insert_range(guest.touched);
       host->written.insert_range(guest.written);
       host->arguments += guest.arguments;
+      host->instructions += guest.instructions;
     }
     for (const Bundle &bundle : bundles)
       if (bundle.kernels.size() > 1)
@@ -156,6 +161,7 @@ struct MergeLaunches : impl::MergeLaunchesBase<MergeLaunches> {
       if (!llvm::all_of(argument.getUsers(), llvm::IsaPred<LoadOp, PrefetchOp, AsyncCopyOp>))
         bundle.written.insert_range(all);
     }
+    kernel.walk([&](Operation *op) { bundle.instructions += codeSizeOf(*op); });
     LaunchAttr launch = launchOf(kernel);
     bundle.isOpen =
         launch.getCluster() == 1 && !kernel->hasAttr(kCooperativeAttr) &&

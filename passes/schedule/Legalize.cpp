@@ -73,7 +73,8 @@ void Scheduler::legalizeElementwise(Schedule &schedule) {
   std::optional<Digit> axis = traits->transposedAxis();
   int points = std::clamp(kMaxInstructions / std::max(traits->cost, 1), 1, kMaxPoints);
   Schedule legal{.lanes = Schedule::Lanes::rows,
-                 .rows = std::clamp(schedule.rows, 1, points),
+                 .rows = schedule.rows > points ? powerOfTwoIn(points, points)
+                                                : std::max(schedule.rows, 1),
                  .groups = int(llvm::alignTo(std::clamp(schedule.groups, 1, 1024), kWarpSize)),
                  .stage = schedule.stage && axis};
   if (legal.stage) {

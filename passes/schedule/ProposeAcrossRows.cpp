@@ -20,7 +20,7 @@ Schedule Scheduler::proposeAcrossRows() {
     schedule.rows /= 2;
   // Stores from lanes that lie more than a few vectors apart are slow.
   if (int rows = traits->interleavedRows();
-      rows > 1 && schedule.rows < traits->vector &&
+      rows > 1 && schedule.rows < traits->vector && rows * traits->stateBytes <= 128 &&
       (rows <= 4 ||
        llvm::none_of(traits->sinks, [&](Operation *op) { return traits->of(op).column; })))
     return proposeInterleaved(rows);

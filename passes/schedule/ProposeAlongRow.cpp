@@ -38,6 +38,9 @@ Schedule Scheduler::proposeAlongRow() {
 /// A chunk takes all of a few interleaved rows, over enough columns for whole vectors.
 Schedule Scheduler::proposeInterleaved(int rows) {
   Schedule schedule{.rows = rows, .columns = traits->vector / std::gcd(rows, traits->vector)};
+  constexpr int kMostPoints = 40;
+  while (rows * schedule.columns > kMostPoints)
+    schedule.columns /= 2;
   int64_t chunks = std::max<int64_t>(1, length() / schedule.columns);
   placeRow(schedule, chunks);
   spreadRow(schedule, chunks);

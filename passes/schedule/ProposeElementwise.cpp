@@ -47,6 +47,10 @@ Schedule Scheduler::proposeElementwise() {
   int64_t inFlight = points * std::max(2, llvm::sum_of(llvm::make_second_range(bytes)));
   schedule.unroll =
       std::min(bytes.size() < size_t(reads) ? 4 : 8, ceilPow2(divideCeilSigned(32, inFlight)));
+  // All of a batch's loads wait in registers together.
+  constexpr int64_t kMostLoads = 128;
+  if (points * reads * schedule.unroll > kMostLoads)
+    schedule.unroll = floorPow2(kMostLoads / (points * reads));
   if (schedule.unroll > 1 &&
       sizes.atMost(traits->rows, points * target.multiprocessors * kResidentThreads))
     schedule.unroll = 1;

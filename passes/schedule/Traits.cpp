@@ -3,8 +3,6 @@
 #include "passes/support/Accesses.h"
 #include "passes/support/Combiner.h"
 
-#include <mlir/Dialect/Math/IR/Math.h>
-
 using namespace mlir;
 using namespace solder::expr;
 
@@ -49,7 +47,7 @@ Traits::Traits(FusionOp fusion, const Sizes &sizes)
       phases = std::max(phases, of(sink).phase + 1);
   for (Operation &op : *fusion.getBody())
     if (of(&op).column || isElementwise())
-      cost += isa<math::MathDialect>(op.getDialect()) && !isa<math::FmaOp>(op) ? 8 : 1;
+      cost += codeSizeOf(op);
 
   DenseMap<Operation *, int> passes;
   for (int phase = 0; phase < phases; ++phase)

@@ -165,6 +165,16 @@ Scalar approximate(const Scalar &x) {
   return x;
 }
 
+bool isLongFunction(Operation &op) {
+  return isa<math::SinOp, math::CosOp, math::TanOp, math::PowFOp, math::Atan2Op, RemFOp>(op);
+}
+
+int codeSizeOf(Operation &op) {
+  if (isLongFunction(op))
+    return 100;
+  return isa<math::MathDialect>(op.getDialect()) && !isa<math::FmaOp>(op) ? 8 : 1;
+}
+
 Value both(Emitter &builder, Value a, Value b) {
   if (!a || !b)
     return a ? a : b;

@@ -79,6 +79,10 @@ Scalar maximum(const Scalar &x, const Scalar &y);
 Scalar minimum(const Scalar &x, const Scalar &y);
 /// Lets the op that computed `x` be approximate.
 Scalar approximate(const Scalar &x);
+/// Whether it is one of the math functions that take a hundred instructions, slow paths included.
+bool isLongFunction(mlir::Operation &op);
+/// Roughly the GPU instructions that an op compiles to.
+int codeSizeOf(mlir::Operation &op);
 /// `a & b`, where a null mask is true.
 mlir::Value both(Emitter &builder, mlir::Value a, mlir::Value b);
 

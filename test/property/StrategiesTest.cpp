@@ -209,7 +209,7 @@ TEST_P(Strategies, ChunksThatShareLoads) {
          {{9, 34}, 0, "", {"depth:1"}}});
   check(fewVectors, DType::f32, {{{50, 700}, 1, "", {"lanes:columns rows:3"}}});
   check(softmax, DType::f32, {{{5, 301, 3}, 1, "", {"lanes:columns rows:3"}}});
-  check(folds, DType::f32, {{{5, 301, 6}, 1, "", {"lanes:columns rows:6"}}});
+  check(total, DType::f32, {{{5, 301, 6}, 1, "", {"lanes:columns rows:6"}}});
 }
 
 TEST_P(Strategies, KernelsThatShareALaunch) {

@@ -119,6 +119,11 @@
 // RUN: %import %t/turned.json | %fuse | FileCheck %s --check-prefix=WHOLE
 // RUN: %import %t/columns.json --device cpu | %fuse | FileCheck %s --check-prefix=WHOLE
 
+// A cheap step isn't stored just because many lie behind it.
+// RUN: %python %t/differences.py | %import - | %fuse | FileCheck %s --check-prefix=STEPS
+// STEPS-COUNT-3: expr.fusion
+// STEPS-NOT: expr.fusion
+
 //--- softmax.json
 {"version": 1, "outputs": ["y"],
  "inputs": [{"name": "x", "dtype": "f32", "shape": ["m", "n"]}],
@@ -278,3 +283,13 @@
  "ops": [{"out": "m", "op": "max", "args": ["x"], "axes": [1], "keepdims": true},
          {"out": "d", "op": "subtract", "args": ["x", "m"]},
          {"out": "y", "op": "permute_dims", "args": ["d"], "axes": [1, 0]}]}
+
+//--- differences.py
+import json
+ops = []
+for i in range(40):
+    ops += [dict(out=f"a{i}", op="slice", args=[f"x{i}"], axis=0, start=1, stop=None),
+            dict(out=f"b{i}", op="slice", args=[f"x{i}"], axis=0, start=0, stop=-1),
+            dict(out=f"x{i + 1}", op="subtract", args=[f"a{i}", f"b{i}"])]
+print(json.dumps(dict(version=1, ops=ops, outputs=["x40"],
+                      inputs=[dict(name="x0", dtype="f32", shape=[1000])])))
