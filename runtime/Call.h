@@ -20,7 +20,7 @@ struct TensorView {
 using Views = std::span<const TensorView>;
 
 /// Where kernels report an index that is out of range.
-class ErrorFlag {
+class ErrorFlag : public std::enable_shared_from_this<ErrorFlag> {
 public:
   explicit ErrorFlag(Device &device) : device(device) {}
   ErrorFlag(const ErrorFlag &) = delete;

@@ -11,14 +11,15 @@ namespace solder::detail {
 
 struct StreamState {
   StreamState(runtime::Device &device, runtime::Stream handle, bool isOwned)
-      : device(device), handle(handle), isOwned(isOwned), errorFlag(device) {}
+      : device(device), handle(handle), isOwned(isOwned),
+        errorFlag(std::make_shared<runtime::ErrorFlag>(device)) {}
   ~StreamState();
 
   runtime::Device &device;
   const runtime::Stream handle;
   const bool isOwned;
   /// Shared by all the work in the stream, so that any wait reports a bad index.
-  runtime::ErrorFlag errorFlag;
+  const std::shared_ptr<runtime::ErrorFlag> errorFlag;
 };
 
 struct SymbolicSize {

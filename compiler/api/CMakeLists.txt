@@ -1,6 +1,6 @@
 add_library(solder SHARED
   CApi.cpp Composites.cpp Device.cpp DLPack.cpp Eval.cpp Explain.cpp Function.cpp Graph.cpp Host.cpp
-  Memory.cpp Numbers.cpp Ops.cpp Record.cpp Settings.cpp Shape.cpp Sharing.cpp Slabs.cpp
+  Memory.cpp Numbers.cpp Ops.cpp Reads.cpp Record.cpp Settings.cpp Shape.cpp Sharing.cpp Slabs.cpp
   Specializer.cpp Tensor.cpp Value.cpp)
 add_library(Solder::solder ALIAS solder)
 target_include_directories(solder PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

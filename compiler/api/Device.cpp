@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <thread>
 
 namespace solder {
 namespace {
@@ -15,7 +16,7 @@ thread_local const StreamScope *innermostScope = nullptr;
 const Stream &borrowedStream(runtime::Device &device, runtime::Stream handle) {
   struct Table {
     std::mutex mutex;
-    std::map<std::pair<runtime::Device *, runtime::Stream>, Stream> streams;
+    std::map<std::tuple<runtime::Device *, runtime::Stream, std::thread::id>, Stream> streams;
   };
   static auto *table = new Table;
   thread_local const Stream *last = nullptr;
@@ -23,7 +24,9 @@ const Stream &borrowedStream(runtime::Device &device, runtime::Stream handle) {
     return *last;
 
   std::lock_guard lock(table->mutex);
-  std::pair key(&device, handle);
+  constexpr uintptr_t kStreamPerThread = 2; // CU_STREAM_PER_THREAD
+  bool isPerThread = reinterpret_cast<uintptr_t>(handle) == kStreamPerThread;
+  std::tuple key(&device, handle, isPerThread ? std::this_thread::get_id() : std::thread::id());
   auto found = table->streams.find(key);
   if (found == table->streams.end()) {
     auto state = std::make_shared<StreamState>(device, handle, /*isOwned=*/false);
@@ -78,7 +81,7 @@ void *Stream::handle() const { return state->handle; }
 
 void Stream::synchronize() const {
   state->device.synchronize(state->handle);
-  state->errorFlag.check();
+  state->errorFlag->check();
 }
 
 void Stream::wait_for(const Stream &other) const {

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <list>
+#include <map>
 #include <unordered_set>
 
 namespace solder {
@@ -82,6 +83,18 @@ struct Evaluation {
     program = &variant->complete(call);
   }
 
+  /// The user has no hold on a snapshot, so its own stream is ordered with this one here.
+  void run(const std::function<void()> &onceLaunched) {
+    runtime::Stream stream = currentStream(*call.device).handle();
+    for (const Graph::Input &input : graph.inputs())
+      if (input.stored && input.stored->savedIn)
+        call.device->order(input.stored->savedIn->handle, stream);
+    variant->run(call, onceLaunched);
+    for (const Graph::Input &input : graph.inputs())
+      if (input.stored && input.stored->savedIn)
+        call.device->order(stream, input.stored->savedIn->handle);
+  }
+
   Graph graph;
   Call call;
   std::shared_ptr<Variant> variant;
@@ -106,7 +119,10 @@ ValueRef assignedValue(const Assignment &assignment) {
   if (assignment.value.shape() == target.shape())
     return value;
   try {
-    return valueOf(broadcast_to(tensorOf(std::move(value)), target.shape()));
+    std::array operands = {tensorOf(std::move(value)), target};
+    std::span<const int64_t> shape = handleOf(target).stored->shape();
+    return valueOf(record(trace::Op::broadcast_to, operands,
+                          share(trace::Attributes{.shape = {shape.begin(), shape.end()}})));
   } catch (const Error &error) {
     throw Error(std::string("assign: ") + error.what());
   }
@@ -121,7 +137,7 @@ runtime::Device *firstDevice(Tensors tensors) {
   return nullptr;
 }
 
-void evalOn(runtime::Device *device, std::span<Handle *const> handles) {
+void evalTogether(runtime::Device *device, std::span<Handle *const> handles) {
   std::vector<ValueRef> roots;
   for (const Handle *handle : handles)
     roots.push_back(handle->pending);
@@ -133,7 +149,7 @@ void evalOn(runtime::Device *device, std::span<Handle *const> handles) {
   } else {
     results = evaluation.variant->allocateOutputs(evaluation.call);
   }
-  evaluation.variant->run(evaluation.call);
+  evaluation.run({});
   for (size_t i = 0; i < handles.size(); ++i) {
     // Other pending tensors may have been recorded from it.
     Value::makeRead(roots[i], handleOf(results[i]).stored);
@@ -155,12 +171,19 @@ void eval(Tensors tensors) {
       pending[handle.device() ? handle.device() : firstDevice(tensors)].push_back(&handle);
   }
   for (const auto &[device, handles] : pending)
-    evalOn(device, handles);
+    evalTogether(device, handles);
 }
 
-StoredRef detail::storedOf(const Tensor &tensor) {
-  eval(tensor);
-  return tensor.is_stored() ? handleOf(tensor).stored : storedOf(astype(tensor, tensor.dtype()));
+void detail::evalOn(const Tensor &tensor, runtime::Device *fallback) {
+  Handle *handle = Access::scalar(tensor) ? nullptr : &handleOf(tensor);
+  if (handle && handle->pending && !handle->pending->isWeak)
+    evalTogether(handle->device() ? handle->device() : fallback, {&handle, 1});
+}
+
+StoredRef detail::storedOf(const Tensor &tensor, runtime::Device *fallback) {
+  evalOn(tensor, fallback);
+  return tensor.is_stored() ? handleOf(tensor).stored
+                            : storedOf(astype(tensor, tensor.dtype()), fallback);
 }
 
 void assign(const std::vector<Assignment> &assignments) {
@@ -184,10 +207,17 @@ void assign(const std::vector<Assignment> &assignments) {
     evaluation.call.addOutput(*handleOf(target).stored);
   Value::preserveReads(targets,
                        [&](const Value &read) { return evaluation.graph.isNeededLater(read); });
-  evaluation.variant->run(evaluation.call);
-  // What they were computed from may be gone, but each value now lies in its target.
-  for (size_t i = 0; i < roots.size(); ++i)
-    Value::makeRead(roots[i], handleOf(targets[i]).stored);
+  // Each value then lies in its target. Other code may reuse a borrowed one, so that stands in only
+  // for a value whose inputs are gone.
+  evaluation.run([&] {
+    auto isBorrowed = [](const Tensor &target) { return handleOf(target).stored->isBorrowed; };
+    std::vector<bool> isLost;
+    if (std::ranges::any_of(targets, isBorrowed))
+      isLost = evaluation.graph.rootsReading(targets);
+    for (size_t i = 0; i < roots.size(); ++i)
+      if (!isBorrowed(targets[i]) || isLost[i])
+        Value::makeRead(roots[i], handleOf(targets[i]).stored);
+  });
 }
 
 std::string explain(Tensors tensors) {

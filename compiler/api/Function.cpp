@@ -21,9 +21,10 @@ public:
       for (const Tensor &input : inputs) {
         if (const auto &scalar = Access::scalar(input))
           call.addScalar(Access::view(*scalar));
-        else
-          call.addInput(input.is_stored() ? *Access::handle(input)->stored
-                                          : call.keep(storedOf(input)));
+        else if (input.is_stored())
+          call.addInput(*Access::handle(input)->stored);
+        else // Arithmetic on numbers, which must stay weak.
+          call.addScalar(call.keep(storedOf(input, &runtime::Device::named("cpu"))).view());
       }
       for (const Tensor &output : outputs) {
         if (!output.is_stored())
@@ -138,8 +139,9 @@ void Function::run(Tensors inputs, Tensors outputs) const {
 
 void Function::warm_up(Tensors inputs, Tensors outputs) const {
   Impl::Bound bound(*impl, inputs, outputs);
-  bound.program->warmUp(bound.call.inputs, bound.call.outputs,
-                        currentStream(*bound.call.device).handle());
+  const StreamState &stream = Access::state(currentStream(*bound.call.device));
+  bound.program->warmUp(bound.call.inputs, bound.call.outputs, stream.handle);
+  stream.errorFlag->address();
 }
 
 size_t Function::workspace_bytes(Tensors inputs, Tensors outputs) const {

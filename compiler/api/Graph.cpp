@@ -16,18 +16,33 @@ constexpr int kMostScalarInputs = 64;
 /// The dtype of an input that can stand for argument `position` of `user`, if there is one.
 std::optional<DType> scalarTypeFor(const Value &user, size_t position) {
   const Value &number = *user.args()[position];
-  if (number.op != Op::constant || number.dtype == DType::boolean ||
-      !trace::isElementwise(user.op) || user.isWeak || user.operandType == DType::boolean)
-    return std::nullopt;
   // A known exponent turns a power into a few products.
-  if (user.op == Op::pow && position == 1)
+  if (number.op != Op::constant || number.dtype == DType::boolean ||
+      (user.op == Op::pow && position == 1))
     return std::nullopt;
+  auto has = [&](DType dtype, bool isWeak) {
+    return std::ranges::any_of(user.args(), [&](const ValueRef &arg) {
+      return arg->dtype == dtype && arg->isWeak == isWeak;
+    });
+  };
+  if (user.op == Op::astype || user.isWeak)
+    return has(DType::u64, /*isWeak=*/true) ? std::nullopt : std::optional(number.dtype);
+  if (!trace::isElementwise(user.op) || user.operandType == DType::boolean)
+    return std::nullopt;
+  // Integers that are compared in f64 for the sake of a huge number need to see that number.
+  if (user.operandType == DType::f64)
+    return has(DType::f64, /*isWeak=*/false) ? std::optional(DType::f64) : std::nullopt;
   if (isFloat(user.operandType))
-    return user.operandType == DType::f64 ? DType::f64 : DType::f32;
+    return DType::f32;
   bool isWidened = user.dtype != DType::boolean && user.dtype != user.operandType;
   return isWidened || !trace::holds(user.operandType, number.number())
              ? std::nullopt
              : std::optional(user.operandType);
+}
+
+/// A broadcast to the shape of its second argument, whatever its sizes are in later evaluations.
+bool followsShape(const Value &value) {
+  return value.op == Op::broadcast_to && value.args().size() == 2;
 }
 
 class KeyWriter {
@@ -117,6 +132,7 @@ void Graph::addRead(Entry &entry) {
   for (auto [same, end] = inputsByAddress.equal_range(stored->data); same != end; ++same)
     if (inputList[same->second].stored->isSameAs(*stored))
       entry.input = same->second;
+  entry.holdsInput = entry.input < 0 || inputList[entry.input].stored == stored;
   if (entry.input >= 0)
     return;
   entry.input = int(inputList.size());
@@ -147,6 +163,24 @@ void Graph::markNeededLater() {
   }
 }
 
+std::vector<bool> Graph::rootsReading(Tensors tensors) const {
+  std::vector<bool> reads;
+  for (const Entry &entry : entries) {
+    const Stored *source = entry.input < 0 ? nullptr : inputList[entry.input].stored.get();
+    reads.push_back(
+        source ? std::ranges::any_of(tensors,
+                                     [&](const Tensor &tensor) {
+                                       return handleOf(tensor).stored->extent().meets(
+                                           source->extent());
+                                     })
+               : std::ranges::any_of(entry.args, [&](int arg) { return bool(reads[arg]); }));
+  }
+  std::vector<bool> roots;
+  for (int position : rootPositions)
+    roots.push_back(reads[position]);
+  return roots;
+}
+
 bool Graph::isNeededLater(const Value &read) const {
   auto found = positions.find(&read);
   return found == positions.end() || entries[found->second].isNeededLater;
@@ -160,7 +194,7 @@ StoredRef Graph::deadBuffer() const {
   for (const Entry &entry : entries) {
     if (entry.value->op > Op::arange)
       return nullptr;
-    if (entry.input >= 0 && !entry.isNeededLater)
+    if (entry.holdsInput && !entry.isNeededLater)
       ++dying[entry.input];
   }
   const Value &result = *entries[rootPositions[0]].value;
@@ -183,7 +217,7 @@ std::string Graph::key() const {
     write(value.op, entry.input, entry.args);
     if (value.op == Op::constant && entry.input < 0)
       write(value.number());
-    if (const trace::Attributes *a = value.attributes.get())
+    if (const trace::Attributes *a = followsShape(value) ? nullptr : value.attributes.get())
       write(a->axes, a->keepdims, a->shape, a->start, a->stop, a->step, a->before, a->after,
             a->value, a->dtype);
   }
@@ -205,6 +239,8 @@ void Graph::replay(trace::Builder &builder, std::span<const trace::NodeId> input
       ids.push_back(parameters[std::get<int64_t>(value.number())]);
     else if (value.op == Op::constant)
       ids.push_back(builder.constant(value.number()));
+    else if (followsShape(value))
+      ids.push_back(builder.add(value.op, {args[0]}, {.shape = builder.node(args[1]).shape}));
     else
       ids.push_back(
           builder.add(value.op, std::move(args), value.attributes ? *value.attributes : none));

@@ -32,6 +32,8 @@ public:
   void replay(trace::Builder &builder, std::span<const trace::NodeId> inputs,
               std::span<const trace::NodeId> parameters = {}) const;
 
+  /// For each root, whether it reads from the address range of any of these stored tensors.
+  std::vector<bool> rootsReading(Tensors tensors) const;
   /// Whether anything can reach this read once the roots have been replaced by their results.
   bool isNeededLater(const Value &read) const;
   /// An input whose memory the only root may take: nothing else will ever read it, and each element
@@ -46,6 +48,8 @@ private:
     std::span<const int> args;
     int input = -1;
     bool isRoot = false, isNeededLater = false;
+    /// It refers to its input's own `Stored`, and not to an equal one.
+    bool holdsInput = false;
   };
 
   int visit(const ValueRef &root);

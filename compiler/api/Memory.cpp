@@ -111,25 +111,43 @@ StoredRef borrow(std::string_view caller, Stored layout, void *data, const int64
     }
   }
   layout.data = data;
+  layout.isBorrowed = true;
   return std::make_shared<const Stored>(std::move(layout));
 }
 
-StoredRef snapshot(const Stored &stored, std::map<Extent, std::shared_ptr<void>> &copies) {
-  Extent extent = stored.extent();
-  size_t skew = extent.begin % kAlignment;
-  size_t offset = reinterpret_cast<uintptr_t>(stored.data) - extent.begin;
-  std::shared_ptr<void> &memory = copies[extent];
-  if (!memory) {
-    const Stream &stream = currentStream(*stored.device);
-    memory = allocateBytes(skew + extent.bytes(), stream);
-    stored.device->copy(static_cast<char *>(memory.get()) + skew,
-                        static_cast<char *>(stored.data) - offset, extent.bytes(), stream.handle());
+void snapshot(std::span<StoredRef> tensors) {
+  std::vector<StoredRef *> sorted;
+  for (StoredRef &tensor : tensors)
+    sorted.push_back(&tensor);
+  std::ranges::sort(sorted, {},
+                    [](StoredRef *x) { return std::pair((*x)->device, (*x)->extent()); });
+  for (auto first = sorted.begin(), last = first; first != sorted.end(); first = last) {
+    runtime::Device *device = (**first)->device;
+    Extent all = (**first)->extent();
+    for (++last;
+         last != sorted.end() && (**last)->device == device && (**last)->extent().meets(all);
+         ++last)
+      all.end = std::max(all.end, (**last)->extent().end);
+    auto offsetOf = [&](const Stored &x) {
+      return reinterpret_cast<uintptr_t>(x.data) - all.begin;
+    };
+
+    const Stream &stream = currentStream(*device);
+    size_t skew = all.begin % kAlignment;
+    std::shared_ptr<void> memory = allocateBytes(skew + all.bytes(), stream);
+    char *start = static_cast<char *>(memory.get()) + skew;
+    device->copy(start, static_cast<char *>((**first)->data) - offsetOf(***first), all.bytes(),
+                 stream.handle());
+    for (StoredRef *tensor : std::span(first, last)) {
+      Stored copy = **tensor;
+      copy.data = start + offsetOf(copy);
+      copy.owner = memory;
+      copy.home = nullptr;
+      copy.savedIn = &Access::state(stream);
+      copy.isBorrowed = false;
+      *tensor = std::make_shared<const Stored>(std::move(copy));
+    }
   }
-  Stored copy = stored;
-  copy.data = static_cast<char *>(memory.get()) + skew + offset;
-  copy.owner = memory;
-  copy.home = nullptr;
-  return std::make_shared<const Stored>(std::move(copy));
 }
 
 } // namespace solder::detail

@@ -3,8 +3,6 @@
 #include "compiler/api/Access.h"
 #include "compiler/trace/Limits.h"
 
-#include <map>
-
 namespace solder::detail {
 
 using Dimensions = std::array<int64_t, trace::kMaxRank>;
@@ -29,6 +27,10 @@ struct Stored {
   std::shared_ptr<void> owner;
   /// If Solder allocated the memory for exactly this tensor, the stream in which it did.
   const StreamState *home = nullptr;
+  /// If it is a snapshot, the stream that made it and will free it.
+  const StreamState *savedIn = nullptr;
+  /// The memory is not Solder's, so other code may well reuse it.
+  bool isBorrowed = false;
 
   runtime::TensorView view() const { return {data, dtype, rank, sizes.data(), strides.data()}; }
   std::span<const int64_t> shape() const { return {sizes.data(), size_t(rank)}; }
@@ -49,8 +51,12 @@ Stored denseLayout(std::string_view caller, runtime::Device &device, DType dtype
 StoredRef allocate(Stored layout);
 /// Gives a layout the caller's memory, and strides if there are any.
 StoredRef borrow(std::string_view caller, Stored layout, void *data, const int64_t *strides);
-/// A copy of the tensor's whole extent, with the same strides and alignment, made in the current
-/// stream. `copies` remembers it for other tensors of the same extent.
-StoredRef snapshot(const Stored &stored, std::map<Extent, std::shared_ptr<void>> &copies);
+/// Replaces each tensor with a copy of the same strides and alignment, made in the current stream.
+/// Tensors whose extents meet share one.
+void snapshot(std::span<StoredRef> tensors);
+/// "cpu" and "cuda-sim" share the process's memory.
+inline bool sharesMemory(const runtime::Device &a, const runtime::Device &b) {
+  return &a == &b || (a.isHost() && b.isHost());
+}
 
 } // namespace solder::detail

@@ -55,7 +55,9 @@ ValueRef resultOf(trace::Op op, Few<ValueRef> &&args, const trace::Attributes *a
 
 } // namespace
 
-Tensor tensorOf(ValueRef value) { return tensorOf(Handle{.pending = std::move(value)}); }
+Tensor tensorOf(ValueRef value) {
+  return tensorOf(Handle{.pending = std::move(value), .isLocal = Tracing::current() != nullptr});
+}
 Tensor tensorOf(StoredRef stored) { return tensorOf(Handle{.stored = std::move(stored)}); }
 
 Handle &handleOf(const Tensor &tensor) {
@@ -73,6 +75,9 @@ ValueRef valueOf(const Tensor &tensor) {
   if (const auto &scalar = Access::scalar(tensor))
     return makeValue(trace::constantNode(numberOf(*scalar)));
   const Handle &handle = handleOf(tensor);
+  // A function reads what it captures at each call, so that needs memory of its own.
+  if (Tracing *tracing = handle.pending && !handle.isLocal ? Tracing::current() : nullptr)
+    evalOn(tensor, tracing->device);
   if (handle.pending)
     return handle.pending;
   auto read = makeValue(*handle.stored);

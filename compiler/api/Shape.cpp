@@ -47,7 +47,11 @@ Size Size::combine(const Size &a, char operation, const Size &b) {
     return detail::sizeOf(operation == '+' ? x + y : operation == '-' ? x - y : x * y);
   if (b.value <= 0)
     throw Error("cannot divide a size by " + std::to_string(b.value));
-  return detail::sizeOf(x / (y.isNonNegative() ? y : int64_t(b)));
+  if (!y.isNonNegative())
+    return detail::sizeOf(x / int64_t(b));
+  // With a divisor of 0 the function is traced again, and so refused.
+  std::ignore = int64_t(detail::sizeOf(Formula::min(y, 1)));
+  return detail::sizeOf(x / y);
 }
 
 int64_t Size::pin() const {

@@ -89,7 +89,7 @@ std::vector<Tensor> Variant::allocateOutputs(Call &call) const {
   return tensors;
 }
 
-void Variant::run(const Call &call) {
+void Variant::run(const Call &call, const std::function<void()> &onceLaunched) {
   runtime::Device &device = program.device();
   const Stream &stream = currentStream(device);
   runtime::RunOptions options{.stream = stream.handle()};
@@ -109,8 +109,10 @@ void Variant::run(const Call &call) {
 
   // A host device's run is itself the wait, so its errors never reach another thread.
   runtime::ErrorFlag ownFlag(device);
-  options.errorFlag = device.isHost() ? &ownFlag : &Access::state(stream).errorFlag;
+  options.errorFlag = device.isHost() ? &ownFlag : Access::state(stream).errorFlag.get();
   program.run(call.inputs, call.outputs, options);
+  if (onceLaunched)
+    onceLaunched();
   ownFlag.check();
 }
 
@@ -134,7 +136,11 @@ std::shared_ptr<Variant> Specializer::add(const Call &call, const Tracer &tracer
   std::shared_ptr<Variant> variant = find(call), evicted;
   if (variant)
     return variant;
-  if (std::set<Axis> varying = varyingAxes(call); !varying.empty()) {
+  std::set<Axis> varying = varyingAxes(call);
+  // A fixed and a symbolic length are summed in different orders, so the one must never come first.
+  if (programOptions.compile.batchInvariant && !options.fixed_sizes)
+    varying.merge(reducedAxes(call, tracer));
+  if (!varying.empty()) {
     try {
       variant = trace(call, varying, tracer);
     } catch (const Error &) {
@@ -176,6 +182,33 @@ std::set<Specializer::Axis> Specializer::varyingAxes(const Call &call) {
     }
   }
   return varying;
+}
+
+/// The axes whose size is one that some reduction's length depends on.
+std::set<Specializer::Axis> Specializer::reducedAxes(const Call &call, const Tracer &tracer) const {
+  std::set<Axis> all, reduced;
+  for (int argument = 0; argument < std::ssize(call.inputs); ++argument)
+    for (int axis = 0; axis < call.inputs[argument].rank; ++axis)
+      if (call.inputs[argument].shape[axis] != 1)
+        all.emplace(argument, axis);
+  std::shared_ptr<Variant> general;
+  try {
+    general = trace(call, all, tracer);
+  } catch (const Error &) {
+    return {};
+  }
+  const trace::Trace &traced = general->trace();
+  std::set<int> symbols;
+  for (const trace::Node &node : traced.nodes)
+    for (int axis : trace::isReduction(node.op) ? node.axes : std::vector<int>())
+      traced.nodes[node.args[0]].shape[axis].walk([&](const Atom &atom) {
+        if (atom.kind == Atom::Kind::symbol)
+          symbols.insert(atom.id);
+      });
+  for (auto [argument, axis] : all)
+    if (symbols.contains(traced.signature.inputs[argument].shape[axis].asAtom()->id))
+      reduced.emplace(argument, axis);
+  return reduced;
 }
 
 std::shared_ptr<Variant> Specializer::trace(const Call &call, const std::set<Axis> &varying,

@@ -52,14 +52,16 @@ public:
   Variant(trace::Trace trace, runtime::Device &device, const jit::Options &options,
           std::vector<Guard> guards = {}, std::vector<StoredRef> captures = {});
 
+  const trace::Trace &trace() const { return program.trace(); }
   /// Whether the trace means, for these arguments, what tracing them would.
   bool suits(const Call &call) const;
   /// Adds the captured tensors to the call, and gives the program to run it with.
   jit::Program &complete(Call &call);
   /// Gives a completed call new outputs, which the caller must hold while it runs.
   std::vector<Tensor> allocateOutputs(Call &call) const;
-  /// Runs a completed call in the current stream.
-  void run(const Call &call);
+  /// Runs a completed call in the current stream. `onceLaunched` is called even if a host device
+  /// then reports a bad index.
+  void run(const Call &call, const std::function<void()> &onceLaunched = {});
 
 private:
   jit::Program program;
@@ -92,6 +94,7 @@ private:
   };
 
   std::set<Axis> varyingAxes(const Call &call);
+  std::set<Axis> reducedAxes(const Call &call, const Tracer &tracer) const;
   std::shared_ptr<Variant> trace(const Call &call, const std::set<Axis> &varying,
                                  const Tracer &tracer) const;
 

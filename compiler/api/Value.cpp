@@ -1,21 +1,8 @@
 #include "compiler/api/Value.h"
 
 #include <algorithm>
-#include <mutex>
 
 namespace solder::detail {
-namespace {
-
-std::mutex readsMutex;
-/// Atomic so that a write can see without the mutex that nothing is pending.
-std::atomic<Value *> firstRead = nullptr;
-
-/// "cpu" and "cuda-sim" share the process's memory.
-bool sharesMemory(const runtime::Device &a, const runtime::Device &b) {
-  return &a == &b || (a.isHost() && b.isHost());
-}
-
-} // namespace
 
 Value::Value(const trace::Node &node, ShapeRef shape, Few<ValueRef> &&args)
     : op(node.op), dtype(node.dtype), operandType(node.operandType), isWeak(node.isWeak),
@@ -28,19 +15,7 @@ Value::Value(const trace::Node &node)
 Value::Value(const Stored &source)
     : dtype(source.dtype), operandType(source.dtype), sizes(share(source.shape())) {}
 
-Value::~Value() {
-  if (isRead()) {
-    std::lock_guard lock(readsMutex);
-    Value *previous = read().previous, *next = read().next;
-    if (previous)
-      previous->read().next = next;
-    else
-      firstRead.store(next, std::memory_order_relaxed);
-    if (next)
-      next->read().previous = previous;
-  }
-  dropArguments();
-}
+Value::~Value() { dropArguments(); }
 
 const trace::Shape &Value::shape() const {
   static const auto *none = new trace::Shape;
@@ -77,53 +52,27 @@ void Value::dropArguments() {
   --nesting.depth;
 }
 
-StoredRef Value::source() const {
-  std::lock_guard lock(readsMutex);
-  return std::get<Read>(origin).stored;
-}
-
 void Value::makeRead(const ValueRef &value, StoredRef source) {
   value->op = trace::Op::input;
   value->device = source->device;
   value->attributes.reset();
   value->dropArguments();
-  // The former source is dropped after the lock is, since that may run the user's code.
-  std::lock_guard lock(readsMutex);
-  if (value->isRead())
-    return value->read().stored.swap(source);
-  Value *next = firstRead.load(std::memory_order_relaxed);
-  value->origin = Read{std::move(source), value, nullptr, next};
-  if (next)
-    next->read().previous = value.get();
-  firstRead.store(value.get(), std::memory_order_relaxed);
+  if (auto *read = std::get_if<Read>(&value->origin))
+    read->redirect(std::move(source));
+  else
+    value->origin.emplace<Read>(std::move(source), value);
 }
 
 void Value::preserveReads(Tensors written, const std::function<bool(const Value &)> &survives) {
-  if (!firstRead.load(std::memory_order_relaxed))
+  std::vector<ValueRef> endangered = Read::of(written);
+  std::erase_if(endangered, [&](const ValueRef &value) { return !survives(*value); });
+  if (endangered.empty())
     return;
-  std::vector<std::pair<ValueRef, StoredRef>> endangered;
-  {
-    std::lock_guard lock(readsMutex);
-    for (Value *value = firstRead; value; value = value->read().next) {
-      const Read &read = value->read();
-      Extent extent = read.stored->extent();
-      bool isHit = std::ranges::any_of(written, [&](const Tensor &tensor) {
-        const StoredRef &target = Access::handle(tensor)->stored;
-        return sharesMemory(*target->device, *read.stored->device) &&
-               target->extent().meets(extent);
-      });
-      if (isHit && survives(*value))
-        endangered.emplace_back(read.self.lock(), read.stored);
-    }
-  }
-  std::map<Extent, std::shared_ptr<void>> copies;
-  for (const auto &[value, source] : endangered) {
-    if (!value)
-      continue; // Another thread is destroying it.
-    StoredRef copy = snapshot(*source, copies);
-    std::lock_guard lock(readsMutex);
-    value->read().stored.swap(copy);
-  }
+  std::vector<StoredRef> sources(endangered.size());
+  std::ranges::transform(endangered, sources.begin(), &Value::source);
+  snapshot(sources);
+  for (size_t i = 0; i < sources.size(); ++i)
+    std::get<Read>(endangered[i]->origin).redirect(std::move(sources[i]));
 }
 
 } // namespace solder::detail

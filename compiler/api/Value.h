@@ -2,7 +2,7 @@
 
 // The graph of pending ops.
 
-#include "compiler/api/Memory.h"
+#include "compiler/api/Reads.h"
 #include "compiler/api/Sharing.h"
 #include "compiler/api/Slabs.h"
 
@@ -32,9 +32,8 @@ private:
   std::unique_ptr<T[]> many;
 };
 
-/// An op's result, a constant, a traced function's parameter, or a read: what some memory held when
-/// an op was recorded. Reads are listed process-wide, so that a write can save their old contents.
-/// It is kept small, since in a long chain recording costs mostly page faults.
+/// An op's result, a constant, a traced function's parameter, or a `Read`. It is kept small, since
+/// in a long chain recording costs mostly page faults.
 class Value {
 public:
   /// An op's result. The node gives only its op and types.
@@ -70,7 +69,7 @@ public:
 
   bool isRead() const { return std::holds_alternative<Read>(origin); }
   /// What a read reads.
-  StoredRef source() const;
+  StoredRef source() const { return std::get<Read>(origin).source(); }
   /// Turns a value into a read of `source`, and drops what it was computed from.
   static void makeRead(const ValueRef &value, StoredRef source);
 
@@ -79,14 +78,6 @@ public:
   static void preserveReads(Tensors written, const std::function<bool(const Value &)> &survives);
 
 private:
-  /// Guarded by the list's mutex.
-  struct Read {
-    StoredRef stored;
-    std::weak_ptr<Value> self;
-    Value *previous, *next;
-  };
-
-  Read &read() { return *std::get_if<Read>(&origin); }
   void dropArguments();
 
   ShapeRef sizes;
@@ -101,6 +92,8 @@ template <typename... Args> ValueRef makeValue(Args &&...args) {
 struct Handle {
   ValueRef pending;
   StoredRef stored;
+  /// Made while a function was being traced, and so not captured by it.
+  bool isLocal = false;
 
   runtime::Device *device() const { return stored ? stored->device : pending->device; }
 };
@@ -114,7 +107,9 @@ ValueRef valueOf(const Tensor &tensor);
 /// Checks an op and records it.
 Tensor record(trace::Op op, std::span<Tensor> operands, AttributesRef attributes = nullptr);
 
+/// Evaluates a pending tensor that isn't weak, on `fallback` if it has no device yet.
+void evalOn(const Tensor &tensor, runtime::Device *fallback);
 /// The tensor's memory, evaluating it if it is pending. For a weak value, that of a temporary.
-StoredRef storedOf(const Tensor &tensor);
+StoredRef storedOf(const Tensor &tensor, runtime::Device *fallback = nullptr);
 
 } // namespace solder::detail

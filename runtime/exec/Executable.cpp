@@ -147,6 +147,7 @@ void Binding::reserve(Stream stream, ErrorFlag &flag) {
 
 void Binding::launch(const Operands &operands, const RunOptions &options,
                      const std::shared_ptr<ErrorFlag> &ownFlag) {
+  ErrorFlag &flag = options.errorFlag ? *options.errorFlag : *ownFlag;
   Capture capture = bound->device.captureOf(options.stream);
   CallerScratch scratch(options, scratchBytes());
   Workspaces::Lease lease;
@@ -154,11 +155,12 @@ void Binding::launch(const Operands &operands, const RunOptions &options,
     lease = bound->workspaces.lease(options.stream, capture);
   if (capture) {
     using Held = std::array<std::shared_ptr<const void>, 3>;
-    bound->device.attach(capture, std::make_shared<Held>(Held{bound, ownFlag, lease.arena}));
+    bound->device.attach(
+        capture, std::make_shared<Held>(Held{bound, flag.weak_from_this().lock(), lease.arena}));
   }
   placeWorkspaces(lease.arena.get(), scratch.get());
   try {
-    enqueue(operands, options.errorFlag ? *options.errorFlag : *ownFlag, options.stream);
+    enqueue(operands, flag, options.stream);
   } catch (...) {
     if (lease.arena)
       lease.arena->resetCounters(bound.get());

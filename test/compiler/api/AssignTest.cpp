@@ -57,6 +57,54 @@ TEST_P(Assign, SoDoThoseRecordedBeforeTheTargetWasStored) {
   EXPECT_EQ(floats(x), (Floats{-1, -2, -3}));
 }
 
+TEST_P(Assign, OverlappingReadsShareOneCopy) {
+  Tensor x = reshape(counting({64 * 8}), {64, 8});
+  std::vector<Tensor> columns;
+  for (int column = 0; column < 7; ++column)
+    columns.push_back(x.view(1, column, column + 1) + 0);
+  Tensor unrelated = counting({100}) + 1;
+  int64_t allocations = counter(Counter::allocations);
+  x.assign(-1);
+  EXPECT_EQ(counter(Counter::allocations), allocations + 1);
+  for (int column = 0; column < 7; ++column)
+    EXPECT_EQ(floats(columns[column])[63], 63 * 8 + column);
+}
+
+TEST_P(Assign, AValueDoesNotDependOnTheBorrowedMemoryThatItWasCopiedTo) {
+  Tensor memory = counting({3}), y = counting({3}) * 2, z = y + 1;
+  Tensor::borrow(memory.data(), DType::f32, {3}, device).assign(y);
+  Stream::current(device).synchronize();
+  EXPECT_EQ(floats(memory), (Floats{0, 2, 4}));
+  int64_t allocations = counter(Counter::allocations);
+  memory.assign(9);
+  EXPECT_EQ(counter(Counter::allocations), allocations) << "something still reads that memory";
+  EXPECT_EQ(floats(z), (Floats{1, 3, 5}));
+}
+
+TEST_P(Assign, ABadIndexSpoilsOnlyItsOwnValue) {
+  Tensor x = counting({3}), next = x + 1, picked = counting({1});
+  auto update = [&] {
+    assign({{x, next}, {picked, take(x, Tensor::from<int64_t>({3}, {1}, device), 0)}});
+    Stream::current(device).synchronize();
+  };
+  EXPECT_REFUSED(update(), "out of range");
+  EXPECT_EQ(floats(next), (Floats{1, 2, 3}));
+}
+
+TEST_P(Assign, OtherNumbersAndSizesReuseThePlan) {
+  Tensor x = counting({64});
+  auto step = [&](int n) {
+    x.view(0, 0, n).assign(n);
+    x.assign(x * (1 - Tensor(n / 16.0)));
+  };
+  step(3);
+  step(5);
+  int64_t plans = plansNeeded();
+  step(7);
+  EXPECT_EQ(plansNeeded(), plans);
+  EXPECT_EQ(floats(x)[6], 7 * (1 - 7 / 16.0));
+}
+
 TEST_P(Assign, ARefusalChangesNothing) {
   Tensor x = counting({3});
   EXPECT_REFUSED(x.assign(arange(3)), "the target is f32 and the value i64");

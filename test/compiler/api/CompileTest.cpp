@@ -65,6 +65,36 @@ TEST_P(Compile, CapturesAreReadAtEachCallAndFunctionsNest) {
   EXPECT_EQ(floats(outer(x)), (Floats{20, 24}));
 }
 
+TEST_P(Compile, APendingCaptureGetsMemoryOfItsOwn) {
+  Tensor x = counting({3}), state = full({3}, 0, DType::f32), twice = x * 2;
+  auto step = compile([&](Tensor a) { return a + state + twice; });
+  state.assign(step(x));
+  x.assign(10);
+  EXPECT_EQ(floats(step(x)), (Floats{10, 15, 20}));
+}
+
+TEST_P(Compile, ArithmeticOnNumbersIsStillANumber) {
+  auto scale = compile([](Tensor x, Tensor factor) { return x * factor; });
+  Tensor y = scale(astype(counting({3}), DType::bf16), 1 - Tensor(0.5));
+  EXPECT_EQ(y.dtype(), DType::bf16);
+  EXPECT_EQ(floats(y), (Floats{0, 0.5, 1}));
+}
+
+TEST_P(Compile, DividingByASizeOfZeroIsRefused) {
+  auto share = compile([](Tensor x) { return full({12 / x.size(0)}, 1); }, {.varying = {{0, 0}}});
+  EXPECT_EQ(share(counting({4})).size(), 3);
+  EXPECT_REFUSED(share(counting({0})), "cannot divide a size by 0");
+}
+
+TEST_P(Compile, HundredsOfNumbersFit) {
+  Function total([](const std::vector<Tensor> &xs) {
+    return std::vector{std::accumulate(xs.begin() + 1, xs.end(), xs[0])};
+  });
+  std::vector<Tensor> arguments(601, 1.0F);
+  arguments[0] = counting({2});
+  EXPECT_EQ(floats(total.run(arguments)[0]), (Floats{600, 601}));
+}
+
 TEST_P(Compile, MisuseIsRefused) {
   Tensor x = counting({2}), leaked;
   EXPECT_REFUSED(compile([](Tensor t) { return t * sum(t).item<float>(); })(x),
@@ -107,6 +137,29 @@ TEST_P(Compile, BatchInvariantRowsKeepTheirBits) {
   Floats all = floats(function(x));
   for (int rows : {1, 2, 17})
     EXPECT_EQ(floats(function(x.view(0, -rows))), Floats(all.end() - rows, all.end()));
+}
+
+TEST_P(Compile, BatchInvariantRowsKeepTheirBitsOnceOtherLengthsWereSeen) {
+  auto function = compile([](Tensor x) { return sum(x, -1); }, {.batch_invariant = true});
+  for (int length : {1000, 5001}) {
+    Tensor x = sin(counting({6, length}));
+    Floats few = floats(function(x.view(0, 0, 3)));
+    function(counting({3, 3008}));
+    Floats all = floats(function(x));
+    EXPECT_EQ(few, Floats(all.begin(), all.begin() + 3));
+  }
+}
+
+TEST_P(Compile, BatchInvariantRowsKeepTheirBitsBesideAnotherReaderOfAWeight) {
+  auto function =
+      compile([](Tensor x, Tensor y,
+                 Tensor w) { return std::pair(sum(astype(x, DType::f32) * w, 1), sum(y * w, 1)); },
+              {.fixed_sizes = true, .batch_invariant = true});
+  Tensor y = sin(counting({8, 4096})), x = astype(y, DType::bf16);
+  Tensor w = astype(cos(counting({4096})), DType::bf16);
+  Floats all = floats(function(x, y, w).first);
+  EXPECT_EQ(floats(function(x.view(0, 0, 4), y.view(0, 0, 4), w).first),
+            Floats(all.begin(), all.begin() + 4));
 }
 
 TEST_P(Compile, ConcurrentFirstCallsCompileOnce) {

@@ -163,6 +163,18 @@ TEST_P(Lazy, ADeadBufferIsReused) {
   EXPECT_EQ(floats(x), (Floats{0, 4, 8, 12}));
 }
 
+TEST_P(Lazy, ABufferWithABorrowedTwinIsNotTakenForDead) {
+  Tensor x = counting({3});
+  Tensor twice = x + Tensor::borrow(x.data(), DType::f32, {3}, device);
+  EXPECT_EQ(floats(twice), (Floats{0, 2, 4}));
+  EXPECT_EQ(floats(x), (Floats{0, 1, 2}));
+}
+
+TEST_P(Lazy, IntegersCompareRightlyWithAHugeNumber) {
+  Tensor x = Tensor::from<int64_t>({INT64_MAX - (1 << 30)}, {1}, device);
+  EXPECT_TRUE((x < (uint64_t(1) << 63)).item<bool>());
+}
+
 TEST_P(Lazy, ALongChainIsBuiltSavedAndDropped) {
   int64_t inUse = counter(Counter::bytes_in_use);
   Tensor x = counting({4});
