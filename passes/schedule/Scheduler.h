@@ -28,6 +28,7 @@ private:
   int64_t roughly(const Formula &count, int64_t ceiling);
 
   Schedule proposeElementwise();
+  Schedule proposeTranspose(Schedule schedule, const Digit &axis) const;
   Schedule proposeAlongRow();
   Schedule proposeAcrossRows();
   Schedule proposeInterleaved(int rows);

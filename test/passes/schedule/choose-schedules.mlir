@@ -57,6 +57,11 @@
 // RUN: %import %t/transposed.json | %fuse --choose-schedules=batch-invariant | FileCheck %s --check-prefix=PLAIN
 // PLAIN: solder.schedule = "lanes:columns rows:1
 
+// Small planes are transposed through the cache, and large ones through a tile.
+// RUN: %import %t/planes.json | %fuse --choose-schedules | FileCheck %s --check-prefix=PLANES
+// PLANES: solder.schedule = "{{.*}}stage:0
+// PLANES: solder.schedule = "{{.*}}stage:1
+
 //--- short.json
 {"version": 1, "outputs": ["y"],
  "inputs": [{"name": "x", "dtype": "bf16", "shape": [65536, 1024]}],
@@ -131,3 +136,10 @@
  "ops": [{"out": "m", "op": "max", "args": ["x"], "axes": [1], "keepdims": true},
          {"out": "d", "op": "subtract", "args": ["x", "m"]},
          {"out": "y", "op": "permute_dims", "args": ["d"], "axes": [1, 0]}]}
+
+//--- planes.json
+{"version": 1, "outputs": ["y", "z"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [4096, 12, 20]},
+            {"name": "w", "dtype": "f32", "shape": [4096, 120, 20]}],
+ "ops": [{"out": "y", "op": "permute_dims", "args": ["x"], "axes": [0, 2, 1]},
+         {"out": "z", "op": "permute_dims", "args": ["w"], "axes": [0, 2, 1]}]}
