@@ -214,9 +214,10 @@ void assign(const std::vector<Assignment> &assignments) {
     std::vector<bool> isLost;
     if (std::ranges::any_of(targets, isBorrowed))
       isLost = evaluation.graph.rootsReading(targets);
-    for (size_t i = 0; i < roots.size(); ++i)
-      if (!isBorrowed(targets[i]) || isLost[i])
-        Value::makeRead(roots[i], handleOf(targets[i]).stored);
+    for (bool borrowed : {true, false}) // A value with targets of both kinds ends at Solder's own.
+      for (size_t i = 0; i < roots.size(); ++i)
+        if (isBorrowed(targets[i]) == borrowed && (!borrowed || isLost[i]))
+          Value::makeRead(roots[i], handleOf(targets[i]).stored);
   });
 }
 

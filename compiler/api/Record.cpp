@@ -56,7 +56,8 @@ ValueRef resultOf(trace::Op op, Few<ValueRef> &&args, const trace::Attributes *a
 } // namespace
 
 Tensor tensorOf(ValueRef value) {
-  return tensorOf(Handle{.pending = std::move(value), .isLocal = Tracing::current() != nullptr});
+  Tracing *tracing = Tracing::current();
+  return tensorOf(Handle{.pending = std::move(value), .madeIn = tracing ? tracing->id : 0});
 }
 Tensor tensorOf(StoredRef stored) { return tensorOf(Handle{.stored = std::move(stored)}); }
 
@@ -76,7 +77,7 @@ ValueRef valueOf(const Tensor &tensor) {
     return makeValue(trace::constantNode(numberOf(*scalar)));
   const Handle &handle = handleOf(tensor);
   // A function reads what it captures at each call, so that needs memory of its own.
-  if (Tracing *tracing = handle.pending && !handle.isLocal ? Tracing::current() : nullptr)
+  if (Tracing *tracing = Tracing::current(); tracing && tracing->id != handle.madeIn)
     evalOn(tensor, tracing->device);
   if (handle.pending)
     return handle.pending;

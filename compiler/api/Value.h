@@ -92,8 +92,8 @@ template <typename... Args> ValueRef makeValue(Args &&...args) {
 struct Handle {
   ValueRef pending;
   StoredRef stored;
-  /// Made while a function was being traced, and so not captured by it.
-  bool isLocal = false;
+  /// The tracing during which it was made, or 0. Any other one captures it.
+  uint64_t madeIn = 0;
 
   runtime::Device *device() const { return stored ? stored->device : pending->device; }
 };

@@ -73,6 +73,15 @@ TEST_P(Compile, APendingCaptureGetsMemoryOfItsOwn) {
   EXPECT_EQ(floats(step(x)), (Floats{10, 15, 20}));
 }
 
+TEST_P(Compile, SoDoesOneThatAnotherFunctionMade) {
+  Tensor x = counting({3}), kept;
+  compile([&](Tensor a) { return a + (kept = x * 2); })(x);
+  auto reader = compile([&](Tensor a) { return a + kept; });
+  EXPECT_EQ(floats(reader(x)), (Floats{0, 3, 6}));
+  kept.assign(7);
+  EXPECT_EQ(floats(reader(x)), (Floats{7, 8, 9}));
+}
+
 TEST_P(Compile, ArithmeticOnNumbersIsStillANumber) {
   auto scale = compile([](Tensor x, Tensor factor) { return x * factor; });
   Tensor y = scale(astype(counting({3}), DType::bf16), 1 - Tensor(0.5));
