@@ -370,3 +370,11 @@ def test_capture_in_a_cuda_graph(device):
     x.uniform_()
     graph.replay()
     assert_close(result, x.softmax(-1) * x.sum())
+
+
+def test_a_scalar_is_not_rounded_to_half_before_it_is_used():
+    x = torch.tensor([1000.0]).half()
+    check(lambda x, s: x / s, x, torch.tensor(65536.0))
+    scale = compiled(lambda x, s: x * s)
+    for s in (1e-8, 2e-8, 1e-8):
+        assert_close(scale(x, s), x * s, rtol=1e-2, atol=0)

@@ -125,3 +125,8 @@ def test_cupy(device):
         tensor = solder.from_dlpack(x)
         assert cupy.from_dlpack(tensor).data.ptr == x.data.ptr
         assert bool((cupy.from_dlpack(tensor + 1) == x + 1).all())
+
+
+def test_a_negated_view_of_pytorchs_keeps_its_sign():
+    torch = pytest.importorskip("torch")
+    assert solder.from_dlpack(torch.tensor([1 + 2j]).conj().imag).tolist() == [-2]

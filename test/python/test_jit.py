@@ -1,5 +1,6 @@
 """`solder.jit`, and Python's threads."""
 
+import subprocess
 import sys
 import threading
 import time
@@ -120,3 +121,41 @@ def test_other_threads_run_while_it_compiles():
         sys.setswitchinterval(interval)
         thread.join()
     assert during > 0
+
+
+def test_constants_that_compare_equal_get_their_own_traces():
+    scaled = solder.jit(lambda x, *, by: x * by[0])
+    x = np.array([100], np.int8)
+    assert [scaled(x, by=by).item() for by in [(2,), (2.0,)]] == [-56, 200]
+    inverse = solder.jit(lambda x, *, zero: x / zero)
+    assert [inverse(x, zero=zero).item() for zero in (0.0, -0.0)] == [np.inf, -np.inf]
+
+
+def test_a_traced_tensor_unpacks_and_its_sizes_shift():
+    @solder.jit
+    def mixed(x):
+        first, second = x
+        return first * second + (abs(x.shape[1]) >> 1)
+
+    assert mixed(np.full((2, 4), 3, np.float32)).tolist() == [11] * 4
+    with pytest.raises(TypeError, match="no length"):
+        list(solder.asarray(1.0))
+
+
+def test_threads_may_read_one_pending_tensor():
+    x = solder.asarray(np.zeros(200_000, np.float32))
+    with ThreadPoolExecutor(4) as pool:
+        for i in range(100):
+            y = solder.exp(x) + i
+            assert [z[0] for z in pool.map(solder.Tensor.numpy, [y] * 4)] == [i + 1] * 4
+
+
+def test_a_daemon_thread_lets_the_process_exit():
+    program = """if True:
+        import threading, time, numpy, solder
+        def work():
+            while True:
+                (solder.asarray(numpy.ones(8, "f4")) + 1).numpy()
+        threading.Thread(target=work, daemon=True).start()
+        time.sleep(0.5)"""
+    assert subprocess.run([sys.executable, "-c", program], timeout=60, check=False).returncode == 0

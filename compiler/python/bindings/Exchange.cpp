@@ -71,7 +71,7 @@ DevicePair dlpackDevice(const Tensor &tensor) {
 /// Evaluates the tensor, and makes the consumer's stream wait for it.
 DLManagedTensor *share(const Tensor &tensor, std::optional<intptr_t> consumer) {
   WithoutGil released;
-  eval(tensor);
+  WithoutGil::evaluate(tensor);
   Stream ours = Stream::current(tensor.device());
   intptr_t theirs = consumer.value_or(kDefaultStream);
   if (tensor.device().is_host())
@@ -113,6 +113,9 @@ nb::object toCapsule(Tensor tensor, std::optional<intptr_t> stream, nb::handle m
 Tensor fromDLPack(nb::handle array) {
   if (!nb::hasattr(array, "__dlpack__"))
     throw nb::type_error("from_dlpack needs an array with __dlpack__; asarray takes lists too");
+  // PyTorch's export leaves out a view's pending negation.
+  if (nb::hasattr(array, "is_neg") && nb::cast<bool>(array.attr("is_neg")()))
+    return fromDLPack(array.attr("resolve_neg")());
   auto loan = std::make_shared<Loan>();
   nb::object place = array.attr("__dlpack_device__")();
   int index = nb::cast<int>(place[1]);

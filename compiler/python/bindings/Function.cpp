@@ -36,7 +36,12 @@ template <typename Method> auto withBody(Method method) {
   return [method](const Function &function, const nb::callable &body, const nb::tuple &arguments) {
     std::vector<Tensor> inputs = toTensors(arguments);
     Override<PyObject *> scope(currentBody, body.ptr());
+    bool mayBePending = false;
+    for (nb::handle argument : arguments)
+      mayBePending |= nb::isinstance<Tensor>(argument);
     WithoutGil released;
+    if (mayBePending && !isTracing())
+      WithoutGil::evaluate(inputs);
     return method(function, inputs);
   };
 }

@@ -73,14 +73,21 @@ Tensor getItem(Tensor x, nb::handle key) {
   return x;
 }
 
+int64_t lengthOf(const Tensor &x) {
+  if (x.rank() == 0)
+    throw nb::type_error("a tensor without axes has no length");
+  return x.size(0);
+}
+
 } // namespace
 
 void bindIndexing(nb::class_<Tensor> &tensor) {
   tensor.def("__getitem__", getItem, nb::arg("key").none())
-      .def("__len__", [](const Tensor &x) -> int64_t {
-        if (x.rank() == 0)
-          throw nb::type_error("a tensor without axes has no length");
-        return x.size(0);
+      .def("__len__", lengthOf)
+      .def("__iter__", [](nb::handle_t<Tensor> self) {
+        nb::module_ builtins = nb::module_::import_("builtins");
+        return builtins.attr("map")(self.attr("__getitem__"),
+                                    builtins.attr("range")(nb::len(self)));
       });
 }
 

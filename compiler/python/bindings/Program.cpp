@@ -38,7 +38,8 @@ DLTensor describe(nb::handle object, Slot &slot) {
     slot.boolean = object.ptr() == Py_True;
     tensor.dtype = {kBoolCode, 8, 1};
   } else if (PyLong_CheckExact(object.ptr())) {
-    slot.integer = nb::cast<int64_t>(object);
+    if (!nb::try_cast(object, slot.integer))
+      throw Error("an integer that changes between calls must fit int64");
     tensor.dtype = {kDLInt, 64, 1};
   } else if (PyFloat_CheckExact(object.ptr())) {
     slot.real = nb::cast<double>(object);

@@ -44,13 +44,15 @@ void bindSize(nb::module_ &module) {
       .def("__float__", [](const Size &size) { return nb::float_(pin(size)); })
       .def("__bool__", [](const Size &size) { return static_cast<int64_t>(size) != 0; })
       .def("__hash__", pin)
+      .def("__abs__", [](const Size &size) { return std::abs(static_cast<int64_t>(size)); })
       .def("__neg__", [](const Size &size) -> Size { return size * -1; })
       .def("__repr__", [](const Size &size) { return (std::ostringstream() << size).str(); });
   defineSymbolic<std::plus<>>(type, "add");
   defineSymbolic<std::minus<>>(type, "sub");
   defineSymbolic<std::multiplies<>>(type, "mul");
   defineSymbolic<std::divides<>>(type, "floordiv");
-  for (const char *name : {"add", "sub", "mul", "floordiv", "truediv", "mod", "pow"})
+  for (const char *name :
+       {"add", "sub", "mul", "floordiv", "truediv", "mod", "pow", "lshift", "rshift"})
     for (bool isReflected : {false, true})
       definePinning(type, name, isReflected);
   for (const char *name : {"eq", "ne", "lt", "le", "gt", "ge"})

@@ -55,6 +55,10 @@ nb::tuple shapeOf(const Tensor &tensor) {
 }
 
 nb::object toNumpy(const Tensor &tensor) {
+  {
+    WithoutGil released;
+    WithoutGil::evaluate(tensor);
+  }
   DType dtype = tensor.dtype() == DType::bf16 ? DType::f32 : tensor.dtype();
   nb::object array =
       nb::module_::import_("numpy").attr("empty")(shapeOf(tensor), nb::cast(dtype).attr("name"));
@@ -87,7 +91,12 @@ void defineReads(nb::class_<Tensor> &type) {
           },
           "dtype"_a = nb::none(), "copy"_a = nb::none())
       .def(
-          "__repr__", [](const Tensor &x) { return (std::ostringstream() << x).str(); },
+          "__repr__",
+          [](const Tensor &x) {
+            if (!isTracing())
+              WithoutGil::evaluate(x);
+            return (std::ostringstream() << x).str();
+          },
           nb::call_guard<WithoutGil>());
 }
 
@@ -149,14 +158,19 @@ void bindTensor(nb::module_ &module) {
       .def_prop_ro("shape", shapeOf)
       .def_prop_ro("size", [](const Tensor &x) { return fromSize(x.size()); })
       .def(
-          "to_device", [](const Tensor &x, const std::string &device) { return x.to(device); },
+          "to_device",
+          [](const Tensor &x, const std::string &device) {
+            WithoutGil::evaluate(x);
+            return x.to(device);
+          },
           "device"_a, nb::call_guard<WithoutGil>(), "A dense copy on a device.");
   defineOperators(type);
   defineReads(type);
   bindIndexing(type);
   bindExchange(module, type);
 
-  defineVariadic(module, "eval", eval, "Computes the tensors together, sharing their work.");
+  defineVariadic(module, "eval", WithoutGil::evaluate,
+                 "Computes the tensors together, sharing their work.");
   defineVariadic(module, "explain", explain,
                  "The kernels that `eval` would launch, and why each fusion ended.");
   defineVariadic(module, "save_trace", save_trace, "The ops behind the tensors, as a JSON trace.");

@@ -1,6 +1,7 @@
 """Functions that are traced once."""
 
 import functools
+import numbers
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar, overload
 
@@ -8,6 +9,13 @@ from solder._core import Function, Tensor, is_tracing
 from solder._options import check_options, format_options
 
 _Result = TypeVar("_Result")
+
+
+def _identity(value: object) -> object:
+    """Tells apart constants that compare equal but trace differently, such as (2,) and (2.0,)."""
+    if isinstance(value, (tuple, frozenset)):
+        return type(value), tuple(map(_identity, value))
+    return type(value), repr(value) if isinstance(value, numbers.Real) else None
 
 
 class _Variant:
@@ -43,8 +51,8 @@ class Jitted(Generic[_Result]):
         functools.update_wrapper(self, function)
         self._function = function
 
-        @functools.lru_cache(maxsize=256, typed=True)
-        def variant(**constants: Any) -> _Variant:
+        @functools.lru_cache(maxsize=256)
+        def variant(identity: object, /, **constants: Any) -> _Variant:
             return _Variant(functools.partial(function, **constants), Function(varying, settings))
 
         self._variant = variant
@@ -65,7 +73,7 @@ class Jitted(Generic[_Result]):
         for name, value in constants.items():
             if hasattr(value, "__dlpack__"):
                 raise TypeError(f"pass the tensor {name!r} by position; keywords are constants")
-        return self._variant(**constants)
+        return self._variant(_identity(tuple(constants.values())), **constants)
 
 
 @overload

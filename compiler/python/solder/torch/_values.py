@@ -133,8 +133,14 @@ def cast(x: Any, dtype: torch.dtype) -> Value:
     return Value("astype", dtype, (x,), {"dtype": dtype})
 
 
+def _is_wider_scalar(x: Any, dtype: torch.dtype) -> bool:
+    return isinstance(x, Argument) and not x.is_weak and x.example.ndim == 0 and x.dtype != dtype
+
+
 def promote(dtype: torch.dtype, *args: Any) -> list[Any]:
     """Operands for an op that computes in `dtype`. At least one of them is a tensor."""
+    if dtype in (torch.float16, torch.bfloat16) and any(_is_wider_scalar(x, dtype) for x in args):
+        dtype = torch.float32  # Rounded first, such a scalar could turn to 0 or infinity.
     operands = [operand(arg, dtype) for arg in args]
     if not any(isinstance(x, Value) and not x.is_weak for x in operands):
         operands[0] = cast(operands[0], dtype)
