@@ -7,11 +7,12 @@
 #include <array>
 #include <cstring>
 #include <exception>
-#include <memory>
+
 #include <mutex>
 #include <pthread.h>
-#include <semaphore>
+#include <semaphore.h>
 #include <unistd.h>
+#include <utility>
 
 namespace solder::codegen {
 namespace {
@@ -21,7 +22,8 @@ struct Job {
   std::exception_ptr failure;
   std::array<char, 512> reason = {};
   bool isStranded = false;
-  std::binary_semaphore done{0};
+  /// Unlike the standard library's, it may be destroyed as soon as a wait for it ends.
+  sem_t done = {};
 };
 
 thread_local Job *current = nullptr;
@@ -31,7 +33,7 @@ thread_local Job *current = nullptr;
   // Memory may have run out, so the reason is only copied.
   std::strncpy(current->reason.data(), reason, current->reason.size() - 1);
   current->isStranded = true;
-  current->done.release();
+  sem_post(&current->done);
   while (true)
     pause();
 }
@@ -43,7 +45,7 @@ void *run(void *argument) {
   } catch (...) {
     current->failure = std::current_exception();
   }
-  current->done.release();
+  sem_post(&std::exchange(current, nullptr)->done);
   return nullptr;
 }
 
@@ -57,24 +59,27 @@ void runIsolated(const std::function<void()> &work) {
   });
   // The caller's stack may be small, and passes recurse as deep as a fusion is.
   constexpr size_t kStackBytes = 64 << 20;
-  std::unique_ptr<Job> job(new Job{work});
+  Job job{work};
+  sem_init(&job.done, 0, 0);
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, kStackBytes);
   pthread_t thread;
-  int error = pthread_create(&thread, &attributes, run, job.get());
+  int error = pthread_create(&thread, &attributes, run, &job);
   pthread_attr_destroy(&attributes);
   if (error != 0)
     throw Error(std::string("cannot start a thread to compile on: ") + std::strerror(error));
-  job->done.acquire();
-  if (job->isStranded) {
+  while (sem_wait(&job.done) != 0) {
+  } // A signal came.
+  sem_destroy(&job.done);
+  if (job.isStranded) {
     pthread_detach(thread);
-    // Its thread may still be inside `release`, so the job is never freed.
-    throw Error(std::string("the compiler had to stop: ") + job.release()->reason.data());
+
+    throw Error(std::string("the compiler had to stop: ") + job.reason.data());
   }
   pthread_join(thread, nullptr);
-  if (job->failure)
-    std::rethrow_exception(job->failure);
+  if (job.failure)
+    std::rethrow_exception(job.failure);
 }
 
 } // namespace solder::codegen
