@@ -77,13 +77,12 @@ ValueRef valueOf(const Tensor &tensor) {
     return makeValue(trace::constantNode(numberOf(*scalar)));
   const Handle &handle = handleOf(tensor);
   // A function reads what it captures at each call, so that needs memory of its own.
-  if (Tracing *tracing = Tracing::current(); tracing && tracing->id != handle.madeIn)
+  if (Tracing *tracing = handle.pending ? Tracing::current() : nullptr;
+      tracing && tracing->id != handle.madeIn)
     evalOn(tensor, tracing->device);
   if (handle.pending)
     return handle.pending;
-  auto read = makeValue(*handle.stored);
-  Value::makeRead(read, handle.stored);
-  return read;
+  return Value::readOf(handle.stored);
 }
 
 Tensor record(trace::Op op, std::span<Tensor> operands, AttributesRef attributes) {
@@ -113,7 +112,7 @@ Tensor record(trace::Op op, std::span<Tensor> operands, AttributesRef attributes
   value->device = device;
   value->attributes = std::move(attributes);
   value->tracing = isTraced && tracing ? tracing->id : 0;
-  return tensorOf(std::move(value));
+  return tensorOf(Handle{.pending = std::move(value), .madeIn = tracing ? tracing->id : 0});
 }
 
 } // namespace solder::detail

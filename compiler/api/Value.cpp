@@ -13,7 +13,8 @@ Value::Value(const trace::Node &node)
       sizes(share(node.shape)), origin(node.value) {}
 
 Value::Value(const Stored &source)
-    : dtype(source.dtype), operandType(source.dtype), sizes(share(source.shape())) {}
+    : dtype(source.dtype), operandType(source.dtype), device(source.device),
+      sizes(share(source.shape())) {}
 
 Value::~Value() { dropArguments(); }
 
@@ -50,6 +51,12 @@ void Value::dropArguments() {
     postponed.pop_back();
   }
   --nesting.depth;
+}
+
+ValueRef Value::readOf(const StoredRef &source) {
+  ValueRef value = makeValue(*source);
+  value->origin.emplace<Read>(source, value);
+  return value;
 }
 
 void Value::makeRead(const ValueRef &value, StoredRef source) {

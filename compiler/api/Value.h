@@ -70,6 +70,7 @@ public:
   bool isRead() const { return std::holds_alternative<Read>(origin); }
   /// What a read reads.
   StoredRef source() const { return std::get<Read>(origin).source(); }
+  static ValueRef readOf(const StoredRef &source);
   /// Turns a value into a read of `source`, and drops what it was computed from.
   static void makeRead(const ValueRef &value, StoredRef source);
 
