@@ -69,12 +69,11 @@ void runIsolated(const std::function<void()> &work) {
   pthread_attr_destroy(&attributes);
   if (error != 0)
     throw Error(std::string("cannot start a thread to compile on: ") + std::strerror(error));
-  while (sem_wait(&job.done) != 0) {
-  } // A signal came.
+  while (sem_wait(&job.done) != 0)
+    continue; // A signal came.
   sem_destroy(&job.done);
   if (job.isStranded) {
     pthread_detach(thread);
-
     throw Error(std::string("the compiler had to stop: ") + job.reason.data());
   }
   pthread_join(thread, nullptr);
