@@ -1,7 +1,7 @@
 """The C++ library. Import its public names from `solder`."""
 
 import enum
-from collections.abc import Callable, Iterator,  Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol, TypeAlias
 
 from numpy.typing import NDArray
