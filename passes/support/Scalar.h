@@ -14,6 +14,10 @@ inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 /// instruction for all of it. The float is the right side of its condition. True if unsigned.
 inline constexpr llvm::StringLiteral kSaturatesAttr = "solder.saturates";
 
+// The public API has a `solder::Scalar` too. Under one name, the linker would mix up their
+// templates.
+inline namespace emission {
+
 /// An SSA value whose operators emit `arith` ops, so that scalar code reads as arithmetic. It may
 /// be an integer, an `i1`, a float, or a vector of those.
 class Scalar {
@@ -47,6 +51,8 @@ private:
   mlir::Value value;
   bool unsignedness = false;
 };
+
+} // namespace emission
 
 template <typename Op, typename... Rest> Scalar apply(const Scalar &x, const Rest &...rest) {
   return x.with(x.builder().createOrFold<Op>(mlir::Value(x), mlir::Value(rest)...));
