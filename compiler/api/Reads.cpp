@@ -12,7 +12,7 @@ namespace solder::detail {
 
 namespace {
 
-/// Releasing it is a plain store, which on some hosts saves a tenth of recording an op.
+/// Releasing it is a plain store, where a mutex needs an atomic exchange for every op recorded.
 class SpinLock {
 public:
   void lock() {

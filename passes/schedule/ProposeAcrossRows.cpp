@@ -9,12 +9,21 @@ using solder::kernel::kMaxAccessBytes;
 using solder::kernel::kWarpSize;
 
 namespace solder::schedule {
+namespace {
+
+/// Halves `rows` until that many divide the rows and are one vector of `access`.
+int vectorRows(const Traits &traits, const Access &access, int rows) {
+  while (rows > 1 && !(traits.rows.exactDiv(rows) && traits.isVector(access, FusionOp::kRow, rows)))
+    rows /= 2;
+  return rows;
+}
+
+} // namespace
 
 Schedule Scheduler::proposeAcrossRows() {
-  Schedule schedule{.lanes = Lanes::rows, .rows = traits->regularLanes(FusionOp::kRow)};
-  while (schedule.rows > 1 && !(traits->rows.exactDiv(schedule.rows) &&
-                                traits->isVector(*traits->guide, FusionOp::kRow, schedule.rows)))
-    schedule.rows /= 2;
+  Schedule schedule{.lanes = Lanes::rows,
+                    .rows =
+                        vectorRows(*traits, *traits->guide, traits->regularLanes(FusionOp::kRow))};
   // Each row has its own state, and all must stay in registers.
   if (schedule.rows > 4 && schedule.rows * traits->stateBytes > 64)
     schedule.rows /= 2;
@@ -25,8 +34,8 @@ Schedule Scheduler::proposeAcrossRows() {
        llvm::none_of(traits->sinks, [&](Operation *op) { return traits->of(op).column; })))
     return proposeInterleaved(rows);
   Formula count = traits->rows / schedule.rows;
-  int64_t chunks = std::max<int64_t>(1, length() / schedule.columns);
-  int chunkBytes = schedule.rows * schedule.columns * std::max(traits->readBytes, 2);
+  int64_t chunks = std::max<int64_t>(1, length());
+  int chunkBytes = schedule.rows * std::max(traits->readBytes, 2);
   schedule.unroll = std::clamp(kBytesInFlight / chunkBytes, 2, 8);
 
   int64_t capacity = int64_t(target.multiprocessors) * kResidentThreads;
@@ -63,11 +72,9 @@ Schedule Scheduler::proposeAcrossRows() {
 Schedule Scheduler::proposeCrosswise(const Access &alongRow, const Access &acrossRows) {
   constexpr int kStripBytes = 64, kRunBytes = 8, kPoints = 32, kMostThreads = 512;
   Schedule schedule{.lanes = Lanes::rows,
-                    .rows = std::min(kRunBytes / acrossRows.bytes, 4),
+                    .rows =
+                        vectorRows(*traits, acrossRows, std::min(kRunBytes / acrossRows.bytes, 4)),
                     .columns = std::min(kMaxAccessBytes / alongRow.bytes, 8)};
-  while (schedule.rows > 1 && !(traits->rows.exactDiv(schedule.rows) &&
-                                traits->isVector(acrossRows, FusionOp::kRow, schedule.rows)))
-    schedule.rows /= 2;
   while (schedule.columns > 1 && !traits->isVector(alongRow, FusionOp::kColumn, schedule.columns))
     schedule.columns /= 2;
   schedule.groups = std::min(kStripBytes / (schedule.rows * acrossRows.bytes), 16);
