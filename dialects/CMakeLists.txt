@@ -9,9 +9,11 @@ foreach(Dialect Expr Kernel)
     solder_tablegen(${stem}Ops.td ${stem}${suffix}.cpp.inc -gen-${generator}-defs ${only})
   endforeach()
 endforeach()
+solder_tablegen(expr/ExprInterfaces.td expr/ExprInterfaces.h.inc -gen-op-interface-decls)
+solder_tablegen(expr/ExprInterfaces.td expr/ExprInterfaces.cpp.inc -gen-op-interface-defs)
 
 solder_layer(solder_dialects
-  expr/ExprDialect.cpp expr/ExprOps.cpp kernel/KernelDialect.cpp kernel/KernelOps.cpp
-  kernel/Partition.cpp)
+  expr/ExprDialect.cpp expr/ExprOps.cpp expr/Locations.cpp expr/TensorOps.cpp
+  kernel/KernelDialect.cpp kernel/KernelOps.cpp kernel/Partition.cpp)
 target_link_libraries(solder_dialects PUBLIC solder_base)
 solder_use_mlir(solder_dialects)

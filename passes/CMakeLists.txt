@@ -1,59 +1,106 @@
 solder_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Solder)
 
 solder_layer(solder_passes
-  support/Accesses.cpp
-  support/Combiner.cpp
-  support/ConvertToLlvm.cpp
-  support/FormulaEmitter.cpp
-  support/FusionAnalysis.cpp
-  support/KernelBuilder.cpp
-  support/Scalar.cpp
-  support/Sizes.cpp
+  analysis/Combiner.cpp
+  analysis/FusionAnalysis.cpp
+  analysis/Sizes.cpp
+  analysis/TimeModel.cpp
+  emit/Accesses.cpp
+  emit/ByteFloat.cpp
+  emit/ConvertToLlvm.cpp
+  emit/ExpandPhilox.cpp
+  emit/FormulaEmitter.cpp
+  emit/Instances.cpp
+  emit/KernelBuilder.cpp
+  emit/LowerByteFloats.cpp
+  emit/Retype.cpp
+  emit/Scalar.cpp
+  emit/SpreadInstances.cpp
+  emit/Tuples.cpp
+  fusion/Agenda.cpp
+  fusion/BatchFusions.cpp
   fusion/BodyBuilder.cpp
+  fusion/ContractSums.cpp
   fusion/CostModel.cpp
+  fusion/Cuts.cpp
+  fusion/Demands.cpp
+  fusion/DeriveMoments.cpp
   fusion/DeriveOnePass.cpp
+  fusion/DetourOverlaps.cpp
+  fusion/ExpandMoments.cpp
   fusion/FoldViews.cpp
+  fusion/ForcedCuts.cpp
   fusion/FormFusions.cpp
   fusion/Grouping.cpp
   fusion/Groups.cpp
+  fusion/Limits.cpp
   fusion/MergeColumnSums.cpp
+  fusion/MergeEqualTensors.cpp
+  fusion/MinCut.cpp
   fusion/OrderAxes.cpp
+  fusion/Origins.cpp
+  fusion/Outline.cpp
+  fusion/PackSlices.cpp
+  fusion/Patterns.cpp
+  fusion/Pieces.cpp
   fusion/Placement.cpp
-  fusion/SimplifyArithmetic.cpp
+  fusion/Siblings.cpp
+  fusion/Sites.cpp
   fusion/SkipDiscardedReads.cpp
-  fusion/StageOverlaps.cpp
-  schedule/BodyEmitter.cpp
-  schedule/ChooseSchedules.cpp
-  schedule/EmitElementwise.cpp
-  schedule/EmitKernels.cpp
-  schedule/EmitReduction.cpp
-  schedule/EmitTranspose.cpp
-  schedule/FoldEmitter.cpp
-  schedule/Heuristics.cpp
-  schedule/Legalize.cpp
-  schedule/ProposeAcrossRows.cpp
-  schedule/ProposeAlongRow.cpp
-  schedule/ProposeElementwise.cpp
-  schedule/RowStage.cpp
-  schedule/Schedule.cpp
-  schedule/Traits.cpp
-  schedule/Tuning.cpp
-  gpu/AllocateSharedMemory.cpp
-  gpu/ApproximateMath.cpp
-  gpu/ConvertToNvvm.cpp
-  gpu/Effects.cpp
-  gpu/LowerClusterReductions.cpp
-  gpu/LowerCopies.cpp
-  gpu/LowerGridReductions.cpp
-  gpu/LowerWarpReductions.cpp
-  gpu/MergeCopies.cpp
-  gpu/MergeLaunches.cpp
-  gpu/PtxMemory.cpp
-  gpu/Reductions.cpp
-  gpu/ReplaceCrossBlockReduction.cpp
-  gpu/ShareWarpPartials.cpp
+  fusion/SplitShortRuns.cpp
+  fusion/Storage.cpp
+  fusion/UpdateInPlace.cpp
+  fusion/Window.cpp
+  gpu/BodyEmitter.cpp
+  gpu/ChooseSchedules.cpp
+  gpu/EmitKernels.cpp
+  gpu/Lanes.cpp
+  gpu/Problem.cpp
+  gpu/Schedule.cpp
+  gpu/Traits.cpp
+  gpu/TuningKey.cpp
+  gpu/Words.cpp
+  gpu/lower/AllocateSharedMemory.cpp
+  gpu/lower/ApproximateMath.cpp
+  gpu/lower/ConvertToNvvm.cpp
+  gpu/lower/Effects.cpp
+  gpu/lower/LowerClusterReductions.cpp
+  gpu/lower/LowerCopies.cpp
+  gpu/lower/LowerGridReductions.cpp
+  gpu/lower/LowerWarpReductions.cpp
+  gpu/lower/MergeCopies.cpp
+  gpu/lower/MergeLaunches.cpp
+  gpu/lower/PtxMemory.cpp
+  gpu/lower/Reductions.cpp
+  gpu/lower/ReplaceCrossBlockReduction.cpp
+  gpu/lower/ShareReciprocals.cpp
+  gpu/lower/ShareWarpPartials.cpp
+  gpu/map/Emit.cpp
+  gpu/map/EmitTranspose.cpp
+  gpu/map/FoldInTiles.cpp
+  gpu/map/Legalize.cpp
+  gpu/map/Propose.cpp
+  gpu/row/ColumnTotals.cpp
+  gpu/row/Emit.cpp
+  gpu/row/FoldEmitter.cpp
+  gpu/row/Legalize.cpp
+  gpu/row/Propose.cpp
+  gpu/row/ProposeAcrossRows.cpp
+  gpu/row/ProposeAlongRow.cpp
+  gpu/row/ProposeReuse.cpp
+  gpu/row/RowTile.cpp
+  gpu/row/SharedMemory.cpp
+  gpu/scan/Emit.cpp
+  gpu/scan/Legalize.cpp
+  gpu/scan/LookBack.cpp
+  gpu/scan/Propose.cpp
+  gpu/scan/TileScan.cpp
+  gpu/select/Digits.cpp
+  gpu/select/Exchange.cpp
+  gpu/select/Network.cpp
 )
-target_link_libraries(solder_passes PUBLIC solder_dialects)
+find_package(Boost REQUIRED CONFIG)
+target_link_libraries(solder_passes PUBLIC solder_dialects PRIVATE Boost::headers)
 solder_use_mlir(solder_passes)
 
 add_subdirectory(host)

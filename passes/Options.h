@@ -34,6 +34,16 @@ struct CompileOptions {
   bool verify = false;
 };
 
+/// How many sizes a plan should serve. Exact schedules are the fastest, but a program that has met
+/// many sizes will meet more, and independent ones would multiply its plans.
+enum class Reach : uint8_t {
+  exact,
+  /// Nothing that saves only microseconds on small sizes is worth a guard.
+  wide,
+  /// Nor is a row's length, or an alignment.
+  widest,
+};
+
 /// What became of one kernel, for `solder explain` and the autotuner.
 struct KernelReport {
   std::string name;
@@ -45,6 +55,7 @@ struct KernelReport {
   std::vector<std::string> endings;    ///< Why its fusion grew no further.
   std::vector<int> nodes;              ///< The trace nodes that it computes.
   int64_t bytesRead = 0, bytesWritten = 0;
+  int64_t nanoseconds = 0; ///< The cost model's estimate.
 };
 
 } // namespace solder

@@ -8,13 +8,29 @@ def FoldViews : SolderPass<"fold-views"> {
   let summary = "Compose chains of views, and drop those that change nothing";
 }
 
-def SimplifyArithmetic : SolderPass<"simplify-arithmetic"> {
-  let summary = "Decide once which ops contract to an FMA and which may be approximate";
-  let description = [{
-    Runs on whole tensors, so that a value that fusions recompute has the same bits in each. An op
-    gets `afn` if it reaches the outputs only through a rounding to 16 bits. A division gets `arcp`
-    unless its quotient is rounded, compared or cast to an integer.
-  }];
+def MergeEqualTensors : SolderPass<"merge-equal-tensors"> {
+  let summary = "Make one op of those that compute the same tensor";
+}
+
+def UpdateInPlace : SolderPass<"update-in-place"> {
+  let summary = "Let scatters update one another's results, outputs, and inputs that they replace";
+}
+
+def DeriveMoments : SolderPass<"derive-moments"> {
+  let summary = "Compute a variance that is spelled out, and any variance's mean, as `moments`";
+}
+
+def SplitShortRuns : SolderPass<"split-short-runs"> {
+  let summary = "Reduce over the outer axes first where the inner ones are short runs of memory";
+}
+
+def PackSlices : SolderPass<"pack-slices"> {
+  let summary = "Store a dense copy of a narrow slice that a broadcast goes over many times";
+}
+
+def ContractSums : SolderPass<"contract-sums"> {
+  let summary = "Let a product that only a sum over axes uses join it by FMAs";
+  let description = [{ Runs on whole tensors, where all of a product's users can be seen. }];
 }
 
 def FormFusions : SolderPass<"form-fusions"> {
@@ -24,7 +40,7 @@ def FormFusions : SolderPass<"form-fusions"> {
     Option<"writeBlock", "write-block", "std::string", "\"always\"",
            "When a reduction's consumers join it: always, not-last-axis or never">,
     ListOption<"unfused", "unfused", "int",
-               "Trace nodes of the reductions to keep apart from their read and write blocks">,
+               "The numbers of the reductions to keep apart from their read and write blocks">,
     Option<"batchInvariant", "batch-invariant", "bool", "false",
            "Decide nothing by the number of rows">,
   ];
@@ -42,16 +58,47 @@ def MergeColumnSums : SolderPass<"merge-column-sums"> {
   let summary = "Accumulate column sums in the row fusion that reads the same data";
 }
 
-def StageOverlaps : SolderPass<"stage-overlaps"> {
+def DetourOverlaps : SolderPass<"detour-overlaps"> {
   let summary = "Write an output through a temporary if it would overwrite input still to be read";
 }
 
+def BatchFusions : SolderPass<"batch-fusions"> {
+  let summary = "Keep one of the fusions that do the same work on tensors of any sizes";
+  let description = [{
+    Its size becomes a new symbol. It lists its `instances`: for each, the symbol's value, and the
+    buffers and scalars that stand for those of the first.
+  }];
+}
+
 def DeriveOnePass : SolderPass<"derive-one-pass"> {
-  let summary = "Merge a max with its sum of exponentials, and a mean with its variance";
+  let summary = "Merge a max with its sum of exponentials, and with the sums that they weigh";
   let description = [{ Leaves alone a fusion whose schedule keeps the row in one block's registers. }];
 }
 
-//===- schedule/ --------------------------------------------------------------------------------===//
+def ExpandMoments : SolderPass<"expand-moments"> {
+  let summary = "Compute `moments` in two passes of plain sums where the row stays at hand";
+  let options = [Option<"always", "always", "bool", "false", "Do so wherever the row is kept">];
+}
+
+//===- emit/ ------------------------------------------------------------------------------------===//
+
+def ExpandPhilox : SolderPass<"expand-philox"> {
+  let summary = "Spell out the rounds of the random generator";
+}
+
+def LowerByteFloats : SolderPass<"lower-byte-floats"> {
+  let summary = "Hold 8-bit floats as integers, and expand their conversions";
+}
+
+def SpreadInstances : SolderPass<"spread-instances"> {
+  let summary = "Give each instance of a batched kernel a range of its blocks, and its own arguments";
+}
+
+//===- gpu/ -------------------------------------------------------------------------------------===//
+
+def FoldInTiles : SolderPass<"fold-in-tiles"> {
+  let summary = "Let a whole tensor's reduction that also transposes it go through shared tiles";
+}
 
 def ChooseSchedules : SolderPass<"choose-schedules"> {
   let summary = "Give each fusion a GPU schedule, a tuning key and candidates";
@@ -67,7 +114,7 @@ def EmitKernels : SolderPass<"emit-kernels"> {
   let summary = "Replace each scheduled fusion with a kernel";
 }
 
-//===- gpu/ -------------------------------------------------------------------------------------===//
+//===- gpu/lower/ -------------------------------------------------------------------------------===//
 
 def MergeCopies : SolderPass<"merge-copies"> {
   let summary = "Turn a load that is only stored into a copy, and merge neighbouring copies";
@@ -101,11 +148,18 @@ def LowerCopies : SolderPass<"lower-copies"> {
 }
 
 def ApproximateMath : SolderPass<"approximate-math"> {
-  let summary = "Express f32 functions and divisions in special-function instructions";
+  let summary = "Express f32 functions in special-function instructions";
+}
+
+def ShareReciprocals : SolderPass<"share-reciprocals"> {
+  let summary = "Find correctly rounded f32 quotients from the reciprocal of a shared divisor";
 }
 
 def AllocateSharedMemory : SolderPass<"allocate-shared-memory"> {
   let summary = "Give each shared buffer its offset";
+  let options = [
+    Option<"checkBudget", "check-budget", "bool", "true", "Fail if a kernel passes its schedule's count">,
+  ];
 }
 
 def MergeLaunches : SolderPass<"merge-launches"> {

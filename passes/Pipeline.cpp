@@ -21,6 +21,23 @@ namespace solder {
 
 using Kind = runtime::Target::Kind;
 
+namespace {
+
+std::unique_ptr<Pass> createScheduler(const Pipeline &pipeline) {
+  const CompileOptions &options = pipeline.options;
+  if (pipeline.target.kind == Kind::cpu) {
+    const auto forced = options.schedules.find("*");
+    return createChooseCpuSchedules(
+        {forced == options.schedules.end() ? "" : forced->second, options.batchInvariant});
+  }
+  ChooseSchedulesOptions choice{{}, options.crossBlock, options.batchInvariant};
+  for (const auto &[key, schedule] : options.schedules)
+    choice.schedules.push_back((Twine(key) + "=" + schedule).str());
+  return createChooseSchedules(choice);
+}
+
+} // namespace
+
 void loadDialects(MLIRContext &context) {
   context.loadDialect<arith::ArithDialect, cf::ControlFlowDialect, expr::ExprDialect,
                       func::FuncDialect, kernel::KernelDialect, LLVM::LLVMDialect,
@@ -30,8 +47,17 @@ void loadDialects(MLIRContext &context) {
 void Pipeline::addFusion(OpPassManager &passes, ArrayRef<int> unfused) const {
   passes.addPass(createFoldViews());
   // Equal values must be one value before anything counts uses.
-  passes.addPass(createCSEPass());
-  passes.addPass(createSimplifyArithmetic());
+  passes.addPass(createMergeEqualTensors());
+  passes.addPass(createUpdateInPlace());
+  passes.addPass(createDeriveMoments());
+  // That leaves dead ops, and may repeat a reduction.
+  passes.addPass(createFoldViews());
+  if (target.kind != Kind::cpu && options.fusion && !options.batchInvariant)
+    passes.addPass(createSplitShortRuns());
+  passes.addPass(createMergeEqualTensors());
+  if (target.kind == Kind::cpu && options.fusion && !options.batchInvariant)
+    passes.addPass(createPackSlices());
+  passes.addPass(createContractSums());
   constexpr std::array kWriteBlocks = {"always", "not-last-axis", "never"};
   passes.addPass(createFormFusions({options.fusion, kWriteBlocks[size_t(options.writeBlock)],
                                     llvm::to_vector(unfused), options.batchInvariant}));
@@ -40,38 +66,30 @@ void Pipeline::addFusion(OpPassManager &passes, ArrayRef<int> unfused) const {
     passes.addPass(createMergeColumnSums());
   // Different paths through views have led to the same reads.
   passes.addPass(createCSEPass());
-  passes.addPass(createSkipDiscardedReads());
-  // Last, since it depends on the order of the fusions.
-  passes.addPass(createStageOverlaps());
+  if (target.kind != Kind::cpu)
+    passes.addPass(createSkipDiscardedReads());
+  // Late, since it depends on the order of the fusions.
+  passes.addPass(createDetourOverlaps());
+  if (options.fusion && !options.batchInvariant)
+    passes.addPass(createBatchFusions());
 }
 
 void Pipeline::addScheduling(OpPassManager &passes) const {
-  if (target.kind == Kind::cpu) {
-    const auto forced = options.schedules.find("*");
-    const ChooseCpuSchedulesOptions choice{forced == options.schedules.end() ? "" : forced->second,
-                                           options.batchInvariant};
-    passes.addPass(createChooseCpuSchedules(choice));
-    if (options.onePass) {
-      passes.addPass(createDeriveOnePass());
-      passes.addPass(createChooseCpuSchedules(choice));
-    }
-    return;
-  }
-  ChooseSchedulesOptions choice{{}, options.crossBlock, options.batchInvariant};
-  for (const auto &[key, schedule] : options.schedules)
-    choice.schedules.push_back(key + "=" +
-                               schedule); // NOLINT(performance-inefficient-string-concatenation)
-  passes.addPass(createChooseSchedules(choice));
-  if (!options.onePass)
-    return;
-  // Whether one pass pays depends on where the schedule keeps the row, and once it has been
-  // derived there may be no need to keep the row at all.
-  passes.addPass(createDeriveOnePass());
-  passes.addPass(createChooseSchedules(choice));
+  if (target.kind != Kind::cpu && !options.batchInvariant)
+    passes.addPass(createFoldInTiles());
+  passes.addPass(createScheduler(*this));
+  // Whether one pass pays depends on where the schedule keeps the row, and with another number of
+  // passes another schedule may be best.
+  if (options.onePass)
+    passes.addPass(createDeriveOnePass());
+  passes.addPass(createExpandMoments({/*always=*/!options.onePass}));
+  passes.addPass(createScheduler(*this));
 }
 
 void Pipeline::addKernels(OpPassManager &passes) const {
+  passes.addPass(createExpandPhilox());
   if (target.kind == Kind::cpu) {
+    passes.addPass(createLowerByteFloats());
     passes.addPass(createEmitCpuKernels());
     return;
   }
@@ -84,6 +102,7 @@ void Pipeline::addKernels(OpPassManager &passes) const {
 void Pipeline::addExpansion(OpPassManager &passes) const {
   if (target.kind == Kind::cpu) {
     passes.addPass(createExpandVectorMath());
+    passes.addPass(createSpreadInstances());
     return;
   }
   // Before the reductions bring barriers, which copies would have to wait at.
@@ -94,10 +113,14 @@ void Pipeline::addExpansion(OpPassManager &passes) const {
   constexpr std::array kForms = {"automatic", "cyclic", "slots"};
   passes.addPass(createShareWarpPartials({kForms[size_t(options.warpSharing)]}));
   passes.addPass(createLowerWarpReductions());
+  // Only in a kernel do neighbouring elements meet, to be converted in pairs.
+  passes.addPass(createLowerByteFloats());
   passes.addPass(createApproximateMath());
-  passes.addPass(createAllocateSharedMemory());
+  passes.addPass(createShareReciprocals());
+  passes.addPass(createAllocateSharedMemory({/*checkBudget=*/options.verify}));
   // The emitters repeat constants and row values, and every op costs time from here on.
   passes.addPass(createCSEPass());
+  passes.addPass(createSpreadInstances());
   // After the allocation, so that merged kernels use the same shared memory.
   if (options.fusion)
     passes.addPass(createMergeLaunches());

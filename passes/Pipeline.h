@@ -12,7 +12,8 @@ struct Pipeline {
   const runtime::Target &target;
   const CompileOptions &options;
 
-  /// Whole tensors to fusions. `unfused` lists the trace nodes of reductions that stand alone.
+  /// Whole tensors to fusions. `unfused` lists the reductions that stand alone, by the numbers
+  /// that an earlier run left in its fusions.
   void addFusion(mlir::OpPassManager &passes, llvm::ArrayRef<int> unfused) const;
   /// Gives each fusion its schedule.
   void addScheduling(mlir::OpPassManager &passes) const;

@@ -1,6 +1,6 @@
 #include "runtime/CBoundary.h"
 #include "runtime/PerThread.h"
-#include "runtime/exec/Sizes.h"
+#include "runtime/exec/Shapes.h"
 
 #include <solder/error.h>
 
@@ -9,23 +9,6 @@
 
 namespace solder::runtime {
 namespace {
-
-/// DLPack 0.8 named it kDLBool.
-constexpr uint8_t kBoolCode = 6;
-
-constexpr uint8_t codeOf(DTypeInfo::Kind kind) {
-  switch (kind) {
-  case DTypeInfo::Kind::boolean:
-    return kBoolCode;
-  case DTypeInfo::Kind::signedInteger:
-    return kDLInt;
-  case DTypeInfo::Kind::unsignedInteger:
-    return kDLUInt;
-  case DTypeInfo::Kind::floating:
-    break;
-  }
-  return kDLFloat;
-}
 
 bool operator==(DLDataType a, DLDataType b) {
   return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
@@ -87,8 +70,7 @@ void setLastError(const char *message) {
 } // namespace
 
 DLDataType toDLPack(DType dtype) {
-  return {dtype == DType::bf16 ? uint8_t(kDLBfloat) : codeOf(infoOf(dtype).kind),
-          uint8_t(bytesOf(dtype) * 8), 1};
+  return {infoOf(dtype).dlpackCode, uint8_t(bytesOf(dtype) * 8), 1};
 }
 
 DLDevice toDLPack(const Device &device) {

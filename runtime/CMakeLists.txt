@@ -1,6 +1,6 @@
 add_subdirectory(base)
 
-solder_layer(solder_device Counters.cpp Device.cpp)
+solder_layer(solder_device Counters.cpp Device.cpp Mutex.cpp Waiting.cpp)
 target_link_libraries(solder_device PUBLIC solder_base Threads::Threads)
 
 add_subdirectory(host)
@@ -11,10 +11,10 @@ add_subdirectory(cuda)
 find_path(SOLDER_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 
 solder_layer(solder_runtime
-  CBoundary.cpp Call.cpp Registry.cpp
+  CBoundary.cpp Call.cpp IndexErrors.cpp Registry.cpp
   aot/StoredProgram.cpp
   exec/Dispatcher.cpp exec/Executable.cpp exec/Matching.cpp exec/Operands.cpp exec/PlanList.cpp
-  exec/SizeBinder.cpp exec/Sizes.cpp exec/Workspaces.cpp
+  exec/SizeBinder.cpp exec/Shapes.cpp exec/Workspaces.cpp
   file/Archive.cpp file/Files.cpp file/PlanChecks.cpp file/PlanFile.cpp)
 target_include_directories(solder_runtime SYSTEM PUBLIC ${SOLDER_DLPACK_INCLUDE_DIR})
 target_link_libraries(solder_runtime PUBLIC solder_device solder_host

@@ -4,8 +4,6 @@
 
 #include "runtime/Device.h"
 
-#include <atomic>
-
 namespace solder::runtime {
 
 /// A tensor that the caller owns, as are its shape and strides.
@@ -18,24 +16,6 @@ struct TensorView {
   const int64_t *strides = nullptr; ///< In elements. Null means dense and row-major.
 };
 using Views = std::span<const TensorView>;
-
-/// Where kernels report an index that is out of range.
-class ErrorFlag : public std::enable_shared_from_this<ErrorFlag> {
-public:
-  explicit ErrorFlag(Device &device) : device(device) {}
-  ErrorFlag(const ErrorFlag &) = delete;
-  ErrorFlag &operator=(const ErrorFlag &) = delete;
-  ~ErrorFlag();
-
-  /// Takes the flag's memory on first use.
-  int32_t *address();
-  /// Throws `Error` if a kernel has raised the flag, and lowers it. Call it after a wait.
-  void check();
-
-private:
-  Device &device;
-  std::atomic<int32_t *> word = nullptr;
-};
 
 /// A caller's source of temporary memory, asked at each run that needs any. The memory must be
 /// aligned to 256 bytes and usable in the stream's order. `free` is called as soon as the run's
@@ -52,8 +32,10 @@ struct RunOptions {
   void *workspace = nullptr;
   size_t workspaceBytes = 0;
   const Allocator *allocator = nullptr;
-  /// Replaces the program's own flag, so that one wait can check the runs of several programs.
-  ErrorFlag *errorFlag = nullptr;
+  /// What `stream` is capturing, from a caller that has just asked.
+  std::optional<Capture> capture;
+  /// The address of an i32 that takes the place of this thread's flag for an index out of range.
+  uint64_t errorFlag = 0;
 };
 
 /// The value of each of the signature's size symbols. Throws unless the inputs' count, dtypes and

@@ -1,7 +1,7 @@
 #include "runtime/Counters.h"
+#include "runtime/Mutex.h"
 
 #include <atomic>
-#include <mutex>
 #include <unordered_map>
 
 namespace solder::runtime {
@@ -10,7 +10,7 @@ namespace {
 Counters totals;
 
 struct Ledger {
-  std::mutex mutex;
+  Mutex mutex;
   std::unordered_map<const void *, size_t> sizes;
 };
 

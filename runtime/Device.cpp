@@ -55,11 +55,11 @@ std::shared_ptr<void> Device::allocateLasting(size_t bytes, bool zeroed) {
   return memory;
 }
 
-void *Device::allocateMapped(size_t bytes) {
+MappedMemory Device::allocateMapped(size_t bytes) {
   void *memory = std::calloc(bytes, 1);
   if (!memory)
     throwOutOfMemory(bytes);
-  return memory;
+  return {memory, reinterpret_cast<uintptr_t>(memory)};
 }
 
 double Device::time(Stream /*stream*/, const std::function<void()> &work) {

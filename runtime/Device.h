@@ -2,6 +2,8 @@
 
 #include "runtime/Plan.h"
 
+#include <chrono>
+#include <climits>
 #include <functional>
 #include <memory>
 
@@ -29,6 +31,23 @@ struct Capture {
   explicit operator bool() const { return graph != nullptr; }
 };
 
+/// A point in a stream's work. It may outlive the stream.
+using Fence = std::shared_ptr<void>;
+
+/// Memory that both the host and kernels reach.
+struct MappedMemory {
+  void *host = nullptr;
+  uint64_t address = 0; ///< For kernels.
+};
+
+/// What the part of a GPU that runs a stream can hold of one kernel.
+struct Capacity {
+  int multiprocessors = INT_MAX;
+  int64_t residentBlocks = INT64_MAX;
+  /// The launch's own cluster size if that fits, else a smaller one to try.
+  int clusterBlocks = INT_MAX;
+};
+
 /// A kernel that is ready to launch. Safe to launch from several threads at once.
 class Kernel {
 public:
@@ -41,6 +60,7 @@ public:
                             std::span<const Region> /*regions*/) const {
     launch(blocks, arguments, nullptr);
   }
+  virtual Capacity capacityIn(Stream /*stream*/) const { return {}; }
 };
 
 /// Code on a device. It outlives its kernels.
@@ -62,6 +82,8 @@ public:
   static Device &preferred();
   /// The names of the devices present: the GPUs, "cpu", "cuda-sim".
   static std::vector<std::string> present();
+  /// The GPU that CUDA's managed memory at this address was allocated for.
+  static Device &holding(const void *managed);
 
   Device(const Device &) = delete;
   Device &operator=(const Device &) = delete;
@@ -73,13 +95,18 @@ public:
   bool isHost() const { return description.kind != Target::Kind::cuda; }
   /// The N of "cuda:N"; 0 for a host device.
   virtual int index() const { return 0; }
+  /// The size of a GPU's memory.
+  virtual size_t memoryBytes() const { return SIZE_MAX; }
 
   virtual std::unique_ptr<LoadedModule> load(const Module &module) = 0;
   /// Turns a module into the form that loads fastest here, for caching: PTX into a cubin.
   virtual void assemble(Module & /*module*/) {}
 
-  /// Memory aligned to 256 bytes, usable in `stream`'s order. Gives null for 0 bytes.
+  /// Memory aligned to 256 bytes, usable in `stream`'s order. Gives null for 0 bytes. Neither this
+  /// nor `free` is for a capturing stream.
   virtual void *allocate(size_t bytes, Stream stream);
+  /// The same, but usable at once in every stream, and allowed during a capture.
+  virtual void *allocateAtOnce(size_t bytes) { return allocate(bytes, nullptr); }
   /// Gives the memory back once `stream`'s earlier work is done. Accepts null.
   virtual void free(void *memory, Stream stream) noexcept;
   /// The copies and the fill are in `stream`'s order. `host` may be reused, or read, on return.
@@ -87,18 +114,28 @@ public:
   virtual void download(void *host, const void *device, size_t bytes, Stream stream);
   virtual void copy(void *to, const void *from, size_t bytes, Stream stream);
   virtual void fill(void *memory, uint8_t byte, size_t bytes, Stream stream);
-  /// Like `allocate`, but usable at once in every stream, and allowed during a capture. Freeing it
-  /// waits for the device, so it needs no stream to be alive.
+  /// Like `allocateAtOnce`, but freed without a stream: its users must have finished by then.
   virtual std::shared_ptr<void> allocateLasting(size_t bytes, bool zeroed);
-  /// Zeroed memory that the host and kernels reach at one address. It is never freed.
-  virtual void *allocateMapped(size_t bytes);
+  /// Zeroed. It is never freed, and the host can read it whatever becomes of the device.
+  virtual MappedMemory allocateMapped(size_t bytes);
 
   /// A stream that doesn't synchronize with the default one.
   virtual Stream createStream() { return nullptr; }
   virtual void destroyStream(Stream /*stream*/) noexcept {}
+  /// Throws for a capturing stream, as `upload` and `download` do, and leaves the capture valid.
   virtual void synchronize(Stream /*stream*/) {}
+  virtual bool isIdle(Stream /*stream*/) { return true; }
+  /// Waits for every stream. A last resort, since CUDA then ends any capture that is under way.
+  virtual void waitForAll() {}
+  virtual void waitForAllUntil(std::chrono::steady_clock::time_point /*deadline*/) noexcept {}
+  /// The end of what a stream that isn't capturing holds now.
+  virtual Fence mark(Stream /*stream*/) { return nullptr; }
+  /// Makes the stream's future work wait for the fence. Only during a capture does the host wait.
+  virtual void await(const Fence & /*fence*/, Stream /*stream*/) {}
   /// Makes `later`'s future work wait for what `earlier` holds now. The host doesn't wait.
   virtual void order(Stream /*earlier*/, Stream /*later*/) {}
+  /// Tells apart the parts of a GPU that streams are confined to. It is 0 for all of the device.
+  virtual uint64_t partitionOf(Stream /*stream*/) { return 0; }
   /// Tells streams apart even where a handle has been reused. Not for a capturing stream.
   virtual uint64_t identify(Stream /*stream*/) { return 0; }
   virtual Capture captureOf(Stream /*stream*/) { return {}; }

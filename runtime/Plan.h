@@ -31,6 +31,9 @@ struct Argument {
 };
 
 struct Launch {
+  /// Parameters may fill 32,764 bytes; before PTX 8.1, 4 KiB.
+  static constexpr size_t kMostArguments = 4095, kMostArgumentsOfOldPtx = 512;
+
   int module = 0;    ///< Index into `Plan::modules`.
   std::string entry; ///< The kernel's name there.
   std::vector<Argument> arguments;
@@ -47,6 +50,8 @@ struct Module {
   enum class Format : uint8_t { ptx, cubin, hostImage };
   Format format = Format::ptx;
   std::string bytes;
+  /// It uses instructions that later GPUs lack, as code for sm_90a does.
+  bool isForOneArchitecture = false;
 };
 
 /// A program compiled for one target and arrangement, and for the sizes that pass its guards. It

@@ -1,5 +1,6 @@
 // Devices by name.
 
+#include "runtime/Mutex.h"
 #include "runtime/cuda/Cuda.h"
 
 #include <solder/error.h>
@@ -7,7 +8,6 @@
 #include <charconv>
 #include <cstdlib>
 #include <map>
-#include <mutex>
 
 namespace solder::runtime {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 /// Devices are never destroyed: the host's static objects may use them while it exits.
 Device &findOrCreate(const std::string &name,
                      const std::function<std::unique_ptr<Device>()> &create) {
-  static auto *mutex = new std::mutex;
+  static auto *mutex = new Mutex;
   static auto *devices = new std::map<std::string, std::unique_ptr<Device>>;
   std::lock_guard lock(*mutex);
   if (auto found = devices->find(name); found != devices->end())
@@ -56,6 +56,10 @@ Device &Device::preferred() {
     return named(name);
   static Device &first = named(present().front());
   return first;
+}
+
+Device &Device::holding(const void *managed) {
+  return named("cuda:" + std::to_string(cuda::indexHolding(managed)));
 }
 
 std::vector<std::string> Device::present() {

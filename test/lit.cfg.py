@@ -17,4 +17,6 @@ config.environment["SOLDER_OPTIONS"] = "verify"
 # Cases that would be long in the expr dialect are written as traces, in sections of their file.
 config.substitutions.append(("%import", "solder dump --stage=expr"))
 config.substitutions.append(("%python", sys.executable))
-config.substitutions.append(("%fuse", "solder-opt --fold-views --cse --form-fusions --cse"))
+config.substitutions.append(
+    ("%fuse", "solder-opt --fold-views --merge-equal-tensors --form-fusions --cse")
+)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs every linter. clang-tidy needs the build that tools/test.sh leaves.
+# Runs every linter. clang-tidy and mypy need the build that tools/test.sh leaves.
 source "$(dirname "$0")/setup.sh"
 
 install_packages lint

@@ -2,25 +2,13 @@
 
 // The private side of the public classes.
 
+#include "compiler/api/StreamState.h"
 #include "compiler/trace/Rules.h"
 #include "runtime/Call.h"
 
 #include <solder/solder.h>
 
 namespace solder::detail {
-
-struct StreamState {
-  StreamState(runtime::Device &device, runtime::Stream handle, bool isOwned)
-      : device(device), handle(handle), isOwned(isOwned),
-        errorFlag(std::make_shared<runtime::ErrorFlag>(device)) {}
-  ~StreamState();
-
-  runtime::Device &device;
-  const runtime::Stream handle;
-  const bool isOwned;
-  /// Shared by all the work in the stream, so that any wait reports a bad index.
-  const std::shared_ptr<runtime::ErrorFlag> errorFlag;
-};
 
 struct SymbolicSize {
   Formula formula;
@@ -52,6 +40,8 @@ struct Access {
   static std::optional<std::vector<int64_t>> list(Axes axes) {
     return axes.isAll ? std::nullopt : std::optional(std::move(axes.list));
   }
+
+  static bool areTemporaries(const Tensors &tensors) { return tensors.areTemporaries; }
 
   static auto &handle(Tensor &tensor) { return tensor.handle; }
   static const auto &handle(const Tensor &tensor) { return tensor.handle; }

@@ -2,6 +2,7 @@
 #include "compiler/trace/Json.h"
 #include "compiler/trace/Names.h"
 #include "runtime/CBoundary.h"
+#include "runtime/IndexErrors.h"
 #include "runtime/PerThread.h"
 
 #include <solder/c_api.h>
@@ -88,7 +89,10 @@ int solder_program_synchronize(SolderProgram *program, void *stream) {
 }
 
 int solder_program_poll(SolderProgram *program) {
-  return statusOf([&] { required(program, "program")->program.poll(); });
+  return statusOf([&] {
+    required(program, "program");
+    runtime::reportIndexErrors();
+  });
 }
 
 const char *solder_program_plan(SolderProgram *program) {

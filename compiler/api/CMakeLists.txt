@@ -1,7 +1,9 @@
 add_library(solder SHARED
-  CApi.cpp Composites.cpp Device.cpp DLPack.cpp Eval.cpp Explain.cpp Function.cpp Graph.cpp Host.cpp
-  Memory.cpp Numbers.cpp Ops.cpp Reads.cpp Record.cpp Settings.cpp Shape.cpp Sharing.cpp Slabs.cpp
-  Specializer.cpp Tensor.cpp Value.cpp)
+  Allocation.cpp Assign.cpp At.cpp CApi.cpp Carried.cpp Claim.cpp Composites.cpp Copy.cpp
+  DeadBuffers.cpp Device.cpp DLPack.cpp
+  Eval.cpp Evaluation.cpp Exit.cpp Explain.cpp Extents.cpp Function.cpp Graph.cpp Handle.cpp Host.cpp Memory.cpp
+  Numbers.cpp Ops.cpp Random.cpp Reads.cpp Record.cpp Settings.cpp Shape.cpp Sharing.cpp Slabs.cpp
+  Specializer.cpp StreamState.cpp Tensor.cpp TraceBuilder.cpp Value.cpp Windows.cpp)
 add_library(Solder::solder ALIAS solder)
 target_include_directories(solder PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)
@@ -14,5 +16,7 @@ set_property(SOURCE Settings.cpp PROPERTY COMPILE_DEFINITIONS SOLDER_VERSION="${
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(solder PRIVATE LINKER:--version-script=${exports} LINKER:--exclude-libs,ALL
                                    LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+# See Exit.cpp.
+target_link_options(solder PRIVATE LINKER:--wrap=__cxa_atexit LINKER:--wrap=atexit)
 set_target_properties(solder PROPERTIES LINK_DEPENDS ${exports} VERSION ${PROJECT_VERSION}
                                         SOVERSION ${PROJECT_VERSION_MAJOR})

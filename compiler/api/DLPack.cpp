@@ -1,4 +1,4 @@
-#include "compiler/api/Value.h"
+#include "compiler/api/Handle.h"
 #include "runtime/CBoundary.h"
 
 namespace solder {
@@ -6,7 +6,11 @@ namespace {
 
 using namespace detail;
 
-Device deviceOf(DLDevice where, const std::optional<Device> &host) {
+Device deviceOf(const DLTensor &tensor, const std::optional<Device> &host) {
+  const DLDevice where = tensor.device;
+  // DLPack gives managed memory the device number 0, wherever it is.
+  if (where.device_type == kDLCUDAManaged && tensor.data)
+    return Access::wrap(runtime::Device::holding(tensor.data));
   if (where.device_type == kDLCUDA || where.device_type == kDLCUDAManaged)
     return "cuda:" + std::to_string(where.device_id);
   if (where.device_type != kDLCPU && where.device_type != kDLCUDAHost)
@@ -40,7 +44,7 @@ Tensor Tensor::from_dlpack(DLManagedTensor *tensor, std::optional<Device> host) 
   const DLTensor &from = tensor->dl_tensor;
   if (from.ndim < 0 || (from.ndim > 0 && !from.shape))
     throw Error("from_dlpack: the tensor has no valid shape");
-  Stored layout = denseLayout(kName, Access::impl(deviceOf(from.device, host)),
+  Stored layout = denseLayout(kName, Access::impl(deviceOf(from, host)),
                               runtime::fromDLPack(from.dtype), std::span(from.shape, from.ndim));
   auto import = std::make_shared<Import>();
   layout.owner = import;
@@ -51,8 +55,18 @@ Tensor Tensor::from_dlpack(DLManagedTensor *tensor, std::optional<Device> host) 
 }
 
 DLManagedTensor *Tensor::to_dlpack() const {
+  if (is_read_only())
+    throw Error("to_dlpack: the tensor is read-only, which a DLManagedTensor cannot say; export a "
+                "copy, or use to_dlpack_for_reading");
+  return to_dlpack_for_reading();
+}
+
+DLManagedTensor *Tensor::to_dlpack_for_reading() const {
   auto exported = std::make_unique<Export>(Export{*storedOf(*this)});
   Stored &stored = exported->stored;
+  stored.enterStream();
+  if (stored.allocation && !stored.isReadOnly)
+    stored.allocation->markWritten();
   exported->managed = {
       .dl_tensor = {stored.data, runtime::toDLPack(*stored.device), stored.rank,
                     runtime::toDLPack(stored.dtype), stored.sizes.data(), stored.strides.data(), 0},

@@ -1,8 +1,9 @@
 #include "compiler/api/Access.h"
+#include "runtime/IndexErrors.h"
+#include "runtime/Mutex.h"
+#include "runtime/PerThread.h"
 
 #include <map>
-#include <mutex>
-#include <thread>
 
 namespace solder {
 namespace {
@@ -12,36 +13,48 @@ using detail::StreamState;
 
 thread_local const StreamScope *innermostScope = nullptr;
 
-/// One state for each handle, so that an error outlives the `Stream` object through which it arose.
+bool isPerThread(runtime::Stream handle) {
+  constexpr uintptr_t kStreamPerThread = 2; // CU_STREAM_PER_THREAD
+  return reinterpret_cast<uintptr_t>(handle) == kStreamPerThread;
+}
+
+/// One state for each borrowed handle, which outlives the `Stream` objects that refer to it.
+class BorrowedStreams {
+public:
+  const Stream &get(runtime::Device &device, runtime::Stream handle) {
+    auto found = streams.find({&device, handle});
+    if (found != streams.end())
+      return found->second;
+    auto state = std::make_shared<StreamState>(device, handle, /*isOwned=*/false);
+    return streams.emplace(std::pair(&device, handle), Access::wrap(std::move(state)))
+        .first->second;
+  }
+
+private:
+  std::map<std::pair<runtime::Device *, runtime::Stream>, Stream> streams;
+};
+
 const Stream &borrowedStream(runtime::Device &device, runtime::Stream handle) {
-  struct Table {
-    std::mutex mutex;
-    std::map<std::tuple<runtime::Device *, runtime::Stream, std::thread::id>, Stream> streams;
-  };
-  static auto *table = new Table;
+  if (isPerThread(handle))
+    return runtime::perThread<BorrowedStreams>().get(device, handle);
   thread_local const Stream *last = nullptr;
   if (last && &Access::state(*last).device == &device && Access::state(*last).handle == handle)
     return *last;
 
-  std::lock_guard lock(table->mutex);
-  constexpr uintptr_t kStreamPerThread = 2; // CU_STREAM_PER_THREAD
-  bool isPerThread = reinterpret_cast<uintptr_t>(handle) == kStreamPerThread;
-  std::tuple key(&device, handle, isPerThread ? std::this_thread::get_id() : std::thread::id());
-  auto found = table->streams.find(key);
-  if (found == table->streams.end()) {
-    auto state = std::make_shared<StreamState>(device, handle, /*isOwned=*/false);
-    found = table->streams.emplace(key, Access::wrap(std::move(state))).first;
-  }
-  last = &found->second;
+  static auto *mutex = new runtime::Mutex;
+  static auto *shared = new BorrowedStreams;
+  std::lock_guard lock(*mutex);
+  last = &shared->get(device, handle);
   return *last;
 }
 
-} // namespace
-
-detail::StreamState::~StreamState() {
-  if (isOwned)
-    device.destroyStream(handle);
+/// `cudaStreamPerThread` is the calling thread's, whichever thread borrowed it.
+const Stream &inThisThread(const Stream &stream) {
+  StreamState &state = Access::state(stream);
+  return isPerThread(state.handle) ? borrowedStream(state.device, state.handle) : stream;
 }
+
+} // namespace
 
 const StreamScope *detail::currentScope(const runtime::Device &device) {
   const StreamScope *scope = innermostScope;
@@ -68,7 +81,12 @@ bool Device::is_host() const { return impl->isHost(); }
 
 Stream Stream::create(Device device) {
   runtime::Device &impl = Access::impl(device);
-  return Stream(std::make_shared<StreamState>(impl, impl.createStream(), /*isOwned=*/true));
+  auto state = std::make_shared<StreamState>(impl, impl.createStream(), /*isOwned=*/true);
+  // Memory that was used in the stream holds the state too, until it sees that the stream has
+  // ended.
+  return Stream({state.get(), [state](StreamState *) mutable {
+                   std::exchange(state, nullptr)->isClosed = true;
+                 }});
 }
 
 Stream Stream::borrow(void *handle, Device device) {
@@ -80,8 +98,9 @@ Device Stream::device() const { return Access::wrap(state->device); }
 void *Stream::handle() const { return state->handle; }
 
 void Stream::synchronize() const {
+  Access::state(inThisThread(*this)).enter();
   state->device.synchronize(state->handle);
-  state->errorFlag->check();
+  runtime::reportIndexErrors(state->device, state->handle);
 }
 
 void Stream::wait_for(const Stream &other) const {
@@ -93,7 +112,7 @@ void Stream::wait_for(const Stream &other) const {
 }
 
 StreamScope::StreamScope(const Stream &stream, void *workspace, size_t workspace_bytes)
-    : stream(stream), workspace(workspace), workspaceBytes(workspace_bytes),
+    : stream(inThisThread(stream)), workspace(workspace), workspaceBytes(workspace_bytes),
       outer(std::exchange(innermostScope, this)) {}
 
 StreamScope::~StreamScope() {

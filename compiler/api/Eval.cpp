@@ -1,12 +1,11 @@
 // Computing pending tensors.
 
+#include "compiler/api/Claim.h"
+#include "compiler/api/Evaluation.h"
 #include "compiler/api/Explain.h"
-#include "compiler/api/Graph.h"
-#include "compiler/api/Specializer.h"
 #include "compiler/trace/Json.h"
 
 #include <algorithm>
-#include <list>
 #include <map>
 #include <unordered_set>
 
@@ -15,117 +14,10 @@ namespace {
 
 using namespace detail;
 
-/// The traces of the graphs that were evaluated most recently.
-class LazyCache {
-public:
-  static LazyCache &instance() {
-    static auto *cache = new LazyCache;
-    return *cache;
-  }
-
-  std::shared_ptr<Specializer> get(std::string key) {
-    List evicted;
-    std::lock_guard lock(mutex);
-    if (auto found = index.find(key); found != index.end()) {
-      recent.splice(recent.begin(), recent, found->second);
-    } else {
-      recent.emplace_front(std::move(key), std::make_shared<Specializer>(options));
-      index.emplace(recent.front().first, recent.begin());
-    }
-    if (recent.size() > kMostGraphs) {
-      index.erase(recent.back().first);
-      evicted.splice(evicted.end(), recent, std::prev(recent.end()));
-    }
-    return recent.front().second;
-  }
-
-  void reset(const Options &newOptions) {
-    List evicted;
-    std::lock_guard lock(mutex);
-    options = newOptions;
-    index.clear();
-    evicted.swap(recent);
-  }
-
-private:
-  static constexpr size_t kMostGraphs = 512;
-  using List = std::list<std::pair<std::string, std::shared_ptr<Specializer>>>;
-
-  std::mutex mutex;
-  Options options;
-  List recent;
-  std::unordered_map<std::string_view, List::iterator> index;
-};
-
-/// The program and the inputs that compute some values.
-struct Evaluation {
-  Evaluation(std::span<const ValueRef> roots, runtime::Device *outputDevice = nullptr)
-      : graph(roots, Graph::Numbers::inputs), call(graph.inputs().size(), roots.size()) {
-    if (std::ranges::any_of(roots, [](const ValueRef &root) { return root->tracing != 0; }))
-      throw Error("a tensor has no elements while its function is being traced; "
-                  "use `where` in place of a branch, and return what you want to read");
-    for (runtime::Device *device : {graph.device(), outputDevice})
-      if (device)
-        call.useDevice(*device);
-    if (!call.device)
-      call.useDevice(runtime::Device::preferred());
-    for (const Graph::Input &input : graph.inputs()) {
-      if (input.stored)
-        call.addInput(*input.stored);
-      else
-        call.addScalar({const_cast<uint64_t *>(&input.bits), input.dtype});
-    }
-    std::shared_ptr<Specializer> traces = LazyCache::instance().get(graph.key());
-    variant = traces->find(call);
-    if (!variant)
-      variant = traces->add(
-          call, [&](Tracing &tracing) { graph.replay(tracing.builder, tracing.parameters); });
-    program = &variant->complete(call);
-  }
-
-  /// The user has no hold on a snapshot, so its own stream is ordered with this one here.
-  void run(const std::function<void()> &onceLaunched) {
-    runtime::Stream stream = currentStream(*call.device).handle();
-    for (const Graph::Input &input : graph.inputs())
-      if (input.stored && input.stored->savedIn)
-        call.device->order(input.stored->savedIn->handle, stream);
-    variant->run(call, onceLaunched);
-    for (const Graph::Input &input : graph.inputs())
-      if (input.stored && input.stored->savedIn)
-        call.device->order(stream, input.stored->savedIn->handle);
-  }
-
-  Graph graph;
-  Call call;
-  std::shared_ptr<Variant> variant;
-  jit::Program *program;
-};
-
 std::vector<ValueRef> valuesOf(Tensors tensors) {
   std::vector<ValueRef> values(tensors.size());
   std::transform(tensors.begin(), tensors.end(), values.begin(), valueOf);
   return values;
-}
-
-/// The value that an assignment stores, with its target's dtype and shape.
-ValueRef assignedValue(const Assignment &assignment) {
-  const Tensor &target = assignment.target;
-  ValueRef value = valueOf(assignment.value);
-  if (value->isWeak)
-    value = valueOf(astype(assignment.value, target.dtype()));
-  if (value->dtype != target.dtype())
-    throw Error("assign: the target is " + std::string(nameOf(target.dtype())) + " and the value " +
-                std::string(nameOf(value->dtype)) + "; convert it with astype");
-  if (assignment.value.shape() == target.shape())
-    return value;
-  try {
-    std::array operands = {tensorOf(std::move(value)), target};
-    std::span<const int64_t> shape = handleOf(target).stored->shape();
-    return valueOf(record(trace::Op::broadcast_to, operands,
-                          share(trace::Attributes{.shape = {shape.begin(), shape.end()}})));
-  } catch (const Error &error) {
-    throw Error(std::string("assign: ") + error.what());
-  }
 }
 
 /// The device of the first tensor that has one, or null.
@@ -137,24 +29,65 @@ runtime::Device *firstDevice(Tensors tensors) {
   return nullptr;
 }
 
-void evalTogether(runtime::Device *device, std::span<Handle *const> handles) {
+/// The handle of a tensor that is yet to be stored, or null. A weak value stays pending, since
+/// stored it would promote otherwise.
+Handle *handleToStore(const Tensor &tensor) {
+  if (Access::scalar(tensor))
+    return nullptr;
+  Handle &handle = handleOf(tensor);
+  const ValueRef value = handle.pendingValue();
+  return value && !value->isWeak ? &handle : nullptr;
+}
+
+/// False, with nothing run, if another thread changed the graph meanwhile.
+bool tryToEvaluate(runtime::Device *device, std::span<Handle *const> all) {
+  std::vector<Handle *> handles;
   std::vector<ValueRef> roots;
-  for (const Handle *handle : handles)
-    roots.push_back(handle->pending);
-  Evaluation evaluation(roots, device);
-  std::vector<Tensor> results;
-  if (StoredRef dead = evaluation.graph.deadBuffer()) {
-    evaluation.call.addOutput(*dead);
-    results.push_back(tensorOf(std::move(dead)));
+  for (Handle *handle : all) {
+    if (ValueRef value = handle->pendingValue()) {
+      handles.push_back(handle);
+      roots.push_back(std::move(value));
+    }
+  }
+  if (roots.empty())
+    return true;
+
+  Evaluation evaluation(roots, device, /*runs=*/true);
+  std::vector<StoredRef> dead = evaluation.graph.deadBuffers();
+  std::vector<ValueRef> overwritten;
+  for (StoredRef &buffer : dead) {
+    if (buffer && buffer->device == evaluation.call.device)
+      std::ranges::move(evaluation.graph.readsOf(buffer), std::back_inserter(overwritten));
+    else
+      buffer = nullptr;
+  }
+  const std::vector<Tensor> results = evaluation.allocateOutputs(dead);
+  evaluation.variant->compileFirstPlan(evaluation.call);
+  const Claim claim(&evaluation.graph, std::move(overwritten));
+  if (!claim.isHeld())
+    return false;
+  auto settle = [&] {
+    evaluation.settleCarried();
+    for (size_t i = 0; i < handles.size(); ++i) {
+      const StoredRef &result = handleOf(results[i]).stored();
+      // Other pending tensors may have been recorded from it.
+      if (handles[i]->settle(result))
+        Value::makeRead(roots[i], result);
+    }
+  };
+  // After a bad index the tensors stay pending, unless what they were computed from is gone.
+  if (claim.overwritten().empty()) {
+    evaluation.variant->run(evaluation.call);
+    settle();
   } else {
-    results = evaluation.variant->allocateOutputs(evaluation.call);
+    evaluation.variant->run(evaluation.call, std::cref(settle));
   }
-  evaluation.run({});
-  for (size_t i = 0; i < handles.size(); ++i) {
-    // Other pending tensors may have been recorded from it.
-    Value::makeRead(roots[i], handleOf(results[i]).stored);
-    *handles[i] = std::move(handleOf(results[i]));
-  }
+  return true;
+}
+
+void evalTogether(runtime::Device *device, std::span<Handle *const> handles) {
+  while (!tryToEvaluate(device, handles))
+    continue;
 }
 
 } // namespace
@@ -162,68 +95,27 @@ void evalTogether(runtime::Device *device, std::span<Handle *const> handles) {
 void eval(Tensors tensors) {
   std::map<runtime::Device *, std::vector<Handle *>> pending;
   std::unordered_set<Handle *> seen;
-  for (const Tensor &tensor : tensors) {
-    if (Access::scalar(tensor))
-      continue;
-    // A weak value stays pending, since stored it would promote otherwise.
-    Handle &handle = handleOf(tensor);
-    if (handle.pending && !handle.pending->isWeak && seen.insert(&handle).second)
-      pending[handle.device() ? handle.device() : firstDevice(tensors)].push_back(&handle);
-  }
+  for (const Tensor &tensor : tensors)
+    if (Handle *handle = handleToStore(tensor); handle && seen.insert(handle).second)
+      pending[handle->device() ? handle->device() : firstDevice(tensors)].push_back(handle);
   for (const auto &[device, handles] : pending)
     evalTogether(device, handles);
 }
 
 void detail::evalOn(const Tensor &tensor, runtime::Device *fallback) {
-  Handle *handle = Access::scalar(tensor) ? nullptr : &handleOf(tensor);
-  if (handle && handle->pending && !handle->pending->isWeak)
+  if (Handle *handle = handleToStore(tensor))
     evalTogether(handle->device() ? handle->device() : fallback, {&handle, 1});
 }
 
 StoredRef detail::storedOf(const Tensor &tensor, runtime::Device *fallback) {
   evalOn(tensor, fallback);
-  return tensor.is_stored() ? handleOf(tensor).stored
+  return tensor.is_stored() ? handleOf(tensor).stored()
                             : storedOf(astype(tensor, tensor.dtype()), fallback);
-}
-
-void assign(const std::vector<Assignment> &assignments) {
-  if (Tracing::current())
-    throw Error("assign: a compiled function cannot write to memory; return the value, and give "
-                "its target to Function::run as an output");
-  if (assignments.empty())
-    return;
-  std::vector<Tensor> targets;
-  for (const Assignment &assignment : assignments) {
-    eval(assignment.target);
-    if (!assignment.target.is_stored())
-      throw Error("assign: the target is a scalar, which has no memory");
-    targets.push_back(assignment.target);
-  }
-  std::vector<ValueRef> roots(assignments.size());
-  std::ranges::transform(assignments, roots.begin(), assignedValue);
-
-  Evaluation evaluation(roots, handleOf(targets[0]).device());
-  for (const Tensor &target : targets)
-    evaluation.call.addOutput(*handleOf(target).stored);
-  Value::preserveReads(targets,
-                       [&](const Value &read) { return evaluation.graph.isNeededLater(read); });
-  // Each value then lies in its target. Other code may reuse a borrowed one, so that stands in only
-  // for a value whose inputs are gone.
-  evaluation.run([&] {
-    auto isBorrowed = [](const Tensor &target) { return handleOf(target).stored->isBorrowed; };
-    std::vector<bool> isLost;
-    if (std::ranges::any_of(targets, isBorrowed))
-      isLost = evaluation.graph.rootsReading(targets);
-    for (bool borrowed : {true, false}) // A value with targets of both kinds ends at Solder's own.
-      for (size_t i = 0; i < roots.size(); ++i)
-        if (isBorrowed(targets[i]) == borrowed && (!borrowed || isLost[i]))
-          Value::makeRead(roots[i], handleOf(targets[i]).stored);
-  });
 }
 
 std::string explain(Tensors tensors) {
   std::vector<ValueRef> roots = valuesOf(tensors);
-  Evaluation evaluation(roots);
+  Evaluation evaluation(roots, nullptr, /*runs=*/false);
   return detail::explain(*evaluation.program, evaluation.call.inputs, {});
 }
 
@@ -238,14 +130,6 @@ std::string save_trace(Tensors tensors) {
     inputs.push_back(addInput(builder, *input.stored));
   graph.replay(builder, inputs);
   return trace::save(builder.finish());
-}
-
-void set_lazy_options(const Options &options) {
-  if (!options.varying.empty())
-    throw Error(
-        "set_lazy_options: `varying` names a function's arguments, and lazy tensors have none");
-  programOptionsOf(options); // Refuses bad settings now, not at each later use.
-  LazyCache::instance().reset(options);
 }
 
 } // namespace solder

@@ -37,6 +37,7 @@ std::string explain(jit::Program &program, runtime::Views inputs, runtime::Views
     line("schedule", kernel.schedule);
     line("bytes", std::to_string(kernel.bytesRead) + " read, " +
                       std::to_string(kernel.bytesWritten) + " written");
+    line("estimate", std::to_string((kernel.nanoseconds + 500) / 1000) + " us");
     for (const std::string &mechanism : kernel.mechanisms)
       line("uses", mechanism);
     for (const std::string &ending : kernel.endings)

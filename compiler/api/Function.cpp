@@ -1,5 +1,5 @@
+#include "compiler/api/Claim.h"
 #include "compiler/api/Explain.h"
-#include "compiler/api/Graph.h"
 #include "compiler/api/Numbers.h"
 #include "compiler/api/Specializer.h"
 #include "compiler/trace/Json.h"
@@ -16,25 +16,57 @@ public:
   /// A call, and the program that serves it.
   struct Bound {
     Bound(Impl &function, Tensors inputs, Tensors outputs) : call(inputs.size(), outputs.size()) {
-      if (!std::all_of(inputs.begin(), inputs.end(), isReady))
+      std::vector<bool> isTemporary;
+      if (!std::all_of(inputs.begin(), inputs.end(), isReady)) {
+        for (const Tensor &input : inputs)
+          isTemporary.push_back(!isReady(input) && Access::handle(input).use_count() == 1 &&
+                                Access::areTemporaries(inputs));
         eval(inputs);
+      }
       for (const Tensor &input : inputs) {
         if (const auto &scalar = Access::scalar(input))
           call.addScalar(Access::view(*scalar));
         else if (input.is_stored())
-          call.addInput(*Access::handle(input)->stored);
+          call.addInput(*Access::handle(input)->stored());
         else // Arithmetic on numbers, which must stay weak.
           call.addScalar(call.keep(storedOf(input, &runtime::Device::named("cpu"))).view());
       }
       for (const Tensor &output : outputs) {
         if (!output.is_stored())
           output.data();
-        call.addOutput(*Access::handle(output)->stored);
+        call.addOutput(*Access::handle(output)->stored());
       }
       variant = function.loaded ? function.loaded : function.variantFor(call);
       program = &variant->complete(call);
       if (function.loaded)
         convertScalars();
+      if (!variant->targets.empty())
+        addTargets(inputs, isTemporary);
+    }
+
+    /// What the body assigns to follows the outputs, so those are allocated now if none were given.
+    void addTargets(Tensors inputs, const std::vector<bool> &isTemporary) {
+      const size_t own = program->signature().outputs.size() - variant->targets.size();
+      if (!call.outputs.empty() && call.outputs.size() != own)
+        throw Error("the compiled function has " + std::to_string(own) + " outputs, not " +
+                    std::to_string(call.outputs.size()));
+      std::vector<StoredRef> given(own);
+      for (const auto &[captured, parameter] : variant->targets) {
+        if (!captured && !isTemporary.empty() && isTemporary[parameter])
+          throw Error("the compiled function assigns to input " + std::to_string(parameter) +
+                      ", which is a temporary value, so nothing would see the write");
+        given.push_back(captured ? captured : handleOf(inputs.begin()[parameter]).stored());
+      }
+      results = variant->allocateOutputs(call, given);
+      written.assign(results.end() - std::ssize(variant->targets), results.end());
+      results.resize(results.size() - written.size());
+    }
+
+    /// Runs, once the pending values that read `overwritten` have their own copies.
+    void run(Tensors overwritten) {
+      Value::preserveReads(Claim(nullptr, Read::of(overwritten)).overwritten(),
+                           [](const Value &) { return true; });
+      variant->run(call);
     }
 
     static bool isReady(const Tensor &tensor) {
@@ -67,6 +99,8 @@ public:
     Call call;
     std::shared_ptr<Variant> variant;
     jit::Program *program;
+    /// Only for a function that assigns: its new outputs, and what it assigns to.
+    std::vector<Tensor> results, written;
   };
 
   Impl(Body body, const Options &options) : body(std::move(body)), traces(options) {}
@@ -92,6 +126,8 @@ private:
     std::vector<ValueRef> roots;
     for (const Tensor &result : body(parameters))
       roots.push_back(valueOf(result));
+    for (const Tensor &value : std::exchange(tracing.assigned, {}))
+      roots.push_back(handleOf(value).pendingValue());
 
     Graph graph(roots, Graph::Numbers::constants);
     std::vector<trace::NodeId> captures;
@@ -101,6 +137,9 @@ private:
     }
     graph.replay(tracing.builder, captures, tracing.parameters);
     tracing.device = graph.device() ? graph.device() : tracing.device;
+    for (const WriteTarget &target : tracing.targets)
+      tracing.device =
+          tracing.device || !target.captured ? tracing.device : target.captured->device;
   }
 
   Specializer traces;
@@ -124,6 +163,10 @@ std::vector<Tensor> Function::run(Tensors inputs) const {
   if (Tracing::current() && impl->body)
     return impl->body({inputs.begin(), inputs.end()});
   Impl::Bound bound(*impl, inputs, {});
+  if (!bound.written.empty()) {
+    bound.run(bound.written);
+    return std::move(bound.results);
+  }
   std::vector<Tensor> outputs = bound.variant->allocateOutputs(bound.call);
   bound.variant->run(bound.call);
   return outputs;
@@ -131,22 +174,27 @@ std::vector<Tensor> Function::run(Tensors inputs) const {
 
 void Function::run(Tensors inputs, Tensors outputs) const {
   if (Tracing::current())
-    throw Error("a compiled function cannot write to memory; return the value instead");
+    throw Error("inside a compiled function, take another one's results and `assign` them");
+  if (Access::areTemporaries(outputs))
+    for (const Tensor &output : outputs)
+      checkWriteIsSeen("run", output);
   Impl::Bound bound(*impl, inputs, outputs);
-  Value::preserveReads(outputs, [](const Value &) { return true; });
-  bound.variant->run(bound.call);
+  if (bound.written.empty())
+    return bound.run(outputs);
+  bound.written.insert(bound.written.end(), outputs.begin(), outputs.end());
+  bound.run(bound.written);
 }
 
 void Function::warm_up(Tensors inputs, Tensors outputs) const {
   Impl::Bound bound(*impl, inputs, outputs);
-  const StreamState &stream = Access::state(currentStream(*bound.call.device));
-  bound.program->warmUp(bound.call.inputs, bound.call.outputs, stream.handle);
-  stream.errorFlag->address();
+  bound.program->warmUp(bound.call.inputs, bound.call.outputs,
+                        currentStream(*bound.call.device).handle());
 }
 
 size_t Function::workspace_bytes(Tensors inputs, Tensors outputs) const {
   Impl::Bound bound(*impl, inputs, outputs);
-  return bound.program->workspaceBytes(bound.call.inputs, bound.call.outputs);
+  return bound.program->workspaceBytes(bound.call.inputs, bound.call.outputs,
+                                       currentStream(*bound.call.device).handle());
 }
 
 std::string Function::explain(Tensors inputs, Tensors outputs) const {

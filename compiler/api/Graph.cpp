@@ -1,5 +1,6 @@
 #include "compiler/api/Graph.h"
 
+#include "compiler/api/Extents.h"
 #include "compiler/api/Numbers.h"
 #include "compiler/trace/Promotion.h"
 
@@ -25,9 +26,15 @@ std::optional<DType> scalarTypeFor(const Value &user, size_t position) {
       return arg->dtype == dtype && arg->isWeak == isWeak;
     });
   };
+  if (user.op == Op::random_bits)
+    return number.dtype;
   if (user.op == Op::astype || user.isWeak)
     return has(DType::u64, /*isWeak=*/true) ? std::nullopt : std::optional(number.dtype);
-  if (!trace::isElementwise(user.op) || user.operandType == DType::boolean)
+  const bool isScatter = trace::isUpdate(user.op);
+  if (isScatter && position + 1 < user.args().size())
+    return number.dtype;
+  if (!(trace::isElementwise(user.op) || isScatter || user.op == Op::searchsorted) ||
+      user.operandType == DType::boolean)
     return std::nullopt;
   // Integers that are compared in f64 for the sake of a huge number need to see that number.
   if (user.operandType == DType::f64)
@@ -38,11 +45,6 @@ std::optional<DType> scalarTypeFor(const Value &user, size_t position) {
   return isWidened || !trace::holds(user.operandType, number.number())
              ? std::nullopt
              : std::optional(user.operandType);
-}
-
-/// A broadcast to the shape of its second argument, whatever its sizes are in later evaluations.
-bool followsShape(const Value &value) {
-  return value.op == Op::broadcast_to && value.args().size() == 2;
 }
 
 class KeyWriter {
@@ -57,8 +59,11 @@ private:
   void put(T value) {
     text.append(reinterpret_cast<const char *>(&value), sizeof value);
   }
-  /// Only a traced function has symbolic sizes, and it needs no key.
-  void put(const Formula &size) { put(size.constantTerm()); }
+  /// A size is fixed, or extents that are added up or negated.
+  void put(const Formula &size) {
+    put(size.constantTerm());
+    put(int8_t(size.isConstant() ? 0 : size.terms().front().coefficient));
+  }
   void put(const trace::Scalar &value) {
     std::visit([&](auto number) { (*this)(uint8_t(value.index()), number); }, value);
   }
@@ -85,11 +90,13 @@ Graph::Graph(std::span<const ValueRef> roots, Numbers numbers) {
   constexpr size_t kTypicalValues = 32;
   entries.reserve(kTypicalValues);
   positions.reserve(kTypicalValues);
+  std::lock_guard lock(Value::mutex());
   for (const ValueRef &root : roots) {
-    if (commonDevice && root->device && root->device != commonDevice)
-      throw Error("cannot compute tensors on " + commonDevice->name() + " and " +
-                  root->device->name() + " together");
-    commonDevice = commonDevice ? commonDevice : root->device;
+    runtime::Device *device = root->device;
+    if (commonDevice && device && device != commonDevice)
+      throw Error("cannot compute tensors on " + commonDevice->name() + " and " + device->name() +
+                  " together");
+    commonDevice = commonDevice ? commonDevice : device;
     rootPositions.push_back(visit(root));
     entries[rootPositions.back()].isRoot = true;
   }
@@ -115,19 +122,30 @@ int Graph::visit(const ValueRef &root) {
     }
     size_t count = value->args().size();
     int *args = std::pmr::polymorphic_allocator<int>(&memory).allocate(count);
-    Entry entry{value.get(), value.use_count(), {args, count}};
+    const long holders = value.use_count();
+    Entry entry{.value = value,
+                .op = value->isRead() ? Op::input : value->op,
+                .version = value->version,
+                .attributes = value->attributes,
+                .otherHolders = holders,
+                .args = {args, count}};
     for (const ValueRef &arg : value->args())
       --entries[*args++ = positions[arg.get()]].otherHolders;
+    entry.isInCombiner =
+        entry.op == Op::scan_argument ||
+        (entry.op != Op::associative_scan &&
+         std::ranges::any_of(entry.args, [&](int arg) { return entries[arg].isInCombiner; }));
     if (value->isRead())
       addRead(entry);
     positions[value.get()] = int(entries.size());
-    entries.push_back(entry);
+    entries.push_back(std::move(entry));
     path.pop_back();
   }
   return positions[root.get()];
 }
 
 void Graph::addRead(Entry &entry) {
+  readList.push_back(entry.value.get());
   StoredRef stored = entry.value->source();
   for (auto [same, end] = inputsByAddress.equal_range(stored->data); same != end; ++same)
     if (inputList[same->second].stored->isSameAs(*stored))
@@ -137,13 +155,14 @@ void Graph::addRead(Entry &entry) {
     return;
   entry.input = int(inputList.size());
   inputsByAddress.emplace(stored->data, entry.input);
-  inputList.push_back({std::move(stored)});
+  inputList.push_back({.stored = std::move(stored), .isMovable = !entry.value->device.load()});
 }
 
 void Graph::liftNumbers() {
   int lifted = 0;
   for (const Entry &user : entries) {
-    for (size_t i = 0; i < user.args.size() && lifted < kMostScalarInputs; ++i) {
+    for (size_t i = 0; i < user.args.size() && lifted < kMostScalarInputs && !user.isInCombiner;
+         ++i) {
       if (std::optional<DType> dtype = scalarTypeFor(*user.value, i)) {
         Entry &number = entries[user.args[i]];
         number.input = int(inputList.size());
@@ -156,11 +175,26 @@ void Graph::liftNumbers() {
 }
 
 void Graph::markNeededLater() {
+  for (Entry &entry : entries)
+    entry.isNeededLater = false;
   for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
     entry->isNeededLater = !entry->isRoot && (entry->isNeededLater || entry->otherHolders > 0);
     for (int arg : entry->args)
       entries[arg].isNeededLater |= entry->isNeededLater;
   }
+}
+
+std::vector<ValueRef> Graph::readsOf(const StoredRef &input) const {
+  std::vector<ValueRef> values;
+  for (const Entry &entry : entries)
+    if (entry.input >= 0 && inputList[entry.input].stored == input)
+      values.push_back(entry.value);
+  return values;
+}
+
+bool Graph::isOutdated() const {
+  return std::ranges::any_of(
+      entries, [](const Entry &entry) { return entry.value->version != entry.version; });
 }
 
 std::vector<bool> Graph::rootsReading(Tensors tensors) const {
@@ -170,7 +204,7 @@ std::vector<bool> Graph::rootsReading(Tensors tensors) const {
     reads.push_back(
         source ? std::ranges::any_of(tensors,
                                      [&](const Tensor &tensor) {
-                                       return handleOf(tensor).stored->extent().meets(
+                                       return handleOf(tensor).stored()->extent().meets(
                                            source->extent());
                                      })
                : std::ranges::any_of(entry.args, [&](int arg) { return bool(reads[arg]); }));
@@ -186,67 +220,71 @@ bool Graph::isNeededLater(const Value &read) const {
   return found == positions.end() || entries[found->second].isNeededLater;
 }
 
-StoredRef Graph::deadBuffer() const {
-  if (rootPositions.size() != 1)
-    return nullptr;
-  // The references to each input that will go with the graph: its own, and those of dying reads.
-  std::vector<long> dying(inputList.size(), 1);
-  for (const Entry &entry : entries) {
-    if (entry.value->op > Op::arange)
-      return nullptr;
-    if (entry.holdsInput && !entry.isNeededLater)
-      ++dying[entry.input];
-  }
-  const Value &result = *entries[rootPositions[0]].value;
-  for (size_t i = 0; i < inputList.size(); ++i) {
-    const StoredRef &stored = inputList[i].stored;
-    if (stored && stored.use_count() == dying[i] && stored->owner.use_count() == 1 &&
-        stored->home == &Access::state(currentStream(*stored->device)) &&
-        stored->dtype == result.dtype && hasSizes(result.shape(), stored->shape()))
-      return stored;
-  }
-  return nullptr;
-}
-
-std::string Graph::key() const {
+std::string Graph::key(std::vector<int64_t> &extents) const {
+  static const auto *placeholder = new Formula(Formula::symbol(0));
   KeyWriter write;
   write.text.reserve(32 * entries.size());
-  write(rootPositions);
+  write(rootPositions, carriedCount);
   for (const Entry &entry : entries) {
     const Value &value = *entry.value;
-    write(value.op, entry.input, entry.args);
-    if (value.op == Op::constant && entry.input < 0)
+    write(entry.op, entry.input, entry.args);
+    if (entry.op == Op::constant && entry.input < 0)
       write(value.number());
-    if (const trace::Attributes *a = followsShape(value) ? nullptr : value.attributes.get())
-      write(a->axes, a->keepdims, a->shape, a->start, a->stop, a->step, a->before, a->after,
-            a->value, a->dtype);
+    if (entry.input >= 0)
+      write(value.dtype);
+    const trace::Attributes *a = entry.followsShape() ? nullptr : entry.attributes.get();
+    std::optional<trace::Attributes> general;
+    if (a && hasExtents(entry.op)) {
+      replaceExtents(entry.op, general.emplace(*a), [&](int64_t number) {
+        extents.push_back(number);
+        return *placeholder;
+      });
+      a = &*general;
+    }
+    if (a)
+      write(a->axes, a->keepdims, a->shape, a->start, a->stop, a->step, a->dilation, a->before,
+            a->after, a->value, a->dtype, a->reverse, a->includeInitial, a->anyOrder, a->choice,
+            a->result);
   }
   return std::move(write.text);
 }
 
 void Graph::replay(trace::Builder &builder, std::span<const trace::NodeId> inputs,
-                   std::span<const trace::NodeId> parameters) const {
-  const trace::Attributes none;
+                   std::span<const trace::NodeId> parameters,
+                   std::span<const Formula> extents) const {
+  auto attributesOf = [&, next = extents.begin()](const Entry &entry) mutable {
+    trace::Attributes attributes = entry.attributes ? *entry.attributes : trace::Attributes();
+    if (!extents.empty() && hasExtents(entry.op))
+      replaceExtents(entry.op, attributes, [&](int64_t) { return *next++; });
+    return attributes;
+  };
   std::vector<trace::NodeId> ids;
   ids.reserve(entries.size());
   for (const Entry &entry : entries) {
     const Value &value = *entry.value;
     std::vector<trace::NodeId> args(entry.args.size());
     std::ranges::transform(entry.args, args.begin(), [&](int arg) { return ids[arg]; });
-    if (entry.input >= 0)
+    if (entry.input >= 0 && entry.op == Op::input &&
+        builder.node(inputs[entry.input]).dtype != value.dtype)
+      ids.push_back(builder.add(Op::relabel, {inputs[entry.input]}, {.dtype = value.dtype}));
+    else if (entry.input >= 0)
       ids.push_back(inputs[entry.input]);
-    else if (value.op == Op::input)
+    else if (entry.op == Op::input)
       ids.push_back(parameters[std::get<int64_t>(value.number())]);
-    else if (value.op == Op::constant)
+    else if (entry.op == Op::constant)
       ids.push_back(builder.constant(value.number()));
-    else if (followsShape(value))
-      ids.push_back(builder.add(value.op, {args[0]}, {.shape = builder.node(args[1]).shape}));
+    else if (entry.followsShape())
+      ids.push_back(builder.add(entry.op, {args[0]}, {.shape = builder.node(args[1]).shape}));
     else
-      ids.push_back(
-          builder.add(value.op, std::move(args), value.attributes ? *value.attributes : none));
+      ids.push_back(builder.add(entry.op, std::move(args), attributesOf(entry)));
   }
-  for (size_t i = 0; i < rootPositions.size(); ++i)
-    builder.output(ids[rootPositions[i]], "y" + std::to_string(i));
+  for (size_t i = 0; i < rootPositions.size(); ++i) {
+    trace::NodeId id = ids[rootPositions[i]];
+    if (i + carriedCount >= rootPositions.size() && isNarrowFloat(builder.node(id).dtype) &&
+        inputUpdatedBy(rootPositions[i]) < 0)
+      id = builder.add(Op::astype, {id}, {.dtype = DType::f32});
+    builder.output(id, "y" + std::to_string(i));
+  }
 }
 
 } // namespace solder::detail

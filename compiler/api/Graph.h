@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/api/Value.h"
+#include "compiler/api/Handle.h"
 #include "compiler/trace/Builder.h"
 
 #include <memory_resource>
@@ -8,7 +8,8 @@
 
 namespace solder::detail {
 
-/// The values behind some roots, each after its arguments. The roots must outlive it.
+/// The values behind some roots, each after its arguments. It stays as it was built, even if
+/// another thread evaluates some of them.
 class Graph {
 public:
   /// Memory that the graph reads, or a host scalar.
@@ -16,6 +17,8 @@ public:
     StoredRef stored;
     DType dtype = DType::f32;
     uint64_t bits = 0;
+    /// It is the state of a loop that has no device of its own.
+    bool isMovable = false;
   };
   /// Whether numbers become inputs, so that other values need no other kernel.
   enum class Numbers : uint8_t { constants, inputs };
@@ -24,48 +27,73 @@ public:
 
   /// Reads of the same elements share one.
   std::span<const Input> inputs() const { return inputList; }
+  std::span<Value *const> reads() const { return readList; }
+  std::vector<ValueRef> readsOf(const StoredRef &input) const;
+  /// Whether a value has been given a new source since. Needs `Value::mutex`.
+  bool isOutdated() const;
   /// Null if no value has one.
   runtime::Device *device() const { return commonDevice; }
-  /// Equal for graphs that differ at most in their inputs.
-  std::string key() const;
-  /// Adds the ops and outputs, given a node for each input and for each traced parameter.
+  /// Equal for graphs that differ at most in their inputs and in their `extents`, which it fills
+  /// in.
+  std::string key(std::vector<int64_t> &extents) const;
+  /// Adds the ops and outputs, given a node for each input and for each traced parameter. Any
+  /// `extents` replace the graph's own.
   void replay(trace::Builder &builder, std::span<const trace::NodeId> inputs,
-              std::span<const trace::NodeId> parameters = {}) const;
+              std::span<const trace::NodeId> parameters = {},
+              std::span<const Formula> extents = {}) const;
+
+  /// Adds an output for each value that a loop carries from one evaluation to the next, and gives
+  /// those values. Left pending, they would make each turn compute all the turns before it.
+  std::vector<ValueRef> keepCarried();
 
   /// For each root, whether it reads from the address range of any of these stored tensors.
   std::vector<bool> rootsReading(Tensors tensors) const;
   /// Whether anything can reach this read once the roots have been replaced by their results.
   bool isNeededLater(const Value &read) const;
-  /// An input whose memory the only root may take: nothing else will ever read it, and each element
-  /// is read just before it is written. Null if there is none.
-  StoredRef deadBuffer() const;
+  /// For each root, null or an input whose memory it may take, since nothing else will read that.
+  /// The root updates the input, or reads each element just before it writes it.
+  std::vector<StoredRef> deadBuffers() const;
 
 private:
   struct Entry {
-    const Value *value;
+    ValueRef value;
+    // What evaluation changes in a value.
+    trace::Op op;
+    uint8_t version;
+    AttributesRef attributes;
     /// Its references that come from outside the graph.
     long otherHolders;
     std::span<const int> args;
     int input = -1;
-    bool isRoot = false, isNeededLater = false;
+    bool isRoot = false, isNeededLater = false, isInCombiner = false;
     /// It refers to its input's own `Stored`, and not to an equal one.
     bool holdsInput = false;
+
+    /// A broadcast to the shape of its second argument, whatever its sizes are in later
+    /// evaluations.
+    bool followsShape() const { return op == trace::Op::broadcast_to && args.size() == 2; }
   };
 
   int visit(const ValueRef &root);
   void addRead(Entry &entry);
   void liftNumbers();
   void markNeededLater();
+  std::vector<bool> findMayHideFaults() const;
+  /// The input that an entry is, but for a few updated elements; else -1.
+  int inputUpdatedBy(int position) const;
 
   /// A graph is built for every lazy evaluation. A small one takes no heap memory.
   std::array<std::byte, 8192> buffer;
   std::pmr::monotonic_buffer_resource memory{buffer.data(), buffer.size()};
   std::pmr::vector<Entry> entries{&memory};
   std::pmr::unordered_map<const Value *, int> positions{&memory};
+  std::pmr::vector<Value *> readList{&memory};
   std::pmr::vector<int> rootPositions{&memory};
   std::pmr::vector<Input> inputList{&memory};
   std::pmr::unordered_multimap<const void *, int> inputsByAddress{&memory};
   runtime::Device *commonDevice = nullptr;
+  /// The last so many roots are carried values, which are stored unrounded.
+  size_t carriedCount = 0;
 };
 
 /// Declares a stored tensor as an input of fixed sizes.

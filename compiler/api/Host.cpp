@@ -1,7 +1,7 @@
 // Reading and printing on the host. Layouts and dtypes are converted here, so neither compiles.
 
+#include "compiler/api/Handle.h"
 #include "compiler/api/Numbers.h"
-#include "compiler/api/Value.h"
 
 #include <ostream>
 
@@ -10,11 +10,19 @@ namespace {
 
 using namespace detail;
 
+/// The current stream, for a read that the host will wait for.
+const Stream &streamToRead(const Stored &stored) {
+  const Stream &stream = currentStream(*stored.device);
+  if (stored.allocation)
+    stored.allocation->awaitHome(Access::state(stream));
+  return stream;
+}
+
 /// A tensor's elements where the host can read them, once the current stream is done.
 class HostCopy {
 public:
   explicit HostCopy(StoredRef tensor) : stored(std::move(tensor)) {
-    const Stream &stream = currentStream(*stored->device);
+    const Stream &stream = streamToRead(*stored);
     origin = static_cast<const char *>(stored->data);
     if (Extent extent = stored->extent(); !stored->device->isHost() && extent.bytes() != 0) {
       size_t offset = reinterpret_cast<uintptr_t>(origin) - extent.begin;
@@ -27,6 +35,8 @@ public:
 
   /// Writes the elements from `axis` on, in row-major order, and gives the end of what it wrote.
   char *copyTo(char *out, DType dtype, int axis = 0, int64_t offset = 0) const {
+    if (axis + 1 == stored->rank && stored->strides[axis] == 1 && dtype == stored->dtype)
+      return std::copy_n(at(offset), stored->sizes[axis] * bytesOf(dtype), out);
     if (axis < stored->rank) {
       for (int64_t i = 0; i < stored->sizes[axis]; ++i)
         out = copyTo(out, dtype, axis + 1, offset + i * stored->strides[axis]);
@@ -77,11 +87,11 @@ void Tensor::to_bytes(void *host, size_t bytes, DType dtype) const {
   if (bytes != stored->elements() * size_of(dtype))
     throw Error("cannot read a tensor of " + std::to_string(stored->elements()) +
                 " elements into room for " + std::to_string(bytes / size_of(dtype)));
-  const Stream &stream = currentStream(*stored->device);
   if (bytes != 0 && (dtype != stored->dtype || !stored->isDense())) {
     HostCopy(stored).copyTo(static_cast<char *>(host), dtype);
     return;
   }
+  const Stream &stream = streamToRead(*stored);
   stored->device->download(host, stored->data, bytes, stream.handle());
   stream.synchronize();
 }

@@ -18,14 +18,9 @@ void checkRank(std::string_view caller, size_t rank) {
                        std::to_string(trace::kMaxRank));
 }
 
-std::shared_ptr<void> allocateBytes(size_t bytes, const Stream &stream) {
-  if (bytes == 0)
-    return nullptr;
-  if (const Allocator *allocator = currentAllocator())
-    return {allocateFrom(*allocator, bytes, stream),
-            [allocator, bytes, stream](void *memory) { allocator->free(memory, bytes, stream); }};
-  return {Access::state(stream).device.allocate(bytes, stream.handle()),
-          [stream](void *memory) { Access::state(stream).device.free(memory, stream.handle()); }};
+void adopt(Stored &stored, std::shared_ptr<Allocation> allocation) {
+  stored.allocation = allocation.get();
+  stored.owner = std::move(allocation);
 }
 
 } // namespace
@@ -59,6 +54,13 @@ bool Stored::isSameAs(const Stored &other) const {
          std::tie(other.device, other.data, other.dtype, other.rank, other.sizes, other.strides);
 }
 
+runtime::Stream Stored::enterStream() const {
+  StreamState &stream = Access::state(currentStream(*device));
+  if (allocation)
+    allocation->useIn(stream, stream.enter());
+  return stream.handle;
+}
+
 Stored denseLayout(std::string_view caller, runtime::Device &device, DType dtype,
                    std::span<const int64_t> shape) {
   checkRank(caller, shape.size());
@@ -87,10 +89,11 @@ Stored denseLayout(std::string_view caller, runtime::Device &device, DType dtype
 }
 
 StoredRef allocate(Stored layout) {
-  const Stream &stream = currentStream(*layout.device);
-  layout.owner = allocateBytes(layout.elements() * bytesOf(layout.dtype), stream);
-  layout.data = layout.owner.get();
-  layout.home = &Access::state(stream);
+  if (size_t bytes = layout.elements() * bytesOf(layout.dtype)) {
+    adopt(layout, Allocation::create(bytes, currentStream(*layout.device)));
+    layout.data = layout.allocation->data();
+  }
+  layout.isWhole = true;
   return std::make_shared<const Stored>(std::move(layout));
 }
 
@@ -134,17 +137,18 @@ void snapshot(std::span<StoredRef> tensors) {
 
     const Stream &stream = currentStream(*device);
     size_t skew = all.begin % kAlignment;
-    std::shared_ptr<void> memory = allocateBytes(skew + all.bytes(), stream);
-    char *start = static_cast<char *>(memory.get()) + skew;
+    std::shared_ptr<Allocation> memory = Allocation::create(skew + all.bytes(), stream);
+    char *start = static_cast<char *>(memory->data()) + skew;
+    for (const StoredRef *tensor : std::span(first, last))
+      (*tensor)->enterStream();
     device->copy(start, static_cast<char *>((**first)->data) - offsetOf(***first), all.bytes(),
                  stream.handle());
+    memory->markFilled();
     for (StoredRef *tensor : std::span(first, last)) {
       Stored copy = **tensor;
       copy.data = start + offsetOf(copy);
-      copy.owner = memory;
-      copy.home = nullptr;
-      copy.savedIn = &Access::state(stream);
-      copy.isBorrowed = false;
+      adopt(copy, memory);
+      copy.isWhole = copy.isBorrowed = false;
       *tensor = std::make_shared<const Stored>(std::move(copy));
     }
   }

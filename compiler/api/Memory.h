@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/api/Access.h"
+#include "compiler/api/Allocation.h"
 #include "compiler/trace/Limits.h"
 
 namespace solder::detail {
@@ -25,12 +25,13 @@ struct Stored {
   int rank = 0;
   Dimensions sizes = {}, strides = {};
   std::shared_ptr<void> owner;
-  /// If Solder allocated the memory for exactly this tensor, the stream in which it did.
-  const StreamState *home = nullptr;
-  /// If it is a snapshot, the stream that made it and will free it.
-  const StreamState *savedIn = nullptr;
+  /// The owner, if that is Solder.
+  Allocation *allocation = nullptr;
+  /// Solder allocated the memory for exactly this tensor.
+  bool isWhole = false;
   /// The memory is not Solder's, so other code may well reuse it.
   bool isBorrowed = false;
+  bool isReadOnly = false;
 
   runtime::TensorView view() const { return {data, dtype, rank, sizes.data(), strides.data()}; }
   std::span<const int64_t> shape() const { return {sizes.data(), size_t(rank)}; }
@@ -39,6 +40,8 @@ struct Stored {
   Extent extent() const;
   /// Whether the two name the same elements in the same order.
   bool isSameAs(const Stored &other) const;
+  /// Announces work on the memory in the current stream, and gives that stream.
+  runtime::Stream enterStream() const;
 };
 using StoredRef = std::shared_ptr<const Stored>;
 

@@ -1,6 +1,7 @@
 #include "compiler/api/Numbers.h"
 #include "compiler/api/Tracing.h"
 #include "compiler/api/Value.h"
+#include "compiler/trace/Limits.h"
 
 #include <algorithm>
 
@@ -17,12 +18,6 @@ template <typename... Operands> Tensor elementwise(Op op, Operands &...operands)
   return detail::record(op, list);
 }
 
-template <typename... Operands>
-Tensor record(Op op, Attributes &&attributes, Operands &...operands) {
-  std::array<Tensor, sizeof...(Operands)> list = {std::move(operands)...};
-  return detail::record(op, list, detail::share(std::move(attributes)));
-}
-
 trace::Shape formulasOf(const Shape &shape) {
   trace::Shape formulas(shape.size());
   std::ranges::transform(shape, formulas.begin(), formulaOf);
@@ -33,37 +28,138 @@ std::optional<Formula> boundOf(const std::optional<Size> &bound) {
   return bound ? std::optional(formulaOf(*bound)) : std::nullopt;
 }
 
-Tensor source(Op op, Attributes &&attributes, std::optional<Device> device) {
-  Tensor result = record(op, std::move(attributes));
-  detail::handleOf(result).pending->device = device ? &Access::impl(*device) : nullptr;
-  return result;
-}
+/// Gathers one call's arguments, with a method for each kind of parameter, and records its op.
+class Recording {
+public:
+  void x(Tensor tensor) { operands.push_back(std::move(tensor)); }
+  void part(Tensor tensor) { x(std::move(tensor)); }
+  void indices(Tensor tensor) { x(std::move(tensor)); }
+  void updates(Tensor tensor) { x(std::move(tensor)); }
+  void key(Tensor tensor) { x(std::move(tensor)); }
+  void x1(Tensor tensor) { x(std::move(tensor)); }
+  void x2(Tensor tensor) { x(std::move(tensor)); }
+  void weights(std::optional<Tensor> tensor) {
+    if (tensor)
+      x(std::move(*tensor));
+  }
+  void sorter(std::optional<Tensor> tensor) { weights(std::move(tensor)); }
+  void skipped(std::optional<Tensor> tensor) { weights(std::move(tensor)); }
+  void parts(std::vector<Tensor> list) { std::ranges::move(list, std::back_inserter(operands)); }
+  void coordinates(std::vector<Tensor> list) { parts(std::move(list)); }
 
-Tensor reduce(Op op, Tensor &x, Axes axes, bool keepdims) {
-  return record(op, {.axes = Access::list(std::move(axes)), .keepdims = keepdims}, x);
-}
+  void shape(const Shape &sizes) { attributes.shape = formulasOf(sizes); }
+  void repetitions(const Shape &counts) { shape(counts); }
+  void shifts(const Shifts &list) { shape(list.distances); }
+  void axes(Axes list) { attributes.axes = Access::list(std::move(list)); }
+  void order(Axes list) { axes(std::move(list)); }
+  void axis(int64_t number) { axes(number); }
+  void keepdims(bool keeps) { attributes.keepdims = keeps; }
+  void along(std::optional<int64_t> number) { axes(number ? Axes(*number) : Axes()); }
+  void include_initial(bool includes) { attributes.includeInitial = includes; } // NOLINT(*-naming)
+  void any_order(bool isAllowed) { attributes.anyOrder = isAllowed; }           // NOLINT(*-naming)
+  void reverse(bool isReversed) { attributes.reverse = isReversed; }
+  void descending(bool isReversed) { reverse(isReversed); }
+  /// Every sort is stable.
+  void stable(bool /*isNeeded*/) {}
+  void combine(const std::string &word) { attributes.choice = word; }
+  void mode(const std::string &word) { combine(word); }
+  void side(const std::string &word) { combine(word); }
+  void correction(double number) { attributes.value = number; }
+  void start(const std::optional<Size> &bound) { attributes.start = boundOf(bound); }
+  void stop(const std::optional<Size> &bound) { attributes.stop = boundOf(bound); }
+  void step(int64_t number) { attributes.step = number; }
+  void dilation(int64_t number) { attributes.dilation = number; }
+  void stream(int64_t number) { attributes.value = number; }
+  void streams(int64_t count) { dilation(count); }
+  void run(int64_t length) { step(length); }
+  void size(const Size &count) { stop(count); }
+  void length(const Size &size) { stop(size); }
+  void bins(const Size &size) { stop(size); }
+  void k(const Size &size) { stop(size); }
+  void before(const Size &size) { attributes.before = formulaOf(size); }
+  void after(const Size &size) { attributes.after = formulaOf(size); }
+  void value(Scalar number) { storedNumber = attributes.value = detail::numberOf(number); }
+  void filler(Scalar number) { value(number); }
+  void dtype(std::optional<DType> type) { attributes.dtype = type; }
+  void target(DType type) { dtype(type); }
+  void device(std::optional<Device> place) { home = place ? &Access::impl(*place) : nullptr; }
+
+  template <int Count> detail::Results<Count> finish(Op op) {
+    if constexpr (Count == 1) {
+      return record(op);
+    } else {
+      detail::Results<Count> results;
+      std::ranges::move(recordEach(op, Count), results.begin());
+      return results;
+    }
+  }
+
+  std::vector<Tensor> recordEach(Op op, size_t count) {
+    std::vector<Tensor> results;
+    for (; results.size() < count; ++attributes.result)
+      results.push_back(Recording(*this).record(op));
+    return results;
+  }
+
+private:
+  Tensor record(Op op) {
+    Tensor result = detail::record(op, operands, detail::share(std::move(attributes)));
+    if (storedNumber)
+      detail::checkFits(trace::nameOf(op), result.dtype(), *storedNumber);
+    if (home)
+      detail::handleOf(result).pending->device = home;
+    return result;
+  }
+
+  std::vector<Tensor> operands;
+  Attributes attributes;
+  std::optional<trace::Scalar> storedNumber;
+  runtime::Device *home = nullptr;
+};
 
 } // namespace
 
-Tensor full(const Shape &shape, Scalar value, std::optional<DType> dtype,
-            std::optional<Device> device) {
-  return source(Op::full,
-                {.shape = formulasOf(shape), .value = detail::numberOf(value), .dtype = dtype},
-                device);
-}
+#define SOLDER_DEFINE(kind, preset) detail::Parameters::kind kind
+#define SOLDER_PASS(kind, preset) call.kind(std::forward<detail::Parameters::kind>(kind))
+#define SOLDER_OP(name, family, rule, role, results, ...)                                          \
+  detail::Results<results> name(SOLDER_EACH(SOLDER_DEFINE, __VA_ARGS__)) {                         \
+    Recording call;                                                                                \
+    SOLDER_EACH(SOLDER_PASS, __VA_ARGS__);                                                         \
+    return call.finish<results>(Op::name);                                                         \
+  }
+#define SOLDER_TRACE_OP(...)
+#include <solder/ops.def>
 
-Tensor arange(const Size &stop, DType dtype, std::optional<Device> device) {
-  return source(Op::arange, {.stop = formulaOf(stop), .dtype = dtype}, device);
+std::vector<Tensor> associative_scan(const ScanCombiner &combine, std::vector<Tensor> tensors,
+                                     int64_t axis, bool reverse) {
+  const size_t count = tensors.size();
+  if (!combine || count == 0 || count > trace::kMaxScanMembers)
+    throw Error("associative_scan: takes a combiner, and 1 to " +
+                std::to_string(trace::kMaxScanMembers) + " tensors");
+  std::array<std::vector<Tensor>, 2> sides;
+  for (size_t position = 0; position < 2 * count; ++position) {
+    Attributes standIn{.value = int64_t(position), .dtype = tensors[position % count].dtype()};
+    sides[position / count].push_back(
+        detail::record(Op::scan_argument, {}, detail::share(std::move(standIn))));
+  }
+  const std::vector<Tensor> combined = combine(sides[0], sides[1]);
+  if (combined.size() != count)
+    throw Error("associative_scan: the combiner gives " + std::to_string(combined.size()) +
+                " values for " + std::to_string(count) + " tensors");
+  tensors.insert(tensors.end(), combined.begin(), combined.end());
+  Recording call;
+  call.parts(std::move(tensors));
+  call.axis(axis);
+  call.reverse(reverse);
+  return call.recordEach(Op::associative_scan, count);
 }
-
-Tensor astype(Tensor x, DType dtype) { return record(Op::astype, {.dtype = dtype}, x); }
 
 // clang-format off
 #define SOLDER_DEFINE_1(name, op) Tensor name(Tensor x) { return elementwise(Op::op, x); }
 #define SOLDER_DEFINE_2(name, op) Tensor name(Tensor x, Tensor y) { return elementwise(Op::op, x, y); }
 #define SOLDER_DEFINE_3(name, op) Tensor name(Tensor x, Tensor y, Tensor z) { return elementwise(Op::op, x, y, z); }
-#define SOLDER_ELEMENTWISE(name, arity, rule, body) SOLDER_DEFINE_##arity(name, name)
-#include "compiler/trace/Elementwise.def"
+#define SOLDER_ELEMENTWISE(name, arity, ...) SOLDER_DEFINE_##arity(name, name)
+#include <solder/elementwise.def>
 
 SOLDER_DEFINE_1(operator-,  negative)
 SOLDER_DEFINE_1(operator~,  bitwise_invert)
@@ -86,71 +182,6 @@ SOLDER_DEFINE_2(operator|,  bitwise_or)
 SOLDER_DEFINE_2(operator^,  bitwise_xor)
 SOLDER_DEFINE_2(operator<<, bitwise_left_shift)
 SOLDER_DEFINE_2(operator>>, bitwise_right_shift)
-
-#define SOLDER_DEFINE_REDUCTION(name) \
-  Tensor name(Tensor x, Axes axes, bool keepdims) { return reduce(Op::name, x, std::move(axes), keepdims); }
-SOLDER_DEFINE_REDUCTION(sum)
-SOLDER_DEFINE_REDUCTION(mean)
-SOLDER_DEFINE_REDUCTION(prod)
-SOLDER_DEFINE_REDUCTION(max)
-SOLDER_DEFINE_REDUCTION(min)
-SOLDER_DEFINE_REDUCTION(max_abs)
-SOLDER_DEFINE_REDUCTION(any)
-SOLDER_DEFINE_REDUCTION(all)
-SOLDER_DEFINE_REDUCTION(logsumexp)
-
-Tensor argmax(Tensor x, int64_t axis, bool keepdims) { return reduce(Op::argmax, x, axis, keepdims); }
-Tensor argmin(Tensor x, int64_t axis, bool keepdims) { return reduce(Op::argmin, x, axis, keepdims); }
 // clang-format on
-
-Tensor var(Tensor x, Axes axes, bool keepdims, double correction) {
-  return record(Op::var,
-                {.axes = Access::list(std::move(axes)), .keepdims = keepdims, .value = correction},
-                x);
-}
-
-Tensor reshape(Tensor x, const Shape &shape) {
-  return record(Op::reshape, {.shape = formulasOf(shape)}, x);
-}
-
-Tensor permute_dims(Tensor x, Axes axes) {
-  return record(Op::permute_dims, {.axes = Access::list(std::move(axes))}, x);
-}
-
-Tensor broadcast_to(Tensor x, const Shape &shape) {
-  return record(Op::broadcast_to, {.shape = formulasOf(shape)}, x);
-}
-
-Tensor flip(Tensor x, Axes axes) {
-  return record(Op::flip, {.axes = Access::list(std::move(axes))}, x);
-}
-
-Tensor slice(Tensor x, int64_t axis, const std::optional<Size> &start,
-             const std::optional<Size> &stop, int64_t step) {
-  return record(
-      Op::slice,
-      {.axes = std::vector{axis}, .start = boundOf(start), .stop = boundOf(stop), .step = step}, x);
-}
-
-Tensor pad(Tensor x, int64_t axis, const Size &before, const Size &after, Scalar value) {
-  return record(Op::pad,
-                {.axes = std::vector{axis},
-                 .before = formulaOf(before),
-                 .after = formulaOf(after),
-                 .value = detail::numberOf(value)},
-                x);
-}
-
-Tensor concat(std::vector<Tensor> parts, int64_t axis) {
-  return detail::record(Op::concat, parts, detail::share(Attributes{.axes = std::vector{axis}}));
-}
-
-Tensor take(Tensor x, Tensor indices, int64_t axis) {
-  return record(Op::take, {.axes = std::vector{axis}}, x, indices);
-}
-
-Tensor take_along_axis(Tensor x, Tensor indices, int64_t axis) {
-  return record(Op::take_along_axis, {.axes = std::vector{axis}}, x, indices);
-}
 
 } // namespace solder

@@ -1,31 +1,12 @@
 #include "compiler/api/Reads.h"
 
-#include "compiler/api/Value.h"
+#include "compiler/api/Handle.h"
 
 #include <algorithm>
 #include <bit>
 #include <map>
-#include <mutex>
-#include <thread>
 
 namespace solder::detail {
-
-namespace {
-
-/// Releasing it is a plain store, where a mutex needs an atomic exchange for every op recorded.
-class SpinLock {
-public:
-  void lock() {
-    while (isHeld.test_and_set(std::memory_order_acquire))
-      std::this_thread::yield();
-  }
-  void unlock() { isHeld.clear(std::memory_order_release); }
-
-private:
-  std::atomic_flag isHeld;
-};
-
-} // namespace
 
 /// Recording only adds to a list. The next write sorts that into an index, so that it and later
 /// writes never look at reads of other memory.
@@ -36,7 +17,7 @@ public:
     return *list;
   }
 
-  SpinLock mutex;
+  runtime::Mutex mutex;
 
   /// Needs no lock.
   bool isEmpty() const { return count.load(std::memory_order_relaxed) == 0; }
@@ -120,12 +101,13 @@ StoredRef Read::source() const {
   return stored;
 }
 
-void Read::redirect(StoredRef source) {
+StoredRef Read::redirect(StoredRef source) {
   ReadList &list = ReadList::instance();
   std::lock_guard lock(list.mutex);
   list.remove(*this);
   stored.swap(source);
   list.add(*this);
+  return source;
 }
 
 std::vector<std::shared_ptr<Value>> Read::of(Tensors written) {
@@ -136,7 +118,7 @@ std::vector<std::shared_ptr<Value>> Read::of(Tensors written) {
   {
     std::lock_guard lock(list.mutex);
     for (const Tensor &tensor : written) {
-      const Stored &target = *Access::handle(tensor)->stored;
+      const Stored &target = *Access::handle(tensor)->stored();
       list.forEachIn(target, [&](const Read &read) {
         if (sharesMemory(*target.device, *read.stored->device))
           found.push_back(read.value);

@@ -16,7 +16,11 @@ public:
   ~Read();
 
   StoredRef source() const;
-  void redirect(StoredRef source);
+  /// Gives the earlier source.
+  StoredRef redirect(StoredRef source);
+
+  /// The latest slice that was taken of its value. `Value::mutex` guards it.
+  std::weak_ptr<Value> slice;
 
   /// The values that read from the address ranges of the stored tensors `written`.
   static std::vector<std::shared_ptr<Value>> of(Tensors written);

@@ -1,8 +1,9 @@
 // From tensors to the graph of pending ops.
 
+#include "compiler/api/Handle.h"
 #include "compiler/api/Numbers.h"
 #include "compiler/api/Tracing.h"
-#include "compiler/api/Value.h"
+#include "compiler/trace/Outsiders.h"
 #include "compiler/trace/Promotion.h"
 #include "runtime/PerThread.h"
 
@@ -16,12 +17,6 @@ bool isSymbolic(const trace::Attributes &attributes) {
   return std::ranges::any_of(attributes.shape, varies) || varies(attributes.before) ||
          varies(attributes.after) || varies(attributes.start.value_or(0)) ||
          varies(attributes.stop.value_or(0));
-}
-
-Tensor tensorOf(Handle &&handle) {
-  Tensor tensor;
-  Access::handle(tensor) = std::make_shared<Handle>(std::move(handle));
-  return tensor;
 }
 
 /// The shape that all the arguments share, but for those of rank 0. Null if they differ.
@@ -47,42 +42,30 @@ ValueRef resultOf(trace::Op op, Few<ValueRef> &&args, const trace::Attributes *a
   if (const ShapeRef *shape = trace::isElementwise(op) ? commonShape(args.items()) : nullptr) {
     trace::Node node{.op = op};
     trace::inferElementwiseTypes(node, operands, rules);
+    trace::checkConstants(node, operands);
     return makeValue(node, *shape, std::move(args));
   }
   trace::Node node = trace::infer(op, operands, attributes ? *attributes : *noAttributes, rules);
+  if (trace::isElementwise(op))
+    trace::checkConstants(node, operands);
   return makeValue(node, share(node.shape), std::move(args));
 }
 
 } // namespace
-
-Tensor tensorOf(ValueRef value) {
-  Tracing *tracing = Tracing::current();
-  return tensorOf(Handle{.pending = std::move(value), .madeIn = tracing ? tracing->id : 0});
-}
-Tensor tensorOf(StoredRef stored) { return tensorOf(Handle{.stored = std::move(stored)}); }
-
-Handle &handleOf(const Tensor &tensor) {
-  Handle *handle = Access::handle(tensor).get();
-  if (!handle)
-    throw Error(Access::scalar(tensor)
-                    ? "expected a tensor, not a number"
-                    : "the tensor refers to nothing: it was never set, or was moved from");
-  if (handle->pending && handle->pending->tracing != 0 && !Tracing::find(handle->pending->tracing))
-    throw Error("a tensor from inside a compiled function was used outside it; return it instead");
-  return *handle;
-}
 
 ValueRef valueOf(const Tensor &tensor) {
   if (const auto &scalar = Access::scalar(tensor))
     return makeValue(trace::constantNode(numberOf(*scalar)));
   const Handle &handle = handleOf(tensor);
   // A function reads what it captures at each call, so that needs memory of its own.
-  if (Tracing *tracing = handle.pending ? Tracing::current() : nullptr;
-      tracing && tracing->id != handle.madeIn)
-    evalOn(tensor, tracing->device);
-  if (handle.pending)
-    return handle.pending;
-  return Value::readOf(handle.stored);
+  if (Tracing *tracing = Tracing::current()) {
+    if (tracing->id != handle.madeIn)
+      evalOn(tensor, tracing->device);
+    if (std::optional<size_t> written = tracing->findTarget(tensor))
+      return handleOf(tracing->assigned[*written]).pendingValue();
+  }
+  ValueRef pending = handle.pendingValue();
+  return pending ? std::move(pending) : Value::readOf(handle.stored());
 }
 
 Tensor record(trace::Op op, std::span<Tensor> operands, AttributesRef attributes) {
@@ -90,9 +73,12 @@ Tensor record(trace::Op op, std::span<Tensor> operands, AttributesRef attributes
   // The builder collects the checks later, when it is given the finished graph.
   std::vector<runtime::SizeCheck> checks;
   std::span<const std::string> symbols;
-  if (tracing)
+  std::span<const int64_t> examples;
+  if (tracing) {
     symbols = tracing->builder.signature().symbols;
-  trace::SizeRules rules(op, symbols, checks);
+    examples = tracing->builder.examples;
+  }
+  trace::SizeRules rules(op, symbols, checks, examples);
 
   Few<ValueRef> args(operands.size());
 
@@ -102,17 +88,26 @@ Tensor record(trace::Op op, std::span<Tensor> operands, AttributesRef attributes
     const Value &arg = *(args.items()[i] = valueOf(operands[i]));
     // A temporary must not seem to be held by the user until the end of the statement.
     Access::handle(operands[i]).reset();
-    if (device && arg.device && arg.device != device)
-      rules.refuse("its operands are on " + device->name() + " and " + arg.device->name() +
+    runtime::Device *own = arg.device;
+    if (device && own && own != device)
+      rules.refuse("its operands are on " + device->name() + " and " + own->name() +
                    "; move one with Tensor::to");
-    device = device ? device : arg.device;
+    device = device ? device : own;
     isTraced |= arg.tracing != 0;
   }
   ValueRef value = resultOf(op, std::move(args), attributes.get(), rules);
-  value->device = device;
+  // The caller may use the result's shape, and drop the result.
+  for (const runtime::SizeCheck &check : checks) {
+    const bool isEquality = check.relation == runtime::SizeCheck::Relation::equal;
+    if (const Formula gap = check.lhs - check.rhs; !examples.empty())
+      tracing->assume(isEquality ? gap : Formula::min(gap, 0), 0);
+  }
+  if (op == trace::Op::slice && !tracing)
+    Value::noteSlice(value);
+  value->device.store(device, std::memory_order_relaxed);
   value->attributes = std::move(attributes);
   value->tracing = isTraced && tracing ? tracing->id : 0;
-  return tensorOf(Handle{.pending = std::move(value), .madeIn = tracing ? tracing->id : 0});
+  return tensorOf(std::move(value));
 }
 
 } // namespace solder::detail

@@ -1,9 +1,10 @@
 #include "compiler/api/Access.h"
 #include "runtime/Counters.h"
+#include "runtime/Mutex.h"
+#include "runtime/Waiting.h"
 #include "runtime/cpu/Threads.h"
 
 #include <list>
-#include <mutex>
 
 namespace solder {
 namespace {
@@ -18,13 +19,15 @@ bool detail::isCompilingAllowed() { return mayCompile.load(std::memory_order_rel
 
 void set_cpu_threads(int limit) { runtime::cpu::setThreadLimit(limit); }
 
+void set_wait_hook(WaitHook hook) { runtime::setWaitHook(hook); }
+
 void set_allocator(Allocator allocator) {
   if (bool(allocator.allocate) != bool(allocator.free))
     throw Error("set_allocator: give both `allocate` and `free`, or neither");
   // Tensors refer to the allocator that they came from until the process ends.
   static auto *kept = new std::list<Allocator>;
-  static std::mutex mutex;
-  std::lock_guard lock(mutex);
+  static auto *mutex = new runtime::Mutex;
+  std::lock_guard lock(*mutex);
   allocatorInUse = allocator.allocate ? &kept->emplace_back(std::move(allocator)) : nullptr;
 }
 

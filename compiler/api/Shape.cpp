@@ -56,8 +56,7 @@ Size Size::combine(const Size &a, char operation, const Size &b) {
 
 int64_t Size::pin() const {
   if (detail::Tracing *tracing = detail::Tracing::find(symbolic->tracing))
-    if (std::ranges::count(tracing->guards, symbolic->formula, &detail::Guard::formula) == 0)
-      tracing->guards.push_back({symbolic->formula, value});
+    tracing->assume(symbolic->formula, value);
   return value;
 }
 

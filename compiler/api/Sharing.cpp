@@ -20,9 +20,9 @@ template <typename Sizes> uint64_t mixAll(uint64_t hash, const Sizes &sizes) {
 }
 
 /// The latest object that this thread has shared under a like hash.
-template <typename Ref> Ref &slotFor(uint64_t hash) {
-  constexpr int kSlotBits = 6;
-  return runtime::perThread<std::array<Ref, 1 << kSlotBits>>()[hash >> (64 - kSlotBits)];
+template <typename Ref> Ref &latestFor(uint64_t hash) {
+  constexpr int kIndexBits = 6;
+  return runtime::perThread<std::array<Ref, 1 << kIndexBits>>()[hash >> (64 - kIndexBits)];
 }
 
 template <typename Sizes> bool areSame(const trace::Shape &shape, const Sizes &sizes) {
@@ -34,10 +34,10 @@ template <typename Sizes> bool areSame(const trace::Shape &shape, const Sizes &s
 template <typename Sizes> ShapeRef shareShape(const Sizes &sizes) {
   if (sizes.empty())
     return nullptr;
-  auto &slot = slotFor<ShapeRef>(mixAll(0, sizes));
-  if (!slot || !areSame(*slot, sizes))
-    slot = std::make_shared<const trace::Shape>(sizes.begin(), sizes.end());
-  return slot;
+  auto &latest = latestFor<ShapeRef>(mixAll(0, sizes));
+  if (!latest || !areSame(*latest, sizes))
+    latest = std::make_shared<const trace::Shape>(sizes.begin(), sizes.end());
+  return latest;
 }
 
 /// 0.0 and -0.0 compare equal, but fill a tensor with different bits.
@@ -52,12 +52,14 @@ ShapeRef share(const trace::Shape &shape) { return shareShape(shape); }
 ShapeRef share(std::span<const int64_t> sizes) { return shareShape(sizes); }
 
 AttributesRef share(trace::Attributes &&attributes) {
-  uint64_t hash = mix(attributes.keepdims, int64_t(attributes.dtype.value_or(DType::f32)));
+  uint64_t hash = mix(2 * attributes.result + attributes.keepdims,
+                      int64_t(attributes.dtype.value_or(DType::f32)));
   hash = mixAll(mix(hash, attributes.start.value_or(0)), attributes.shape);
-  auto &slot = slotFor<AttributesRef>(attributes.axes ? mixAll(hash, *attributes.axes) : hash);
-  if (!slot || *slot != attributes || hasMinusSign(slot->value) != hasMinusSign(attributes.value))
-    slot = std::make_shared<const trace::Attributes>(std::move(attributes));
-  return slot;
+  auto &latest = latestFor<AttributesRef>(attributes.axes ? mixAll(hash, *attributes.axes) : hash);
+  if (!latest || *latest != attributes ||
+      hasMinusSign(latest->value) != hasMinusSign(attributes.value))
+    latest = std::make_shared<const trace::Attributes>(std::move(attributes));
+  return latest;
 }
 
 bool hasSizes(const trace::Shape &shape, std::span<const int64_t> sizes) {

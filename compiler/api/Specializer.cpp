@@ -1,6 +1,8 @@
 #include "compiler/api/Specializer.h"
 
 #include "compiler/api/Graph.h"
+#include "compiler/api/Numbers.h"
+#include "runtime/IndexErrors.h"
 
 #include <algorithm>
 
@@ -21,7 +23,9 @@ jit::Options programOptionsOf(const Options &options) {
 Call::Call(size_t inputCount, size_t outputCount) {
   inputs.reserve(inputCount);
   isScalar.reserve(inputCount);
+  read.reserve(inputCount);
   outputs.reserve(outputCount);
+  written.reserve(outputCount);
 }
 
 void Call::refuseDevice(const runtime::Device &other) const {
@@ -33,6 +37,8 @@ void Call::addInput(const Stored &stored) {
   useDevice(*stored.device);
   inputs.push_back(stored.view());
   isScalar.push_back(false);
+  if (stored.allocation)
+    read.push_back(stored.allocation);
 }
 
 void Call::addScalar(const runtime::TensorView &scalar) {
@@ -40,15 +46,33 @@ void Call::addScalar(const runtime::TensorView &scalar) {
   isScalar.push_back(true);
 }
 
+void Call::addSize(int64_t size) {
+  auto *shape = std::pmr::polymorphic_allocator<int64_t>(&memory).allocate(2);
+  shape[0] = size;
+  shape[1] = 0;
+  inputs.push_back({nullptr, DType::u8, 2, shape});
+  isScalar.push_back(false);
+  ++sizeCount;
+}
+
 void Call::addOutput(const Stored &stored) {
+  if (stored.isReadOnly)
+    throw Error("cannot write to output " + std::to_string(outputs.size()) +
+                ": its memory is read-only");
   useDevice(*stored.device);
   outputs.push_back(stored.view());
+  if (stored.allocation)
+    written.push_back(stored.allocation);
 }
 
 Variant::Variant(trace::Trace trace, runtime::Device &device, const jit::Options &options,
-                 std::vector<Guard> guards, std::vector<StoredRef> captures)
-    : program(std::move(trace), device, options), binder(program.signature()),
-      mayCompile(options.mayCompile), guards(std::move(guards)), captures(std::move(captures)) {}
+                 std::vector<Guard> guards, std::vector<StoredRef> captures,
+                 std::vector<WriteTarget> targets)
+    : targets(std::move(targets)), program(std::move(trace), device, options),
+      binder(program.signature()), narrowUses(trace::narrowUsesOfScalars(program.trace())),
+      mayCompile(options.mayCompile),
+      // Tuning is left to the run, which knows the stream.
+      needsFirstPlan(!options.tune), guards(std::move(guards)), captures(std::move(captures)) {}
 
 bool Variant::suits(const Call &call) const {
   const runtime::Signature &signature = program.signature();
@@ -61,11 +85,13 @@ bool Variant::suits(const Call &call) const {
   for (size_t i = 0; i < call.inputs.size(); ++i)
     if (signature.inputs[i].isScalar != bool(call.isScalar[i]))
       return false;
-  return binder.bind(call.inputs, sizes) &&
+  return binder.tryBind(call.inputs, sizes) &&
          std::ranges::all_of(guards, [&](auto &x) { return x.formula.evaluate(sizes) == x.value; });
 }
 
 jit::Program &Variant::complete(Call &call) {
+  for (const auto &[position, use] : narrowUses)
+    use.check(loadElement(call.inputs[position].data, call.inputs[position].dtype));
   call.useDevice(program.device());
   for (const StoredRef &capture : captures)
     call.addInput(*capture);
@@ -76,23 +102,41 @@ jit::Program &Variant::complete(Call &call) {
   return program;
 }
 
-std::vector<Tensor> Variant::allocateOutputs(Call &call) const {
+std::vector<Tensor> Variant::allocateOutputs(Call &call, std::span<const StoredRef> given) const {
   std::vector<Tensor> tensors;
   std::vector<int64_t> sizes = runtime::bindSizes(program.signature(), call.inputs);
-  for (const runtime::Parameter &output : program.signature().outputs) {
-    std::vector<int64_t> shape = runtime::evaluateShape(output, sizes);
-    StoredRef stored =
-        allocate(denseLayout(output.name, *call.device, output.dtype, std::span(shape)));
+  for (const runtime::Parameter &output :
+       std::span(program.signature().outputs).subspan(call.outputs.size())) {
+    StoredRef stored = given.empty() ? nullptr : given[call.outputs.size()];
+    if (!stored) {
+      std::vector<int64_t> shape = runtime::evaluateShape(output, sizes);
+      stored = allocate(denseLayout(output.name, *call.device, output.dtype, std::span(shape)));
+    }
     call.addOutput(*stored);
     tensors.push_back(tensorOf(std::move(stored)));
   }
   return tensors;
 }
 
+void Variant::compileFirstPlan(const Call &call) {
+  if (!needsFirstPlan)
+    return;
+  program.workspaceBytes(call.inputs, call.outputs, currentStream(program.device()).handle());
+  needsFirstPlan = false;
+}
+
 void Variant::run(const Call &call, const std::function<void()> &onceLaunched) {
   runtime::Device &device = program.device();
   const Stream &stream = currentStream(device);
-  runtime::RunOptions options{.stream = stream.handle()};
+  StreamState &state = Access::state(stream);
+  const runtime::Capture capture = state.enter();
+  for (Allocation *allocation : call.read)
+    allocation->useIn(state, capture);
+  for (Allocation *allocation : call.written) {
+    allocation->useIn(state, capture);
+    allocation->markWritten();
+  }
+  runtime::RunOptions options{.stream = state.handle, .capture = capture};
   if (const StreamScope *scope = currentScope(device))
     std::tie(options.workspace, options.workspaceBytes) = Access::workspace(*scope);
 
@@ -107,32 +151,26 @@ void Variant::run(const Call &call, const std::function<void()> &onceLaunched) {
     options.allocator = &adapter;
   }
 
-  // A host device's run is itself the wait, so its errors never reach another thread.
-  runtime::ErrorFlag ownFlag(device);
-  options.errorFlag = device.isHost() ? &ownFlag : Access::state(stream).errorFlag.get();
   program.run(call.inputs, call.outputs, options);
   if (onceLaunched)
     onceLaunched();
-  ownFlag.check();
+  // A host device's run is itself the wait.
+  if (device.isHost())
+    runtime::reportIndexErrors();
 }
 
 Specializer::Specializer(const Options &options)
     : options(options), programOptions(programOptionsOf(options)) {}
 
 std::shared_ptr<Variant> Specializer::find(const Call &call) {
-  std::lock_guard lock(slotsMutex);
+  std::lock_guard lock(mutex);
   // Oldest first, so that the same arguments keep their plan, and so their bits.
-  for (Slot &slot : slots) {
-    if (slot.variant->suits(call)) {
-      slot.lastUse = ++uses;
-      return slot.variant;
-    }
-  }
-  return nullptr;
+  auto *found = variants.use([&](const auto &variant) { return variant->suits(call); });
+  return found ? *found : nullptr;
 }
 
 std::shared_ptr<Variant> Specializer::add(const Call &call, const Tracer &tracer) {
-  std::lock_guard tracingLock(tracingMutex);
+  std::lock_guard tracingLock(tracingTurn);
   std::shared_ptr<Variant> variant = find(call), evicted;
   if (variant)
     return variant;
@@ -150,15 +188,13 @@ std::shared_ptr<Variant> Specializer::add(const Call &call, const Tracer &tracer
   // Where a derived size happens to be 1 and broadcasts, only a fixed trace is right.
   if (!variant || !variant->suits(call))
     variant = trace(call, {}, tracer);
+  else
+    tellApart(call, varying);
 
-  std::lock_guard lock(slotsMutex);
-  if (slots.size() == kMostVariants) {
-    auto stalest = std::ranges::min_element(slots, {}, &Slot::lastUse);
-    evicted = std::move(stalest->variant);
-    slots.erase(stalest);
-  }
-  slots.push_back({variant, ++uses});
-  return variant;
+  std::lock_guard lock(mutex);
+  if (variants.size() == kMostVariants)
+    evicted = variants.takeIdlest();
+  return variants.add(variant);
 }
 
 std::set<Specializer::Axis> Specializer::varyingAxes(const Call &call) {
@@ -170,7 +206,11 @@ std::set<Specializer::Axis> Specializer::varyingAxes(const Call &call) {
                   std::to_string(argument) + ", which the call lacks");
     varying.emplace(argument, axis < 0 ? axis + rank : axis);
   }
-  for (int argument = 0; argument < std::ssize(call.inputs) && !options.fixed_sizes; ++argument) {
+  const auto tensors = int(call.inputs.size() - call.sizeCount);
+  for (int argument = tensors; argument < std::ssize(call.inputs); ++argument)
+    varying.emplace(argument, 0);
+  std::lock_guard lock(mutex);
+  for (int argument = 0; argument < tensors && !options.fixed_sizes; ++argument) {
     const runtime::TensorView &tensor = call.inputs[argument];
     for (int axis = 0; axis < tensor.rank; ++axis) {
       int64_t size = tensor.shape[axis];
@@ -182,6 +222,22 @@ std::set<Specializer::Axis> Specializer::varyingAxes(const Call &call) {
     }
   }
   return varying;
+}
+
+Specializer::Kin Specializer::kinOf(const Call &call, Axis axis) const {
+  const runtime::TensorView &tensor = call.inputs[axis.first];
+  auto known = families.find({axis.first, tensor.rank, axis.second});
+  return {known == families.end() ? 0 : known->second, tensor.shape[axis.second]};
+}
+
+/// Otherwise independent sizes would take a trace for each way in which some can happen to agree.
+void Specializer::tellApart(const Call &call, const std::set<Axis> &varying) {
+  std::map<Kin, int64_t> renumbered;
+  for (Axis axis : varying) {
+    auto [entry, isNew] = renumbered.try_emplace(kinOf(call, axis), familyCount + 1);
+    familyCount += isNew ? 1 : 0;
+    families[{axis.first, call.inputs[axis.first].rank, axis.second}] = entry->second;
+  }
 }
 
 /// The axes whose size is one that some reduction's length depends on.
@@ -200,7 +256,9 @@ std::set<Specializer::Axis> Specializer::reducedAxes(const Call &call, const Tra
   const trace::Trace &traced = general->trace();
   std::set<int> symbols;
   for (const trace::Node &node : traced.nodes)
-    for (int axis : trace::isReduction(node.op) ? node.axes : std::vector<int>())
+    for (int axis : trace::isReduction(node.op) || trace::familyOf(node.op) == trace::Family::scan
+                        ? node.axes
+                        : std::vector<int>())
       traced.nodes[node.args[0]].shape[axis].walk([&](const Atom &atom) {
         if (atom.kind == Atom::Kind::symbol)
           symbols.insert(atom.id);
@@ -215,26 +273,30 @@ std::shared_ptr<Variant> Specializer::trace(const Call &call, const std::set<Axi
                                             const Tracer &tracer) const {
   Tracing tracing;
   tracing.device = call.device;
-  // Sizes that are equal now share a symbol. If they ever differ, the trace no longer suits.
-  auto symbolFor = [&](int64_t size) {
-    auto id = std::ranges::find(tracing.sizes, size) - tracing.sizes.begin();
-    if (id == std::ssize(tracing.sizes))
-      tracing.sizes.push_back(size);
-    return tracing.builder.symbol("n" + std::to_string(id));
+  // Sizes that were always equal share a symbol. If they ever differ, the trace no longer suits.
+  std::map<Kin, size_t> symbols;
+  auto symbolFor = [&](Axis axis) {
+    Kin kin = kinOf(call, axis);
+    auto [entry, isNew] = symbols.try_emplace(kin, symbols.size());
+    if (isNew)
+      tracing.sizes.push_back(kin.second);
+    return tracing.builder.symbol("n" + std::to_string(entry->second));
   };
   for (int argument = 0; argument < std::ssize(call.inputs); ++argument) {
     const runtime::TensorView &tensor = call.inputs[argument];
     runtime::Shape shape(tensor.shape, tensor.shape + tensor.rank);
     for (int axis = 0; axis < tensor.rank; ++axis)
       if (varying.contains({argument, axis}))
-        shape[axis] = symbolFor(tensor.shape[axis]);
+        shape[axis] = symbolFor({argument, axis});
     tracing.parameters.push_back(tracing.builder.input(
         {inputName(argument), tensor.dtype, std::move(shape), bool(call.isScalar[argument])}));
   }
+  tracing.builder.examples = tracing.sizes;
   tracer(tracing);
-  return std::make_shared<Variant>(
-      tracing.builder.finish(), tracing.device ? *tracing.device : runtime::Device::preferred(),
-      programOptions, std::move(tracing.guards), std::move(tracing.captures));
+  return std::make_shared<Variant>(tracing.builder.finish(),
+                                   tracing.device ? *tracing.device : runtime::Device::preferred(),
+                                   programOptions, std::move(tracing.guards),
+                                   std::move(tracing.captures), std::move(tracing.targets));
 }
 
 } // namespace solder::detail

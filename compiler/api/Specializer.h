@@ -4,10 +4,13 @@
 
 #include "compiler/api/Tracing.h"
 #include "compiler/jit/Program.h"
+#include "compiler/trace/Outsiders.h"
+#include "runtime/Mutex.h"
+#include "runtime/Waiting.h"
+#include "runtime/base/RecentList.h"
 #include "runtime/exec/SizeBinder.h"
 
 #include <memory_resource>
-#include <mutex>
 #include <set>
 
 namespace solder::detail {
@@ -23,6 +26,9 @@ public:
   /// A tensor's memory, and a scalar's value, must outlive the call.
   void addInput(const Stored &stored);
   void addScalar(const runtime::TensorView &scalar);
+  /// A number that the trace takes as a symbol, passed as an empty tensor of shape [size, 0]. These
+  /// come after the other inputs.
+  void addSize(int64_t size);
   void addOutput(const Stored &stored);
   /// Holds an input that nothing else does.
   const Stored &keep(StoredRef stored) { return *kept.emplace_back(std::move(stored)); }
@@ -39,6 +45,9 @@ public:
   runtime::Device *device = nullptr;
   std::pmr::vector<runtime::TensorView> inputs{&memory}, outputs{&memory};
   std::pmr::vector<char> isScalar{&memory};
+  size_t sizeCount = 0;
+  /// Solder's own memory among the inputs, and among the outputs.
+  std::pmr::vector<Allocation *> read{&memory}, written{&memory};
 
 private:
   [[noreturn]] void refuseDevice(const runtime::Device &other) const;
@@ -50,15 +59,23 @@ private:
 class Variant {
 public:
   Variant(trace::Trace trace, runtime::Device &device, const jit::Options &options,
-          std::vector<Guard> guards = {}, std::vector<StoredRef> captures = {});
+          std::vector<Guard> guards = {}, std::vector<StoredRef> captures = {},
+          std::vector<WriteTarget> targets = {});
+
+  /// What the function assigns to. These are the last of its trace's outputs.
+  const std::vector<WriteTarget> targets;
 
   const trace::Trace &trace() const { return program.trace(); }
   /// Whether the trace means, for these arguments, what tracing them would.
   bool suits(const Call &call) const;
-  /// Adds the captured tensors to the call, and gives the program to run it with.
+  /// Adds the captured tensors to the call, and gives the program to run it with. Throws if one of
+  /// its numbers would wrap.
   jit::Program &complete(Call &call);
-  /// Gives a completed call new outputs, which the caller must hold while it runs.
-  std::vector<Tensor> allocateOutputs(Call &call) const;
+  /// Gives a completed call the outputs that it lacks, which the caller must hold while it runs.
+  /// Those that are not null in `given`, which is empty or has a place for each, get no new memory.
+  std::vector<Tensor> allocateOutputs(Call &call, std::span<const StoredRef> given = {}) const;
+  /// Compiles for a completed call if it is the first, so that its run holds nobody up for long.
+  void compileFirstPlan(const Call &call);
   /// Runs a completed call in the current stream. `onceLaunched` is called even if a host device
   /// then reports a bad index.
   void run(const Call &call, const std::function<void()> &onceLaunched = {});
@@ -66,8 +83,9 @@ public:
 private:
   jit::Program program;
   const runtime::SizeBinder binder;
+  const std::vector<std::pair<size_t, trace::NumberUse>> narrowUses;
   const bool mayCompile;
-  std::atomic<bool> isAllowed = true;
+  std::atomic<bool> isAllowed = true, needsFirstPlan;
   const std::vector<Guard> guards;
   const std::vector<StoredRef> captures;
 };
@@ -88,12 +106,13 @@ public:
 
 private:
   using Axis = std::pair<int, int>;
-  struct Slot {
-    std::shared_ptr<Variant> variant;
-    uint64_t lastUse;
-  };
+
+  /// An axis's family, and its present size.
+  using Kin = std::pair<int64_t, int64_t>;
 
   std::set<Axis> varyingAxes(const Call &call);
+  Kin kinOf(const Call &call, Axis axis) const;
+  void tellApart(const Call &call, const std::set<Axis> &varying);
   std::set<Axis> reducedAxes(const Call &call, const Tracer &tracer) const;
   std::shared_ptr<Variant> trace(const Call &call, const std::set<Axis> &varying,
                                  const Tracer &tracer) const;
@@ -101,14 +120,16 @@ private:
   const Options options;
   const jit::Options programOptions;
 
-  std::mutex slotsMutex;
-  std::vector<Slot> slots;
-  uint64_t uses = 0;
-
-  /// Held while tracing, which may call other compiled functions and evaluate other tensors.
-  std::recursive_mutex tracingMutex;
+  runtime::Mutex mutex;
+  RecentList<std::shared_ptr<Variant>> variants;
   /// The first size seen at an argument's position, rank and axis, or -1 once it has changed.
   std::map<std::array<int, 3>, int64_t> sizesSeen;
+
+  /// Held while tracing, which may call other compiled functions and evaluate other tensors.
+  runtime::Turn tracingTurn;
+  /// Axes of one family were equal in each trace where they varied. Both belong to `tracingTurn`.
+  std::map<std::array<int, 3>, int64_t> families;
+  int64_t familyCount = 0;
 };
 
 jit::Options programOptionsOf(const Options &options);

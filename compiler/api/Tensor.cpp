@@ -1,7 +1,7 @@
 // Making tensors, and asking about them.
 
+#include "compiler/api/Handle.h"
 #include "compiler/api/Tracing.h"
-#include "compiler/api/Value.h"
 
 #include <algorithm>
 #include <sstream>
@@ -20,9 +20,11 @@ Tensor Tensor::from_bytes(const void *data, size_t bytes, DType dtype, const Sha
     throw Error(why.str());
   }
   StoredRef stored = allocate(std::move(layout));
-  runtime::Stream stream = stored->home->handle;
+  runtime::Stream stream = stored->enterStream();
   stored->device->upload(stored->data, data, bytes, stream);
   stored->device->synchronize(stream);
+  if (stored->allocation)
+    stored->allocation->markReady();
   return tensorOf(std::move(stored));
 }
 
@@ -57,7 +59,8 @@ DType Tensor::dtype() const {
   if (scalar)
     return Access::view(*scalar).dtype;
   const Handle &self = handleOf(*this);
-  return self.stored ? self.stored->dtype : self.pending->dtype;
+  const ValueRef pending = self.pendingValue();
+  return pending ? pending->dtype : self.stored()->dtype;
 }
 
 Device Tensor::device() const {
@@ -71,7 +74,8 @@ int Tensor::rank() const {
   if (scalar)
     return 0;
   const Handle &self = handleOf(*this);
-  return self.stored ? self.stored->rank : int(self.pending->shape().size());
+  const ValueRef pending = self.pendingValue();
+  return pending ? int(pending->shape().size()) : self.stored()->rank;
 }
 
 Size Tensor::size(int64_t axis) const {
@@ -80,8 +84,8 @@ Size Tensor::size(int64_t axis) const {
     throw Error("axis " + std::to_string(axis) + " is out of range for a tensor of rank " +
                 std::to_string(axes));
   axis += axis < 0 ? axes : 0;
-  return handle->stored ? Size(handle->stored->sizes[axis])
-                        : sizeOf(handle->pending->shape()[axis]);
+  const ValueRef pending = handle->pendingValue();
+  return pending ? sizeOf(pending->shape()[axis]) : Size(handle->stored()->sizes[axis]);
 }
 
 Shape Tensor::shape() const {
@@ -98,7 +102,15 @@ Size Tensor::size() const {
   return elements;
 }
 
-bool Tensor::is_stored() const { return handle && handle->stored; }
+bool Tensor::is_weak() const {
+  if (scalar)
+    return true;
+  ValueRef pending = handleOf(*this).pendingValue();
+  return pending && pending->isWeak;
+}
+
+bool Tensor::is_stored() const { return handle && handle->stored(); }
+bool Tensor::is_read_only() const { return is_stored() && handle->stored()->isReadOnly; }
 
 namespace {
 
@@ -106,9 +118,9 @@ namespace {
 const Stored &memoryOf(const Tensor &tensor) {
   const Handle &handle = handleOf(tensor);
   eval(tensor);
-  if (!handle.stored)
+  if (!handle.stored())
     throw Error("a scalar has no memory; make it a tensor with astype");
-  return *handle.stored;
+  return *handle.stored();
 }
 
 } // namespace
@@ -121,7 +133,7 @@ std::vector<int64_t> Tensor::strides() const {
 }
 
 Tensor Tensor::view(int64_t axis, std::optional<int64_t> start, std::optional<int64_t> stop,
-                    int64_t step) const {
+                    int64_t step) const & {
   Stored part = memoryOf(*this);
   std::vector<runtime::SizeCheck> checks;
   trace::SizeRules rules(trace::Op::slice, {}, checks);
@@ -136,16 +148,22 @@ Tensor Tensor::view(int64_t axis, std::optional<int64_t> start, std::optional<in
     part.data = static_cast<char *>(part.data) +
                 slice.start.constantTerm() * part.strides[at] * bytesOf(part.dtype);
   part.strides[at] *= slice.step;
-  part.home = nullptr;
+  part.isWhole = false;
   return tensorOf(std::make_shared<const Stored>(std::move(part)));
 }
 
-void Tensor::assign(Tensor value) const { solder::assign({{*this, std::move(value)}}); }
+Tensor Tensor::view(int64_t axis, std::optional<int64_t> start, std::optional<int64_t> stop,
+                    int64_t step) && {
+  // The temporary ends here, so that `assign` can tell if anything else holds its memory.
+  const Tensor whole = std::move(*this);
+  return whole.view(axis, start, stop, step);
+}
 
-Tensor Tensor::to(Device device) const {
-  std::vector<char> bytes(size() * size_of(dtype()));
-  to_bytes(bytes.data(), bytes.size(), dtype());
-  return from_bytes(bytes.data(), bytes.size(), dtype(), shape(), device);
+Tensor Tensor::read_only() const {
+  Stored whole = memoryOf(*this);
+  whole.isWhole = false;
+  whole.isReadOnly = true;
+  return tensorOf(std::make_shared<const Stored>(std::move(whole)));
 }
 
 } // namespace solder

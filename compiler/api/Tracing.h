@@ -3,12 +3,22 @@
 #include "compiler/api/Memory.h"
 #include "compiler/trace/Builder.h"
 
+#include <algorithm>
+
 namespace solder::detail {
 
 /// A formula of a trace's sizes whose value the traced code has seen, and so may depend on.
 struct Guard {
   Formula formula;
   int64_t value;
+
+  bool operator==(const Guard &) const = default;
+};
+
+/// Memory that a compiled function assigns to: what it captured, or else one of its parameters.
+struct WriteTarget {
+  StoredRef captured;
+  size_t parameter = 0;
 };
 
 /// A trace in the making. While it exists, it is its thread's current one.
@@ -23,6 +33,16 @@ public:
   /// The current tracing if it has this id, else null.
   static Tracing *find(uint64_t id);
 
+  /// Ties the trace to calls for which `formula` has this value.
+  void assume(const Formula &formula, int64_t value) {
+    if (std::ranges::count(guards, Guard{formula, value}) == 0)
+      guards.push_back({formula, value});
+  }
+
+  /// The place in `targets` of a stored tensor or a parameter. Throws for other memory that meets
+  /// a target's.
+  std::optional<size_t> findTarget(const Tensor &tensor) const;
+
   /// Never 0, and never used again.
   const uint64_t id;
   trace::Builder builder;
@@ -33,6 +53,9 @@ public:
   /// The stored tensors that are inputs after the parameters.
   std::vector<StoredRef> captures;
   runtime::Device *device = nullptr;
+  /// What the traced code has assigned to, and the latest value of each.
+  std::vector<WriteTarget> targets;
+  std::vector<Tensor> assigned;
 
 private:
   Tracing *outer;

@@ -18,6 +18,11 @@ Value::Value(const Stored &source)
 
 Value::~Value() { dropArguments(); }
 
+runtime::Mutex &Value::mutex() {
+  static auto *instance = new runtime::Mutex;
+  return *instance;
+}
+
 const trace::Shape &Value::shape() const {
   static const auto *none = new trace::Shape;
   return sizes ? *sizes : *none;
@@ -59,27 +64,81 @@ ValueRef Value::readOf(const StoredRef &source) {
   return value;
 }
 
-void Value::makeRead(const ValueRef &value, StoredRef source) {
-  value->op = trace::Op::input;
-  value->device = source->device;
+void Value::makeRead(const ValueRef &value, StoredRef source, bool takesDevice) {
+  // The arguments, or the earlier source, are dropped after the unlock.
+  Few<ValueRef> arguments;
+  StoredRef earlier;
+  std::lock_guard lock(mutex());
+  ++value->version;
+  if (takesDevice)
+    value->device = source->device;
   value->attributes.reset();
-  value->dropArguments();
-  if (auto *read = std::get_if<Read>(&value->origin))
-    read->redirect(std::move(source));
-  else
-    value->origin.emplace<Read>(std::move(source), value);
+  if (auto *read = std::get_if<Read>(&value->origin)) {
+    earlier = read->redirect(std::move(source));
+    return;
+  }
+  if (auto *own = std::get_if<Few<ValueRef>>(&value->origin))
+    arguments = std::move(*own);
+  value->origin.emplace<Read>(std::move(source), value);
 }
 
-void Value::preserveReads(Tensors written, const std::function<bool(const Value &)> &survives) {
-  std::vector<ValueRef> endangered = Read::of(written);
-  std::erase_if(endangered, [&](const ValueRef &value) { return !survives(*value); });
-  if (endangered.empty())
-    return;
-  std::vector<StoredRef> sources(endangered.size());
-  std::ranges::transform(endangered, sources.begin(), &Value::source);
+void Value::noteSlice(const ValueRef &slice) {
+  std::lock_guard lock(mutex());
+  Value *source = slice.get();
+  for (size_t depth = 0; depth < trace::kMaxRank && source->op == trace::Op::slice; ++depth)
+    source = source->isRead() ? source : source->args()[0].get();
+  if (auto *read = std::get_if<Read>(&source->origin))
+    read->slice = slice;
+}
+
+std::pair<ValueRef, Tensor> Value::onlySliceOf(const ValueRef &read) {
+  ValueRef latest;
+  std::vector<ValueRef> chain;
+  std::vector<AttributesRef> bounds;
+  {
+    std::lock_guard lock(mutex());
+    latest = std::get<Read>(read->origin).slice.lock();
+    for (const ValueRef *at = &latest; *at && !(*at)->isRead(); at = (*at)->args().data())
+      chain.insert(chain.begin(), *at);
+    // Each is held by the slice after it, and by the caller's list or by this one.
+    const Value *source = read.get();
+    for (long holders = read.use_count(); holders == 2 && bounds.size() < chain.size();) {
+      const ValueRef &slice = chain[bounds.size()];
+      if (slice->args()[0].get() != source)
+        break;
+      bounds.push_back(slice->attributes);
+      std::tie(source, holders) = std::pair(slice.get(), slice.use_count());
+    }
+  }
+  if (bounds.empty())
+    return {};
+  Tensor view = tensorOf(read->source());
+  auto number = [](const std::optional<Formula> &x) { return x ? x->asConstant() : std::nullopt; };
+  for (const AttributesRef &each : bounds)
+    view = view.view(each->axes->front(), number(each->start), number(each->stop), each->step);
+  return {chain[bounds.size() - 1], view};
+}
+
+void Value::preserveReads(std::span<const ValueRef> reads,
+                          const std::function<bool(const Value &)> &survives) {
+  std::vector<ValueRef> endangered;
+  std::vector<StoredRef> sources;
+  for (const ValueRef &read : reads) {
+    if (!survives(*read))
+      continue;
+    // Copying scattered elements takes a kernel.
+    constexpr int64_t kSmallShare = 4;
+    auto [slice, view] = isCompilingAllowed() ? onlySliceOf(read) : std::pair<ValueRef, Tensor>();
+    if (slice && view.size() * kSmallShare <= read->source()->elements()) {
+      makeRead(slice, handleOf(view.copy()).stored());
+    } else {
+      endangered.push_back(read);
+      sources.push_back(read->source());
+    }
+  }
   snapshot(sources);
   for (size_t i = 0; i < sources.size(); ++i)
-    std::get<Read>(endangered[i]->origin).redirect(std::move(sources[i]));
+    makeRead(endangered[i], std::move(sources[i]));
 }
 
 } // namespace solder::detail

@@ -5,6 +5,7 @@
 #include "compiler/api/Reads.h"
 #include "compiler/api/Sharing.h"
 #include "compiler/api/Slabs.h"
+#include "runtime/Mutex.h"
 
 #include <algorithm>
 
@@ -17,7 +18,7 @@ using ValueRef = std::shared_ptr<Value>;
 /// has. Recording an op spends most of its time allocating.
 template <typename T> class Few {
 public:
-  explicit Few(size_t count) : count(count), many(count > kInline ? new T[count]() : nullptr) {}
+  explicit Few(size_t count = 0) : count(count), many(count > kInline ? new T[count]() : nullptr) {}
   std::span<T> items() { return {many ? many.get() : few.data(), count}; }
   std::span<const T> items() const { return {many ? many.get() : few.data(), count}; }
   void clear() {
@@ -47,14 +48,28 @@ public:
   /// Doesn't recurse, however long the chain behind it.
   ~Value();
 
-  // As in a `trace::Node`.
-  trace::Op op = trace::Op::input;
-  DType dtype, operandType;
-  bool isWeak = false;
+  /// Evaluation turns a value into a read while other threads may hold it. This guards what that
+  /// changes. No value may be dropped under it, since that can run the user's code.
+  static runtime::Mutex &mutex();
+
+  // As in a `trace::Node`. An op's result keeps these when it becomes a read.
+  const trace::Op op = trace::Op::input;
+  const DType dtype, operandType;
+  const bool isWeak = false;
+
+  // These, `args` and `isRead` need the mutex once the value is shared.
+  /// Changes whenever it is given a new source.
+  uint8_t version = 0;
+  /// For a read, the runs that have a `Claim` on it, and the process that they are in.
+  uint8_t forkDepth = 0;
+  int16_t runs = 0;
+  /// For how many evaluations it and the values behind it were held, as Carried.cpp counts them.
+  std::atomic<uint8_t> generation = 0;
   /// Kept so that the op can be traced again with symbolic sizes. Null for most elementwise ops.
   AttributesRef attributes;
+
   /// Null until it meets a tensor that has one.
-  runtime::Device *device = nullptr;
+  std::atomic<runtime::Device *> device = nullptr;
   /// The tracing on whose parameters or sizes it depends, or 0.
   uint64_t tracing = 0;
 
@@ -68,18 +83,24 @@ public:
   }
 
   bool isRead() const { return std::holds_alternative<Read>(origin); }
-  /// What a read reads.
+  /// What a read reads. For a 16-bit float that is not yet rounded, that is an f32 tensor.
   StoredRef source() const { return std::get<Read>(origin).source(); }
   static ValueRef readOf(const StoredRef &source);
   /// Turns a value into a read of `source`, and drops what it was computed from.
-  static void makeRead(const ValueRef &value, StoredRef source);
+  static void makeRead(const ValueRef &value, StoredRef source, bool takesDevice = true);
 
-  /// Points each read that overlaps the stored tensors `written`, and for which `survives` holds,
-  /// at a copy.
-  static void preserveReads(Tensors written, const std::function<bool(const Value &)> &survives);
+  /// Lets a read know of a new slice of it, or of a slice of such a slice.
+  static void noteSlice(const ValueRef &slice);
+  /// Points each of the reads for which `survives` holds at a copy of its source. Where only a
+  /// slice uses one, that becomes a read of a copy of its own elements.
+  static void preserveReads(std::span<const ValueRef> reads,
+                            const std::function<bool(const Value &)> &survives);
 
 private:
   void dropArguments();
+  /// The innermost slice through which all uses of a read pass, as a view of its source. Nulls if
+  /// there is none.
+  static std::pair<ValueRef, Tensor> onlySliceOf(const ValueRef &read);
 
   ShapeRef sizes;
   std::variant<trace::Scalar, Few<ValueRef>, Read> origin;
@@ -89,28 +110,6 @@ template <typename... Args> ValueRef makeValue(Args &&...args) {
   return std::allocate_shared<Value>(SlabAllocator<Value>(), std::forward<Args>(args)...);
 }
 
-/// What the copies of a `Tensor` share: exactly one of these.
-struct Handle {
-  ValueRef pending;
-  StoredRef stored;
-  /// The tracing during which it was made, or 0. Any other one captures it.
-  uint64_t madeIn = 0;
-
-  runtime::Device *device() const { return stored ? stored->device : pending->device; }
-};
-
-Tensor tensorOf(ValueRef value);
-Tensor tensorOf(StoredRef stored);
-/// Throws for a scalar, and for a tensor that refers to nothing.
-Handle &handleOf(const Tensor &tensor);
-/// The tensor's value now: its pending value, a new read or a new constant.
-ValueRef valueOf(const Tensor &tensor);
-/// Checks an op and records it.
-Tensor record(trace::Op op, std::span<Tensor> operands, AttributesRef attributes = nullptr);
-
-/// Evaluates a pending tensor that isn't weak, on `fallback` if it has no device yet.
-void evalOn(const Tensor &tensor, runtime::Device *fallback);
-/// The tensor's memory, evaluating it if it is pending. For a weak value, that of a temporary.
-StoredRef storedOf(const Tensor &tensor, runtime::Device *fallback = nullptr);
-
 } // namespace solder::detail
+
+#include "compiler/api/Handle.h"

@@ -6,7 +6,10 @@ set_source_files_properties(Ptx.cpp PROPERTIES
 
 solder_layer(solder_codegen
   Compile.cpp HostImage.cpp HostLinker.cpp Import.cpp Isolation.cpp LlvmPasses.cpp
-  PlanBuilder.cpp Ptx.cpp ScalarBody.cpp TensorBuilder.cpp)
-target_link_libraries(solder_codegen PUBLIC solder_trace PRIVATE solder_pipeline solder_host)
+  LowerGathers.cpp LowerRandom.cpp LowerReductions.cpp LowerScans.cpp LowerScatters.cpp
+  LowerSelections.cpp LowerViews.cpp PlanBuilder.cpp Ptx.cpp Reports.cpp Rounding.cpp ScalarBody.cpp
+  Scattered.cpp Sorter.cpp TensorBuilder.cpp)
+target_link_libraries(solder_codegen PUBLIC solder_trace
+                                     PRIVATE solder_device solder_pipeline solder_host)
 target_link_options(solder_codegen INTERFACE LINKER:--wrap=malloc LINKER:--undefined=__wrap_malloc)
 solder_use_mlir(solder_codegen)

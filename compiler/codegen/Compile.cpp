@@ -5,14 +5,18 @@
 #include "compiler/codegen/Isolation.h"
 #include "compiler/codegen/PlanBuilder.h"
 #include "compiler/codegen/Ptx.h"
+#include "compiler/codegen/Reports.h"
+#include "dialects/kernel/KernelOps.h"
 #include "passes/Passes.h"
 #include "passes/Pipeline.h"
+#include "runtime/Waiting.h"
 
 #include <solder/error.h>
 
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/Module.h>
+#include <mlir/IR/Action.h>
 #include <mlir/IR/Verifier.h>
 #include <mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h>
 #include <mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h>
@@ -25,6 +29,19 @@ namespace {
 
 using Kind = runtime::Target::Kind;
 
+/// The reductions whose fusions are forced to the schedule "unfused".
+std::vector<int> findUnfusedReductions(ModuleOp module, const CompileOptions &options) {
+  std::vector<int> numbers;
+  for (auto fusion : module.getOps<expr::FusionOp>()) {
+    auto forced = options.schedules.find(fusion.getTuningKey().value_or("*").str());
+    if (forced == options.schedules.end())
+      forced = options.schedules.find("*");
+    if (forced != options.schedules.end() && forced->second == "unfused")
+      llvm::append_range(numbers, fusion.getReductions());
+  }
+  return numbers;
+}
+
 /// One trip down the pipeline. Its steps are called in order.
 class Compilation {
 public:
@@ -36,6 +53,11 @@ public:
     registerBuiltinDialectTranslation(context);
     registerLLVMDialectTranslation(context);
     context.printOpOnDiagnostic(false);
+    // An exception would leak what MLIR holds, so abandoned work skips the passes that remain.
+    context.registerActionHandler([](function_ref<void()> perform, const tracing::Action &action) {
+      if (checkpoint() || !isa<PassExecutionAction>(action))
+        perform();
+    });
     context.getDiagEngine().registerHandler(
         [this](Diagnostic &note) { problems += note.str() + "; "; });
     llvmContext.setDiscardValueNames(true);
@@ -68,31 +90,34 @@ public:
   }
 
   void emitKernels() {
-    annotateFusions(*module);
+    fusions = reportFusions(*module, request.trace->signature);
     run([&](PassManager &passes) { pipeline.addKernels(passes); });
   }
 
   Result expand() {
     run([&](PassManager &passes) { pipeline.addExpansion(passes); });
-    return buildPlan(*module, request);
+    return {buildPlan(*module, request), reportKernels(*module, fusions)};
   }
 
   /// Optimized LLVM IR as text, assembly, or else what a plan holds.
   std::string generate(std::optional<Stage> stage) {
     run([&](PassManager &passes) { pipeline.addConversion(passes); });
+    auto ptx = dyn_cast_if_present<IntegerAttr>(ir()->removeAttr(kernel::kPtxVersionAttr));
     std::unique_ptr<llvm::Module> code = translateModuleToLLVMIR(
         *module, llvmContext, "solder", /*disableVerification=*/!request.options.verify);
     check(code != nullptr);
     std::string text;
     auto finish = [&](const auto &compiler, auto binary) {
       compiler.optimize(*code);
+      check(problems.empty());
       if (stage == Stage::llvm)
         llvm::raw_string_ostream(text) << *code;
       else
         text = stage ? compiler.assembly(*code) : (compiler.*binary)(*code);
     };
     if (request.target.kind == Kind::cuda)
-      finish(PtxCompiler(request.target.computeCapability), &PtxCompiler::assembly);
+      finish(PtxCompiler(request.target.computeCapability, ptx ? int(ptx.getInt()) : 80),
+             &PtxCompiler::assembly);
     else
       finish(HostCompiler(request.target.hostFeatures, request.target.kind == Kind::cpu
                                                            ? HostCompiler::Goal::fastCode
@@ -116,6 +141,8 @@ private:
   }
 
   void check(bool isFine) const {
+    if (!checkpoint())
+      throw runtime::Interrupted();
     if (!isFine)
       throw Error("cannot compile: " + StringRef(problems).rtrim("; ").str());
   }
@@ -127,47 +154,68 @@ private:
   MLIRContext context;
   llvm::LLVMContext llvmContext;
   OwningOpRef<ModuleOp> module;
+  std::vector<KernelReport> fusions;
 };
 
-} // namespace
-
-Result compile(const Request &request) {
-  Result result;
-  runIsolated([&] {
-    Compilation compilation(request, nullptr);
-    compilation.fuse();
-    compilation.emitKernels();
-    result = compilation.expand();
-    using Format = runtime::Module::Format;
-    if (!result.plan.launches.empty())
-      result.plan.modules.push_back(
-          {request.target.kind == Kind::cuda ? Format::ptx : Format::hostImage,
-           compilation.generate(std::nullopt)});
-  });
+Result compileHere(const Request &request) {
+  Compilation compilation(request, nullptr);
+  compilation.fuse();
+  compilation.emitKernels();
+  Result result = compilation.expand();
+  using Format = runtime::Module::Format;
+  if (!result.plan.launches.empty())
+    result.plan.modules.push_back(
+        {request.target.kind == Kind::cuda ? Format::ptx : Format::hostImage,
+         compilation.generate(std::nullopt)});
   return result;
 }
 
-std::string dump(const Request &request, Stage stage, bool afterEachPass) {
+std::string dumpHere(const Request &request, Stage stage, DumpDetail detail) {
   std::string text;
-  runIsolated([&] {
-    llvm::raw_string_ostream stream(text);
-    Compilation compilation(request, afterEachPass ? &stream : nullptr);
-    if (stage >= Stage::fused)
-      compilation.fuse();
-    if (stage >= Stage::kernel)
-      compilation.emitKernels();
-    if (stage < Stage::llvm) {
-      // `solder explain` lists them more readably.
-      for (Operation &op : *compilation.ir().getBody())
-        op.removeAttr(kCandidatesAttr);
-      compilation.ir().print(stream);
-      return;
-    }
-    compilation.expand();
-    std::string code = compilation.generate(stage);
-    stream << code;
-  });
-  return text;
+  llvm::raw_string_ostream stream(text);
+  Compilation compilation(request, detail.afterEachPass ? &stream : nullptr);
+  if (stage >= Stage::fused)
+    compilation.fuse();
+  if (stage >= Stage::kernel)
+    compilation.emitKernels();
+  if (stage < Stage::llvm) {
+    // `solder explain` lists them more readably.
+    for (auto fusion : compilation.ir().getOps<expr::FusionOp>())
+      fusion.removeCandidatesAttr();
+    compilation.ir().print(
+        stream,
+        OpPrintingFlags().enableDebugInfo(detail.locations).useLocalScope(detail.locations));
+    return text;
+  }
+  compilation.expand();
+  std::string code = compilation.generate(stage);
+  return text + code;
+}
+
+/// Passes recurse as deep as a fusion is. A compilation that runs out of memory leaks some, but its
+/// stack comes back, and that is room enough for the whole of a small one.
+size_t stackBytesFor(const trace::Trace &trace) {
+  constexpr size_t kMostNodesOfSmallTrace = 128;
+  return size_t(trace.nodes.size() <= kMostNodesOfSmallTrace ? 8 : 64) << 20;
+}
+
+/// Gives `work` copies of the request and its trace, since an interrupted caller doesn't stay.
+template <typename Work> auto isolate(const Request &request, Work work) {
+  auto result = std::make_shared<std::invoke_result_t<Work, const Request &>>();
+  auto job = [result, work, own = request, trace = *request.trace]() mutable {
+    own.trace = &trace;
+    *result = work(own);
+  };
+  runIsolated(std::move(job), stackBytesFor(*request.trace));
+  return std::move(*result);
+}
+
+} // namespace
+
+Result compile(const Request &request) { return isolate(request, compileHere); }
+
+std::string dump(const Request &request, Stage stage, DumpDetail detail) {
+  return isolate(request, [=](const Request &own) { return dumpHere(own, stage, detail); });
 }
 
 } // namespace solder::codegen

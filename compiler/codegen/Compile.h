@@ -16,6 +16,7 @@ struct Request {
   /// them; its guards say for which others.
   std::vector<int64_t> symbols;
   CompileOptions options;
+  Reach reach = Reach::exact;
 };
 
 struct Result {
@@ -34,7 +35,14 @@ enum class Stage : uint8_t {
   ptx,    ///< PTX, or host assembly.
 };
 
-/// The program's text at `stage`, preceded by the IR after each pass if `afterEachPass`.
-std::string dump(const Request &request, Stage stage, bool afterEachPass = false);
+struct DumpDetail {
+  /// First the IR after each pass that leads to the stage.
+  bool afterEachPass = false;
+  /// Each MLIR op's trace node, with its name and source.
+  bool locations = false;
+};
+
+/// The program's text at `stage`.
+std::string dump(const Request &request, Stage stage, DumpDetail detail = {});
 
 } // namespace solder::codegen

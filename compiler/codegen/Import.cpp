@@ -1,11 +1,19 @@
 #include "compiler/codegen/Import.h"
 
+#include "compiler/codegen/Lowerings.h"
+#include "compiler/codegen/Rounding.h"
 #include "compiler/codegen/ScalarBody.h"
-#include "compiler/codegen/TensorBuilder.h"
-#include "passes/support/Sizes.h"
+#include "compiler/trace/Builder.h"
+#include "dialects/expr/Locations.h"
+#include "passes/analysis/Sizes.h"
+#include "passes/fusion/Endings.h"
+#include "passes/fusion/Storage.h"
+
+#include <solder/error.h>
+
+#include <map>
 
 using namespace mlir;
-using solder::expr::shapeOf;
 using solder::trace::Node;
 using solder::trace::NodeId;
 
@@ -22,7 +30,7 @@ public:
   Importer(ModuleOp module, const Request &request)
       : request(request), nodes(request.trace->nodes), b(module.getLoc(), module.getBodyRegion()),
         tensors(b), values(nodes.size()), faults(nodes.size()), isLive(nodes.size()),
-        feedsWhere(nodes.size()) {}
+        feedsWhere(nodes.size()), isRounded(findRounded(nodes)), isInPlace(nodes.size()) {}
 
   void run() {
     const trace::Trace &trace = *request.trace;
@@ -31,9 +39,13 @@ public:
     for (auto id = NodeId(nodes.size()); id-- > 0;) {
       for (NodeId arg : isLive[id] && !isEmpty(id) ? nodes[id].args : std::vector<NodeId>()) {
         isLive[arg] = true;
-        feedsWhere[arg] = feedsWhere[arg] || feedsWhere[id] || nodes[id].op == Kind::where;
+        feedsWhere[arg] = feedsWhere[arg] || nodes[id].op == Kind::where ||
+                          (feedsWhere[id] && !trace::isOrdering(nodes[id].op));
       }
     }
+    for (const runtime::Overlap &overlap : request.arrangement.overlaps)
+      if (overlap.isExact)
+        findSmallUpdates(trace.outputs[overlap.output], overlap.input);
     for (NodeId id = 0; id < NodeId(nodes.size()); ++id)
       if (isLive[id])
         import(id);
@@ -44,24 +56,59 @@ public:
 
 private:
   bool isEmpty(NodeId id) const { return llvm::is_contained(nodes[id].shape, Formula(0)); }
-  void locate(NodeId id) { b.setLoc(FileLineColLoc::get(b.getContext(), "trace", id, 0)); }
+
+  /// Marks the slice updates that make an output of the input that it replaces, if all are small.
+  void findSmallUpdates(NodeId id, int input) {
+    constexpr int64_t kSmallShare = 8;
+    const Sizes sizes(tensors.module());
+    auto elementsOf = [&](NodeId each) { return sizes.hint(Formula::product(nodes[each].shape)); };
+    SmallVector<NodeId> chain;
+    for (int64_t room = elementsOf(id) / kSmallShare; nodes[id].op != Kind::input;
+         id = nodes[id].args[0]) {
+      const Node &node = nodes[id];
+      const bool isCast = node.op == Kind::astype || node.op == Kind::broadcast_to;
+      if (!(isCast || trace::isUpdate(node.op)) || !isRounded[id] ||
+          nodes[node.args[0]].dtype != node.dtype || nodes[node.args[0]].shape != node.shape)
+        return;
+      if (node.op == Kind::slice_update && (room -= elementsOf(node.args[1])) < 0)
+        return;
+      if (node.op == Kind::slice_update && !isEmpty(node.args[1]))
+        chain.push_back(id);
+    }
+    for (NodeId update : chain)
+      isInPlace[update] = nodes[id].value == trace::Scalar(int64_t(input));
+  }
+
+  void locate(NodeId id) {
+    const trace::Origin none, &origin = nodes[id].origin ? *nodes[id].origin : none;
+    b.setLoc(expr::locationOfNode(b.getContext(), id, origin.name, origin.file, origin.line));
+  }
 
   void import(NodeId id) {
     const Node &node = nodes[id];
     locate(id);
     if (isEmpty(id)) {
       values[id] = tensors.fill(node.shape, false, node.dtype);
-    } else if (node.op == Kind::take || node.op == Kind::take_along_axis) {
+    } else if (trace::familyOf(node.op) == trace::Family::gather) {
       importGather(id);
+    } else if (trace::isOrdering(node.op) || isInPlace[id] || node.op == Kind::random_bits) {
+      // No `where` can tell which of their elements a bad one has reached.
+      for (NodeId arg : node.args)
+        reportFaults(arg);
+      values[id] = orderedValueOf(node);
     } else if (node.op != Kind::constant) {
       values[id] = valueOf(node);
       if (llvm::any_of(node.args, [&](NodeId arg) { return bool(faults[arg]); }))
         faults[id] = faultsOf(node);
     }
-    if (faults[id] && !feedsWhere[id]) {
+    if (!feedsWhere[id])
+      reportFaults(id);
+  }
+
+  void reportFaults(NodeId id) {
+    if (faults[id])
       values[id] = reported(id);
-      faults[id] = nullptr;
-    }
+    faults[id] = nullptr;
   }
 
   /// A node's tensor, computed as a `dtype`.
@@ -72,34 +119,60 @@ private:
   }
   Value own(NodeId id) { return as(id, nodes[id].dtype); }
 
+  /// A node's tensor as `user` takes it, as a `dtype`.
+  Value seenBy(const Node &user, NodeId id, DType dtype) {
+    return decides(user) ? roundedAs(id, dtype) : as(id, dtype);
+  }
+
+  /// What storing a node's tensor and converting that would give.
+  Value roundedAs(NodeId id, DType dtype) {
+    if (nodes[id].op == Kind::constant)
+      return tensors.round(as(id, dtype), dtype, dtype);
+    DType from = nodes[id].dtype;
+    Value stored = isRounded[id] ? own(id) : tensors.round(own(id), from, from);
+    return from == dtype ? stored : tensors.round(stored, from, dtype);
+  }
+
+  Value castOf(const Node &node) {
+    NodeId source = node.args[0];
+    DType from = nodes[source].dtype;
+    if (!isNarrowFloat(node.dtype))
+      return seenBy(node, source, node.dtype);
+    return from == node.dtype && isRounded[source] ? own(source)
+                                                   : tensors.round(own(source), from, node.dtype);
+  }
+
   Value valueOf(const Node &node) {
     if (trace::isElementwise(node.op))
       return elementwiseOf(node);
     if (trace::isReduction(node.op))
-      return tensors.reduction(node, own(node.args[0]), nodes[node.args[0]].dtype);
+      return lowerReduction(tensors, node, seenBy(node, node.args[0], node.operandType));
+    if (trace::familyOf(node.op) == trace::Family::view)
+      return lowerView(tensors, node, llvm::map_to_vector(node.args, [&](NodeId arg) {
+                         return as(arg, node.dtype);
+                       }));
     switch (node.op) {
     case Kind::input:
       return load(node);
     case Kind::full:
       return tensors.fill(node.shape, node.value, node.dtype);
+    case Kind::scan_argument:
+      return tensors.fill({}, false, node.dtype); // Its scan replaces it.
     case Kind::arange:
       return tensors.map(node.shape, {}, [&](Args) {
         return convert(tensors.evaluate(expr::indexOf(node.shape)[0]), node.dtype);
       });
     case Kind::astype:
-      if (bytesOf(node.dtype) != 2 || !isFloat(node.dtype))
-        return as(node.args[0], node.dtype);
-      return tensors.map(node.shape, own(node.args[0]), [&](Args x) {
-        return roundTo({b, x[0], isUnsignedInteger(nodes[node.args[0]].dtype)}, node.dtype);
-      });
-    case Kind::pad:
-      return tensors.pad(node, own(node.args[0]), node.value, node.dtype);
-    case Kind::concat:
-      return tensors.concat(
-          llvm::map_to_vector(node.args, [&](NodeId arg) { return as(arg, node.dtype); }),
-          node.axes.front());
+      return castOf(node);
+    case Kind::bitcast:
+      return tensors.map(node.shape, own(node.args[0]),
+                         [&](Args x) { return bitcast(x[0], node.operandType, node.dtype); });
+    case Kind::relabel:
+      return own(node.args[0]);
+    case Kind::materialize:
+      return fusion::loadBack(fusion::storeForLater(own(node.args[0]), fusion::kMaterialized));
     default:
-      return tensors.view(node, own(node.args[0]));
+      refuseOp(node.op);
     }
   }
 
@@ -110,47 +183,126 @@ private:
     SmallVector<Value> inputs;
     for (auto [position, arg] : llvm::enumerate(node.args))
       if (nodes[arg].op != Kind::constant)
-        inputs.push_back(as(arg, typeOf(position)));
+        inputs.push_back(
+            decides(node) && nodes[arg].isWeak && !infoOf(node.operandType).hasInfinity
+                ? tensors.map({}, as(arg, node.operandType),
+                              [&](Args x) { return roundNumber(x[0], node.operandType); })
+                : seenBy(node, arg, typeOf(position)));
     return tensors.map(node.shape, inputs, [&](Args arguments) {
       SmallVector<Scalar> operands;
       for (auto [position, arg] : llvm::enumerate(node.args)) {
         DType type = typeOf(position);
-        operands.push_back(nodes[arg].op == Kind::constant
-                               ? constant(b, nodes[arg].value, type)
-                               : Scalar(b, arguments.consume_front(), isUnsignedInteger(type)));
+        if (nodes[arg].op != Kind::constant)
+          operands.emplace_back(b, arguments.consume_front(), isUnsignedInteger(type));
+        else if (Scalar number = constant(b, nodes[arg].value, type); decides(node))
+          operands.push_back(roundNumber(number, type));
+        else
+          operands.push_back(number);
       }
-      return elementwise(node.op, operands);
+      return elementwise(node.op, node.operandType, operands);
     });
+  }
+
+  Indices indicesOf(NodeId id) { return {as(id, DType::i64), isUnsignedInteger(nodes[id].dtype)}; }
+
+  Value orderedValueOf(const Node &node) {
+    const ArrayRef<NodeId> args = node.args;
+    switch (node.op) {
+    case Kind::associative_scan:
+      return userScanOf(node);
+    case Kind::random_bits:
+      return lowerRandomBits(
+          tensors, node, llvm::map_to_vector(args, [&](NodeId id) { return as(id, DType::u64); }));
+    case Kind::slice_update:
+      return lowerSliceInPlace(tensors, node, own(args[0]), as(args[1], node.dtype));
+    case Kind::scatter_at:
+    case Kind::scatter_along_axis: {
+      auto indices = llvm::map_to_vector(args.drop_front().drop_back(),
+                                         [&](NodeId id) { return indicesOf(id); });
+      return scatterOf(node, own(args[0]), indices, as(args.back(), node.dtype));
+    }
+    case Kind::bincount: {
+      Value zeros = tensors.fill(node.shape, false, node.dtype), bins = as(args[0], DType::i64);
+      Value weights =
+          args.size() == 2 ? as(args[1], node.dtype) : tensors.fill({}, true, node.dtype);
+      return scatterOf(node, zeros, Indices{bins, /*isUnsigned=*/true}, weights);
+    }
+    case Kind::searchsorted: {
+      Value sorted = roundedAs(args[0], node.operandType),
+            sought = roundedAs(args[1], node.operandType);
+      return lowerSearch(tensors, node, sorted, sought,
+                         args.size() == 3 ? std::optional(indicesOf(args[2])) : std::nullopt);
+    }
+    case Kind::sort:
+    case Kind::argsort:
+    case Kind::top_k:
+      return selectionOf(node)[node.op == Kind::argsort ? 1 : node.result];
+    default:
+      return lowerScan(tensors, node,
+                       nodes[args[0]].dtype == node.dtype ? own(args[0])
+                                                          : roundedAs(args[0], node.dtype));
+    }
+  }
+
+  /// Kernels only ever replace an 8-bit float in memory, so updates are combined in an f32 copy.
+  Value scatterOf(const Node &node, Value x, ArrayRef<Indices> indices, Value updates) {
+    if (!isByteFloat(node.dtype) || node.combine == trace::Combine::set)
+      return lowerScatter(tensors, node, x, indices, updates);
+    Node wide = node;
+    wide.dtype = wide.operandType = DType::f32;
+    auto rounded = [&](Value tensor) { return tensors.round(tensor, DType::f32, node.dtype); };
+    return rounded(lowerScatter(tensors, wide, rounded(x), indices, updates));
+  }
+
+  /// Values and indices come from one sort, whichever nodes ask for them.
+  const std::array<Value, 2> &selectionOf(const Node &node) {
+    const int axis = node.axes[0];
+    const std::string count = node.op == Kind::top_k ? node.shape[axis].str() : "";
+    auto [entry, isNew] = selections.try_emplace({node.args[0], axis, node.isReversed, count});
+    if (isNew)
+      entry->second = lowerSelection(tensors, node, roundedAs(node.args[0], node.operandType));
+    return entry->second;
+  }
+
+  Value userScanOf(const Node &node) {
+    const size_t members = node.args.size() / 2;
+    const trace::CombinerNodes combiner = trace::combinerOf(node, nodes);
+    SmallVector<std::pair<Value, size_t>> arguments;
+    for (NodeId id : combiner.own)
+      if (nodes[id].op == Kind::scan_argument)
+        arguments.emplace_back(values[id], std::get<int64_t>(nodes[id].value));
+    SmallVector<Value> inputs, combined;
+    for (auto [input, result] : llvm::zip(node.args, ArrayRef(node.args).drop_front(members))) {
+      inputs.push_back(own(input));
+      combined.push_back(as(result, nodes[input].dtype));
+    }
+    auto captured = llvm::map_to_vector(combiner.captured, [&](NodeId id) { return values[id]; });
+    return lowerUserScan(tensors, node, inputs, arguments, captured, combined);
   }
 
   void importGather(NodeId id) {
     const Node &node = nodes[id];
-    NodeId source = node.args[0], indices = node.args[1];
-    Formula extent = nodes[source].shape[node.axes.front()];
-    auto wrapped = [&](const Scalar &index) {
-      if (isUnsignedInteger(nodes[indices].dtype))
-        return index;
-      return select(index < index.like(0), index + tensors.evaluate(extent), index);
-    };
-    auto isOutside = [&](const Scalar &i) { return tensors.evaluate(extent).asUnsigned() <= i; };
-    Value wide = as(indices, DType::i64);
-    Value positions = tensors.map(shapeOf(wide), wide, [&](Args x) {
-      Scalar position = wrapped(x[0]), outside = isOutside(position);
-      if (!feedsWhere[id])
-        expr::ReportOp::create(b, outside);
-      return select(outside, position.like(0), position);
-    });
-    values[id] = tensors.gather(node, own(source), positions);
+    NodeId source = node.args[0];
+    auto indexNodes = ArrayRef(node.args).drop_front();
+    auto indices = llvm::map_to_vector(indexNodes, [&](NodeId each) { return indicesOf(each); });
+    Gather gather(tensors, node, nodes[source].shape);
+    Value positions = gather.positions(indices, /*reports=*/!feedsWhere[id]);
+    values[id] = gather.read(own(source), positions);
+
+    Value missed = gather.misses(indices);
+    // The report may come late, and until then the result must not look like data.
+    if (isFloat(node.dtype))
+      values[id] = tensors.map(node.shape, {values[id], missed},
+                               [](Args x) { return select(x[1], x[0].like(std::nan("")), x[0]); });
 
     SmallVector<Value> causes;
     if (feedsWhere[id])
-      causes.push_back(tensors.spread(node, tensors.map(shapeOf(wide), wide, [&](Args x) {
-        return isOutside(wrapped(x[0]));
-      })));
-    if (faults[indices])
-      causes.push_back(tensors.spread(node, faults[indices]));
+      causes.push_back(missed);
+    for (NodeId each : indexNodes)
+      if (faults[each])
+        causes.push_back(gather.spread(faults[each]));
     if (faults[source])
-      causes.push_back(tensors.gather(node, faults[source], positions));
+      causes.push_back(gather.read(faults[source], positions));
     faults[id] = causes.empty() ? Value() : anyOf(node.shape, causes);
   }
 
@@ -168,17 +320,15 @@ private:
       flags.push_back(as(node.args[0], DType::boolean));
       return tensors.map(node.shape, flags, [](Args x) { return x[0] | select(x[3], x[1], x[2]); });
     }
-    if (trace::isElementwise(node.op) || node.op == Kind::astype)
+    if (trace::familyOf(node.op) < trace::Family::view)
       return anyOf(node.shape, flags);
-    if (trace::isReduction(node.op)) {
-      Node any = node;
-      any.op = Kind::any;
-      return tensors.reduction(any, flags[0], DType::boolean);
-    }
-    if (node.op == Kind::pad)
-      return tensors.pad(node, flags[0], false, DType::boolean);
-    return node.op == Kind::concat ? tensors.concat(flags, node.axes.front())
-                                   : tensors.view(node, flags[0]);
+    Node onFlags = node;
+    onFlags.dtype = onFlags.operandType = DType::boolean;
+    onFlags.value = false;
+    if (!trace::isReduction(node.op))
+      return lowerView(tensors, onFlags, flags);
+    onFlags.op = Kind::any;
+    return lowerReduction(tensors, onFlags, flags[0]);
   }
 
   /// The node's tensor, whose faults are reported wherever it is computed.
@@ -195,7 +345,7 @@ private:
                         const runtime::Layout &layout) {
     return expr::BufferOp::create(b, b.getType<expr::BufferType>(storedType(b, node.dtype)), role,
                                   index, Formula::product(node.shape), layout.alignment, nullptr,
-                                  nullptr);
+                                  nullptr, false, false);
   }
 
   Value load(const Node &node) {
@@ -228,7 +378,7 @@ private:
       memory.setAliases(aliases);
       memory.setExactAliases(exact);
     }
-    expr::StoreOp::create(b, reported(id), memory, layout.strides);
+    expr::StoreOp::create(b, reported(id), memory, layout.strides, nullptr, nullptr);
   }
 
   const Request &request;
@@ -236,14 +386,19 @@ private:
   Emitter b;
   TensorBuilder tensors;
   std::vector<Value> values, faults;
-  std::vector<bool> isLive, feedsWhere;
+  std::vector<bool> isLive, feedsWhere, isRounded, isInPlace;
+  std::map<std::tuple<NodeId, int, bool, std::string>, std::array<Value, 2>> selections;
 };
 
 } // namespace
 
+void refuseOp(trace::Op op) {
+  throw Error("the code generator has no lowering for " + std::string(trace::nameOf(op)));
+}
+
 OwningOpRef<ModuleOp> importTrace(MLIRContext &context, const Request &request) {
   OwningOpRef<ModuleOp> module = ModuleOp::create(UnknownLoc::get(&context));
-  Sizes::attach(*module, request.symbols);
+  Sizes::attach(*module, request.symbols, request.reach);
   attachTarget(*module, request.target);
   Importer(*module, request).run();
   return module;

@@ -48,6 +48,8 @@ void linkLibdevice(llvm::Module &module) {
         function.hasNUsesOrMore(kMostCopies + 1)) {
       function.removeFnAttr(llvm::Attribute::AlwaysInline);
       function.addFnAttr(llvm::Attribute::NoInline);
+      // For each call of an internal function, the back end would go through all the others.
+      function.setLinkage(llvm::GlobalValue::LinkOnceODRLinkage);
     }
   }
 }
@@ -77,7 +79,7 @@ llvm::ModulePassManager passesFrom(llvm::PassBuilder &builder) {
 
 } // namespace
 
-PtxCompiler::PtxCompiler(int computeCapability) {
+PtxCompiler::PtxCompiler(int computeCapability, int version) {
   static std::once_flag once;
   std::call_once(once, [] {
     LLVMInitializeNVPTXTargetInfo();
@@ -97,8 +99,8 @@ PtxCompiler::PtxCompiler(int computeCapability) {
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   // Later GPUs take this PTX too, and nothing newer is emitted.
   machine.reset(target->createTargetMachine(triple, computeCapability >= 90 ? "sm_90" : "sm_80",
-                                            "+ptx80", options, std::nullopt, std::nullopt,
-                                            llvm::CodeGenOptLevel::Less));
+                                            "+ptx" + std::to_string(version), options, std::nullopt,
+                                            std::nullopt, llvm::CodeGenOptLevel::Less));
 }
 
 PtxCompiler::~PtxCompiler() = default;

@@ -13,7 +13,8 @@ namespace solder::codegen {
 /// Turns LLVM modules into PTX. One thread at a time may use one. Its functions throw `Error`.
 class PtxCompiler {
 public:
-  explicit PtxCompiler(int computeCapability);
+  /// `version` is that of PTX, times ten. The lower it is, the older the drivers that take it.
+  PtxCompiler(int computeCapability, int version);
   ~PtxCompiler();
 
   /// Links in the libdevice functions that `module` calls, and optimizes it. This comes first.

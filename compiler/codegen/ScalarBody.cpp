@@ -19,6 +19,11 @@ Scalar sign(const Scalar &x) {
   return select(x.like(0) < x, x.like(1), select(isNegative(x), x.like(-1), x));
 }
 
+Scalar logistic(const Scalar &x, bool isNarrow) {
+  Scalar odds = approximateIf(isNarrow, apply<math::ExpOp>(negate(x)));
+  return approximateIf(true, x.like(1) / (x.like(1) + odds));
+}
+
 /// Whether a truncated remainder is on the other side of zero than Python's.
 Scalar needsCorrection(const Scalar &rest, const Scalar &y) {
   return (rest != rest.like(0)) & (isNegative(rest) ^ isNegative(y));
@@ -30,9 +35,15 @@ Scalar safeDivisor(const Scalar &y) {
   return select(y.isUnsigned() ? isZero : isZero | (y == y.like(-1)), y.like(1), y);
 }
 
+Scalar truncatedRemainder(const Scalar &x, const Scalar &y) {
+  return x % (x.isFloat() ? y : safeDivisor(y));
+}
+
 Scalar flooredRemainder(const Scalar &x, const Scalar &y) {
-  Scalar rest = x % (x.isFloat() ? y : safeDivisor(y));
-  return select(needsCorrection(rest, y), rest + y, rest);
+  Scalar rest = truncatedRemainder(x, y);
+  rest = select(needsCorrection(rest, y), rest + y, rest);
+  // A zero takes the divisor's sign too.
+  return x.isFloat() ? apply<math::CopySignOp>(rest, y) : rest;
 }
 
 Scalar floorDivide(const Scalar &x, const Scalar &y) {
@@ -62,15 +73,21 @@ Scalar powerBySquaring(Scalar base, uint64_t exponent) {
   return result ? result : base.like(1);
 }
 
-Scalar power(const Scalar &x, const Scalar &y) {
-  if (x.isFloat()) {
-    APFloat known(0.0);
-    if (matchPattern(y, m_ConstantFloat(&known)))
-      for (int small = 0; small <= 4; ++small)
-        if (known.isExactlyValue(small))
-          return powerBySquaring(x, small);
+/// As in NumPy and PyTorch, some known exponents make it a root, a quotient or a few products.
+Scalar floatPower(const Scalar &x, const Scalar &y) {
+  APFloat known(0.0);
+  double exponent = matchPattern(y, m_ConstantFloat(&known)) ? known.convertToDouble() : NAN;
+  if (std::abs(exponent) == 0.5)
+    return exponent > 0 ? apply<math::SqrtOp>(x) : apply<math::RsqrtOp>(x);
+  if (exponent != std::trunc(exponent) || exponent < -2 || exponent > 4)
     return apply<math::PowFOp>(x, y);
-  }
+  Scalar product = powerBySquaring(x, uint64_t(std::abs(exponent)));
+  return exponent < 0 ? x.like(1) / product : product;
+}
+
+Scalar power(const Scalar &x, const Scalar &y) {
+  if (x.isFloat())
+    return floatPower(x, y);
   if (APInt known; matchPattern(y, m_ConstantInt(&known)) && known.isNonNegative())
     return powerBySquaring(x, known.getZExtValue());
   Scalar result = x.like(1), base = x;
@@ -100,15 +117,19 @@ Scalar shiftRight(const Scalar &x, const Scalar &count) {
 Type storedType(Builder &b, DType dtype) {
   if (!isFloat(dtype))
     return b.getIntegerType(8 * bytesOf(dtype));
-  if (bytesOf(dtype) == 2)
-    return dtype == DType::f16 ? b.getF16Type() : b.getBF16Type();
-  return dtype == DType::f32 ? b.getF32Type() : b.getF64Type();
+  for (FloatType type : std::initializer_list<FloatType>{
+           b.getF32Type(), b.getBF16Type(), b.getF16Type(), b.getF64Type(),
+           b.getType<Float8E4M3FNType>(), b.getType<Float8E5M2Type>()})
+    if (int(type.getWidth()) == 8 * bytesOf(dtype) &&
+        int(type.getFPMantissaWidth()) == infoOf(dtype).fractionBits + 1)
+      return type;
+  llvm::report_fatal_error("the code generator has no type for " + Twine(nameOf(dtype)));
 }
 
 Type computedType(Builder &b, DType dtype) {
   if (dtype == DType::boolean)
     return b.getI1Type();
-  return storedType(b, isFloat(dtype) && bytesOf(dtype) == 2 ? DType::f32 : dtype);
+  return storedType(b, isNarrowFloat(dtype) ? DType::f32 : dtype);
 }
 
 Scalar convert(const Scalar &x, DType dtype) {
@@ -116,10 +137,21 @@ Scalar convert(const Scalar &x, DType dtype) {
 }
 
 Scalar roundTo(const Scalar &x, DType dtype) {
-  if (!isFloat(dtype) || bytesOf(dtype) != 2)
+  if (!isNarrowFloat(dtype))
     return convert(x, dtype);
-  Scalar wide = x.isFloat() ? x : convert(x, dtype);
+  Scalar wide = x.isFloat() && !isByteFloat(dtype) ? x : convert(x, dtype);
   return convert(wide.to(storedType(x.builder(), dtype)), dtype);
+}
+
+Scalar roundNumber(const Scalar &x, DType dtype) {
+  const Scalar rounded = roundTo(x, dtype);
+  // NOLINTNEXTLINE(misc-redundant-expression): false for a NaN
+  return infoOf(dtype).hasInfinity ? rounded : select(rounded == rounded, rounded, x);
+}
+
+Scalar bitcast(const Scalar &x, DType from, DType to) {
+  Emitter &b = x.builder();
+  return convert(x.to(storedType(b, from)).bitcast(storedType(b, to)), to);
 }
 
 Scalar constant(Emitter &b, const trace::Scalar &value, DType dtype) {
@@ -136,13 +168,14 @@ Scalar constant(Emitter &b, const trace::Scalar &value, DType dtype) {
       value);
 }
 
-Scalar elementwise(trace::Op op, ArrayRef<Scalar> operands) {
+Scalar elementwise(trace::Op op, DType dtype, ArrayRef<Scalar> operands) {
+  bool isNarrow = isNarrowFloat(dtype);
   const Scalar &x = operands.front(), &y = operands[operands.size() / 2], &z = operands.back();
   switch (op) {
-#define SOLDER_ELEMENTWISE(name, arity, rule, body)                                                \
+#define SOLDER_ELEMENTWISE(name, arity, rule, role, outsiders, body)                               \
   case trace::Op::name:                                                                            \
     return body;
-#include "compiler/trace/Elementwise.def"
+#include <solder/elementwise.def>
   default:
     return x;
   }

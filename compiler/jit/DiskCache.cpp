@@ -20,9 +20,9 @@ namespace solder {
 template <typename Archive> void fields(Archive &archive, KernelReport &report) {
   // Naming every field makes a new one an error here.
   auto &[name, space, schedule, tuningKey, candidates, mechanisms, endings, nodes, bytesRead,
-         bytesWritten] = report;
+         bytesWritten, nanoseconds] = report;
   archive(name, space, schedule, tuningKey, candidates, mechanisms, endings, nodes, bytesRead,
-          bytesWritten);
+          bytesWritten, nanoseconds);
 }
 
 namespace jit {
@@ -130,7 +130,7 @@ void DiskCache::search(const std::function<bool(codegen::Result &)> &take) const
       continue;
     std::string path = shard + name;
     try {
-      std::string bytes = runtime::readFile(path), storedKey;
+      std::string bytes = runtime::readFile(path, maxShardBytes), storedKey;
       runtime::Reader reader(runtime::unseal(kMagic, kVersion, bytes));
       if (reader(storedKey); storedKey != key)
         continue;

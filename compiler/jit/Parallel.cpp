@@ -10,8 +10,13 @@ namespace solder::jit {
 void forEachInParallel(size_t count, const std::function<void(size_t)> &task) {
   std::atomic<size_t> next = 0;
   auto work = [&] {
-    for (size_t index = next++; index < count; index = next++)
-      task(index);
+    try {
+      for (size_t index = next++; index < count; index = next++)
+        task(index);
+    } catch (...) {
+      next = count;
+      throw;
+    }
   };
   // A helper for which no thread can be started is deferred, and then finds nothing left to do.
   std::vector<std::future<void>> helpers;

@@ -6,7 +6,7 @@
 namespace solder::jit {
 
 /// Calls `task` with each index below `count`, on up to one thread for each core, the caller's
-/// among them. Once all have ended, throws what the first failure threw.
+/// among them. After a failure no more are started, and it is thrown once the others have ended.
 void forEachInParallel(size_t count, const std::function<void(size_t)> &task);
 
 } // namespace solder::jit

@@ -3,7 +3,6 @@
 #include "runtime/file/Archive.h"
 
 #include <bit>
-#include <list>
 
 namespace solder::jit {
 namespace {
@@ -35,8 +34,11 @@ void writeTrace(runtime::Writer &writer, const trace::Trace &trace) {
     writer(check.lhs, int(check.relation), check.rhs);
   for (const trace::Node &node : trace.nodes) {
     // Naming every field makes a new one an error here.
-    const auto &[op, dtype, operandType, isWeak, shape, args, axes, start, step, value] = node;
-    writer(int(op), int(dtype), int(operandType), isWeak, shape, args, axes, start, step);
+    const auto &[op, dtype, operandType, isWeak, isInCombiner, shape, args, axes, start, step,
+                 dilation, padding, shifts, value, isReversed, combine, inAnyOrder, result, given,
+                 origin] = node;
+    writer(int(op), int(dtype), int(operandType), isWeak, shape, args, axes, start, step, dilation,
+           int(padding), shifts, isReversed, int(combine), inAnyOrder, result);
     writeScalar(writer, value);
   }
 }
@@ -48,61 +50,51 @@ public:
     return *cache;
   }
 
-  std::shared_ptr<Family> get(const runtime::Device &device, std::string key) {
-    std::list<Entry> evicted; // Unloading waits for the device, so it happens after the unlock.
+  std::shared_ptr<Family> get(const runtime::Device &device, const runtime::Target &target,
+                              std::string key) {
+    const size_t hash = std::hash<std::string>()(key);
+    std::vector<Entry> evicted; // Unloading waits for the device, so it happens after the unlock.
     std::lock_guard lock(mutex);
-    if (auto found = index.find({&device, key}); found != index.end()) {
-      recent.splice(recent.begin(), recent, found->second);
-      return recent.front().family;
-    }
-    std::shared_ptr<Family> family(new Family{std::move(key), runtime::PlanList()});
-    std::list<Entry> added = {{&device, family}};
-    index.emplace(added.front().id(), added.begin());
-    recent.splice(recent.begin(), added);
+    if (Entry *found = families.use([&](const Entry &entry) {
+          return entry.hash == hash && entry.device == &device && entry.family->key == key;
+        }))
+      return found->family;
+    std::shared_ptr<Family> family(new Family{target, std::move(key), runtime::PlanList()});
+    families.add({hash, &device, family});
     keyBytes += family->key.size();
-    while (recent.size() > kMaxFamilies || (keyBytes > kMaxKeyBytes && recent.size() > 1))
-      evictOldest(evicted);
+    while (families.size() > kMaxFamilies || (keyBytes > kMaxKeyBytes && families.size() > 1))
+      keyBytes -= evicted.emplace_back(families.takeIdlest()).family->key.size();
     return family;
   }
 
   void clear() {
-    std::list<Entry> evicted;
+    RecentList<Entry> evicted;
     std::lock_guard lock(mutex);
-    while (!recent.empty())
-      evictOldest(evicted);
+    std::swap(evicted, families);
+    keyBytes = 0;
   }
 
 private:
-  using Id = std::pair<const runtime::Device *, std::string_view>;
-  struct Hash {
-    size_t operator()(const Id &id) const { return std::hash<std::string_view>()(id.second); }
-  };
   struct Entry {
+    size_t hash;
     const runtime::Device *device;
     std::shared_ptr<Family> family;
-    Id id() const { return {device, family->key}; }
   };
 
-  void evictOldest(std::list<Entry> &evicted) {
-    index.erase(recent.back().id());
-    keyBytes -= recent.back().family->key.size();
-    evicted.splice(evicted.end(), recent, std::prev(recent.end()));
-  }
-
-  std::mutex mutex;
-  std::list<Entry> recent;
-  std::unordered_map<Id, std::list<Entry>::iterator, Hash> index;
+  runtime::Mutex mutex;
+  RecentList<Entry> families;
   size_t keyBytes = 0;
 };
 
 } // namespace
 
 std::shared_ptr<Family> familyOf(const trace::Trace &trace, const runtime::Device &device,
-                                 const CompileOptions &options, const std::string &variant) {
+                                 const runtime::Target &target, const CompileOptions &options,
+                                 const std::string &variant) {
   runtime::Writer writer;
-  writer(device.target(), formatOptions(options), variant);
+  writer(target, formatOptions(options), variant);
   writeTrace(writer, trace);
-  return Cache::instance().get(device, std::move(writer.bytes));
+  return Cache::instance().get(device, target, std::move(writer.bytes));
 }
 
 void forgetFamilies() { Cache::instance().clear(); }

@@ -3,6 +3,7 @@
 // The plans that the process has loaded, shared among programs with equal traces.
 
 #include "compiler/codegen/Compile.h"
+#include "runtime/Waiting.h"
 #include "runtime/exec/PlanList.h"
 
 namespace solder::jit {
@@ -17,19 +18,21 @@ public:
 };
 using CompiledRef = std::shared_ptr<const CompiledPlan>;
 
-/// The plans of one trace, with one set of options, on one device.
+/// The plans of one trace, with one set of options, on one device or a part of it.
 struct Family {
+  const runtime::Target target;
   /// All that decides a plan's code, but the call and the build.
   const std::string key;
   runtime::PlanList plans;
   /// Held from a miss until its plan is in the list, so that concurrent misses compile once.
-  std::mutex missMutex;
+  runtime::Turn missTurn;
 };
 
 /// Finds or creates the family. The cache keeps those that were asked for most recently. `variant`
 /// names whatever else changes the code.
 std::shared_ptr<Family> familyOf(const trace::Trace &trace, const runtime::Device &device,
-                                 const CompileOptions &options, const std::string &variant);
+                                 const runtime::Target &target, const CompileOptions &options,
+                                 const std::string &variant);
 
 void forgetFamilies();
 

@@ -8,6 +8,8 @@
 
 #include <solder/error.h>
 
+#include <map>
+
 namespace solder::jit {
 
 using runtime::Counters;
@@ -30,10 +32,10 @@ public:
     options.tune &= isTunable(options.compile);
     if (!options.tune && isTunable(options.compile))
       winners = winnersFor(device.target());
-    family = familyOf(trace, device, options.compile,
-                      options.tune ? "tuned"
-                      : winners    ? winners->digest
-                                   : "");
+    whole = familyOf(trace, device, device.target(), options.compile,
+                     options.tune ? "tuned"
+                     : winners    ? winners->digest
+                                  : "");
   }
 
   using Dispatcher::plans;
@@ -42,37 +44,71 @@ public:
 
 private:
   ExecutableRef obtain(const Operands &call, Purpose purpose, runtime::Stream stream) override {
-    bool canCompile = mayCompile || purpose == Purpose::warmUp;
-    std::vector<int64_t> symbols;
-    if (ExecutableRef own = canCompile ? nullptr : plans.find(call, Fit::valid, symbols))
-      return own;
-    if (ExecutableRef plan = findInMemory(call, Fit::good))
-      return plan;
+    return obtainFrom(*whole, plans, call, purpose, stream);
+  }
 
-    std::lock_guard lock(family->missMutex);
-    ExecutableRef plan = findCached(call, Fit::good);
-    if (!plan)
-      plan = canCompile ? compile(call, stream) : findCached(call, Fit::valid);
-    if (!plan)
-      throw Error("compiling is switched off, and no plan accepts " + callText(call) +
-                  "; warm the program up for such a call first");
-    family->plans.add(plan);
+  ExecutableRef obtainSmaller(const Operands &call, const runtime::Target &smaller, Purpose purpose,
+                              runtime::Stream stream) override {
+    Part &part = partFor(smaller);
+    std::vector<int64_t> symbols;
+    ExecutableRef plan = part.plans.find(call, Fit::good, symbols);
+    if (!plan) {
+      plan = obtainFrom(*part.family, part.plans, call, purpose, stream);
+      part.plans.add(plan);
+    }
+    if (purpose == Purpose::warmUp)
+      part.plans.pin(plan);
     return plan;
   }
 
-  ExecutableRef findInMemory(const Operands &call, Fit fit) {
+  /// The plans for streams that have only some of the GPU. They are never tuned.
+  struct Part {
+    std::shared_ptr<Family> family;
+    runtime::PlanList plans;
+  };
+
+  Part &partFor(const runtime::Target &target) {
+    std::lock_guard lock(partsMutex);
+    Part &part =
+        parts[{target.multiprocessors, target.maxClusterBlocks, target.hasCooperativeLaunch}];
+    if (!part.family)
+      part.family = familyOf(trace, device(), target, options.compile, "");
+    return part;
+  }
+
+  ExecutableRef obtainFrom(Family &family, runtime::PlanList &own, const Operands &call,
+                           Purpose purpose, runtime::Stream stream) {
+    bool canCompile = mayCompile || purpose == Purpose::warmUp;
     std::vector<int64_t> symbols;
-    ExecutableRef plan = family->plans.find(call, fit, symbols);
+    if (ExecutableRef plan = canCompile ? nullptr : own.find(call, Fit::valid, symbols))
+      return plan;
+    if (ExecutableRef plan = findInMemory(family, call, Fit::good))
+      return plan;
+
+    std::lock_guard lock(family.missTurn);
+    ExecutableRef plan = findCached(family, call, Fit::good);
+    if (!plan)
+      plan = canCompile ? compile(family, call, stream) : findCached(family, call, Fit::valid);
+    if (!plan)
+      throw Error("compiling is switched off, and no plan accepts " + callText(call) +
+                  "; warm the program up for such a call first");
+    family.plans.add(plan);
+    return plan;
+  }
+
+  static ExecutableRef findInMemory(Family &family, const Operands &call, Fit fit) {
+    std::vector<int64_t> symbols;
+    ExecutableRef plan = family.plans.find(call, fit, symbols);
     if (plan)
       runtime::count(&Counters::memoryHits);
     return plan;
   }
 
-  ExecutableRef findCached(const Operands &call, Fit fit) {
-    ExecutableRef plan = findInMemory(call, fit);
+  ExecutableRef findCached(Family &family, const Operands &call, Fit fit) {
+    ExecutableRef plan = findInMemory(family, call, fit);
     if (plan || !options.diskCache)
       return plan;
-    DiskCache(family->key).search([&](codegen::Result &stored) {
+    DiskCache(family.key).search([&](codegen::Result &stored) {
       std::vector<int64_t> symbols;
       if (!runtime::Matcher(stored.plan).accepts(call, fit, symbols))
         return false;
@@ -83,17 +119,32 @@ private:
     return plan;
   }
 
-  ExecutableRef compile(const Operands &call, runtime::Stream stream) {
-    codegen::Request request = makeRequest(trace, device().target(), call, options.compile);
-    if (winners)
-      applyWinners(*winners, request.options);
+  ExecutableRef compile(Family &family, const Operands &call, runtime::Stream stream) {
+    codegen::Request request = makeRequest(trace, family.target, call, options.compile);
+    request.reach = reachOfNextPlan(family);
     auto build = [this](const codegen::Request &variant) { return compileAndLoad(variant); };
-    CompiledRef plan =
-        options.tune ? tune({request, call, device(), stream, build, options.onTuningProgress})
-                     : build(request);
+    CompiledRef plan;
+    if (&family == whole.get() && options.tune)
+      plan = tune({request, call, device(), stream, build, options.onTuningProgress});
+    else if (&family == whole.get() && winners)
+      plan = buildWithWinners(*winners, request, build);
+    else
+      plan = build(request);
     if (options.diskCache)
-      DiskCache(family->key).store(plan->plan(), plan->kernels);
+      DiskCache(family.key).store(plan->plan(), plan->kernels);
     return plan;
+  }
+
+  Reach reachOfNextPlan(Family &family) const {
+    constexpr int kExactPlans = 2, kWidePlans = 10;
+    // There a row's schedule must depend on its length alone, and not on earlier calls.
+    if (options.compile.batchInvariant)
+      return Reach::exact;
+    auto guarded = std::ranges::count_if(
+        family.plans.all(), [](const ExecutableRef &each) { return !each->plan().guards.empty(); });
+    return guarded < kExactPlans  ? Reach::exact
+           : guarded < kWidePlans ? Reach::wide
+                                  : Reach::widest;
   }
 
   CompiledRef compileAndLoad(const codegen::Request &request) {
@@ -111,7 +162,9 @@ private:
   Options options;
   /// Those known when the program was made. Null if it tunes, or may use none.
   std::shared_ptr<const Winners> winners;
-  std::shared_ptr<Family> family;
+  std::shared_ptr<Family> whole;
+  runtime::Mutex partsMutex;
+  std::map<std::tuple<int, int, bool>, Part> parts;
 };
 
 Program::Program(trace::Trace trace, runtime::Device &device, Options options)
@@ -129,14 +182,14 @@ void Program::run(runtime::Views inputs, runtime::Views outputs,
 }
 
 void Program::synchronize(runtime::Stream stream) { impl->synchronize(stream); }
-void Program::poll() { impl->poll(); }
 
 void Program::warmUp(runtime::Views inputs, runtime::Views outputs, runtime::Stream stream) {
   impl->prepare(inputs, outputs, Purpose::warmUp, stream);
 }
 
-size_t Program::workspaceBytes(runtime::Views inputs, runtime::Views outputs) {
-  return impl->prepare(inputs, outputs, Purpose::query).scratchBytes();
+size_t Program::workspaceBytes(runtime::Views inputs, runtime::Views outputs,
+                               runtime::Stream stream) {
+  return impl->prepare(inputs, outputs, Purpose::query, stream).scratchBytes();
 }
 
 std::vector<KernelReport> Program::explain(runtime::Views inputs, runtime::Views outputs) {

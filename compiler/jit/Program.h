@@ -25,16 +25,15 @@ public:
   /// is as if all reads came first. With the last call's shapes and strides this only patches
   /// addresses and scalars.
   void run(runtime::Views inputs, runtime::Views outputs, const runtime::RunOptions &options = {});
-  /// Waits for the stream, then throws if a kernel met an index out of range.
+  /// Waits for the stream, then throws if a kernel of this thread's met an index out of range.
   void synchronize(runtime::Stream stream = nullptr);
-  /// The same check without the wait, for kernels that have already finished.
-  void poll();
 
   /// Compiles and loads what such a run needs, even without `mayCompile`, and launches nothing.
   /// The program keeps that plan for good.
   void warmUp(runtime::Views inputs, runtime::Views outputs = {}, runtime::Stream stream = nullptr);
   /// The size that `RunOptions::workspace` needs for such a run.
-  size_t workspaceBytes(runtime::Views inputs, runtime::Views outputs = {});
+  size_t workspaceBytes(runtime::Views inputs, runtime::Views outputs = {},
+                        runtime::Stream stream = nullptr);
   /// What became of each kernel of such a run.
   std::vector<KernelReport> explain(runtime::Views inputs, runtime::Views outputs = {});
   /// Changes `Options::mayCompile`.

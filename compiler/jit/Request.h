@@ -22,4 +22,8 @@ codegen::Request makeRequest(const trace::Trace &trace, const runtime::Target &t
 /// A typical GPU of an architecture such as "sm_90", for compiling without one.
 runtime::Target targetFor(std::string_view architecture);
 
+/// The target with only what every part of every GPU has, and whether a plan needs no more.
+runtime::Target portable(runtime::Target target);
+bool isPortable(const runtime::Plan &plan);
+
 } // namespace solder::jit

@@ -1,4 +1,5 @@
 #include "compiler/jit/TestBench.h"
+#include "runtime/base/Elements.h"
 #include "runtime/exec/Matching.h"
 
 #include <solder/error.h>
@@ -19,32 +20,13 @@ constexpr size_t kComparedBytes = size_t(8) << 20, kWindows = 64;
 constexpr int kMaxRounds = 15, kMinRounds = 3, kSmallRepeats = 8;
 constexpr double kSecondsPerCandidate = 0.1;
 
-struct FloatFormat {
-  int mantissaBits, bias;
-  /// The bound on a result's relative error that every schedule keeps.
-  double tolerance;
-};
-
-FloatFormat formatOf(DType dtype) {
-  switch (dtype) {
-  case DType::f16:
-    return {10, 15, 2e-3};
-  case DType::bf16:
-    return {7, 127, 1.6e-2};
-  case DType::f32:
-    return {23, 127, 2e-5};
-  default:
-    return {52, 1023, 1e-11};
-  }
-}
-
 /// A float in [0.5, 2), where most functions are defined, or 0 or 1, which most axes take as index.
 uint64_t sampleBits(DType dtype, uint64_t random) {
   if (!isFloat(dtype))
     return random & 1;
-  FloatFormat format = formatOf(dtype);
-  return (uint64_t(format.bias - 1) << format.mantissaBits) +
-         (random >> (63 - format.mantissaBits));
+  const DTypeInfo &info = infoOf(dtype);
+  return (uint64_t(info.exponentBias() - 1) << info.fractionBits) +
+         (random >> (63 - info.fractionBits));
 }
 
 uint64_t bitsAt(const std::string &bytes, size_t offset, DType dtype) {
@@ -53,17 +35,7 @@ uint64_t bitsAt(const std::string &bytes, size_t offset, DType dtype) {
   return bits;
 }
 
-double floatOf(uint64_t bits, DType dtype) {
-  if (dtype == DType::f64)
-    return std::bit_cast<double>(bits);
-  if (dtype != DType::f16)
-    return std::bit_cast<float>(uint32_t(dtype == DType::bf16 ? bits << 16 : bits));
-  // Moved into an f32's fields, an f16 lacks only the difference of the biases.
-  auto magnitude = uint32_t(bits & 0x7fff) << 13;
-  double value = (bits & 0x7c00) == 0x7c00 ? std::bit_cast<float>(magnitude | 0x7f800000)
-                                           : std::bit_cast<float>(magnitude) * 0x1p112;
-  return bits & 0x8000 ? -value : value;
-}
+double floatOf(uint64_t bits, DType dtype) { return double(readElement(&bits, dtype)); }
 
 double rootMeanSquare(const std::string &bytes, DType dtype) {
   double sum = 0, count = 0;
@@ -76,7 +48,7 @@ double rootMeanSquare(const std::string &bytes, DType dtype) {
 size_t countDifferences(const std::string &got, const std::string &expected, DType dtype) {
   double scale = isFloat(dtype) ? rootMeanSquare(expected, dtype) : 0;
   // Each of the two may be off by the tolerance.
-  double tolerance = 2 * formatOf(dtype).tolerance;
+  double tolerance = 2 * infoOf(dtype).tolerance;
   auto areClose = [&](double a, double b) {
     return a == b || (std::isnan(a) && std::isnan(b)) ||
            (std::isfinite(b) && std::abs(a - b) <= tolerance * (std::abs(b) + scale));
@@ -93,7 +65,8 @@ size_t countDifferences(const std::string &got, const std::string &expected, DTy
 
 TestBench::TestBench(const runtime::Operands &call, runtime::Device &device, runtime::Stream stream)
     : device(device), stream(stream), inputs(call.inputs().size()), outputs(call.outputs().size()),
-      operands(call.signature()), flag(std::make_shared<runtime::ErrorFlag>(device)) {
+      operands(call.signature()),
+      errorFlag(device.allocateLasting(sizeof(int32_t), /*zeroed=*/true)) {
   const runtime::Signature &signature = call.signature();
   std::vector<runtime::TensorView> inputViews, outputViews;
   std::vector<uint64_t> scalars(inputs.size());
@@ -117,6 +90,13 @@ TestBench::TestBench(const runtime::Operands &call, runtime::Device &device, run
   }
 }
 
+TestBench::~TestBench() {
+  try {
+    device.synchronize(stream);
+  } catch (const Error &) { // NOLINT(bugprone-empty-catch): a failed stream uses no memory.
+  }
+}
+
 runtime::TensorView TestBench::place(const runtime::Operand &like, DType dtype, Buffer &buffer) {
   size_t origin = (-like.low + 15) / 16 * 16 + like.alignment % 16;
   buffer.bytes = origin + like.high;
@@ -137,6 +117,8 @@ void TestBench::fillWithSamples(const Buffer &buffer, DType dtype) {
   device.upload(memory, period.data(), period.size(), stream);
   for (size_t done = period.size(); done < buffer.bytes; done *= 2)
     device.copy(memory + done, memory, std::min(done, buffer.bytes - done), stream);
+  // If the next buffer can't be had, this one is freed.
+  device.synchronize(stream);
 }
 
 void TestBench::bind(const runtime::ExecutableRef &plan) {
@@ -146,7 +128,10 @@ void TestBench::bind(const runtime::ExecutableRef &plan) {
   binding.bind(plan, symbols);
 }
 
-void TestBench::launch() { binding.launch(operands, {.stream = stream}, flag); }
+void TestBench::launch() {
+  binding.launch(operands,
+                 {.stream = stream, .errorFlag = reinterpret_cast<uintptr_t>(errorFlag.get())});
+}
 
 std::string TestBench::readBack(const Buffer &output) {
   std::string bytes(std::min(output.bytes, kComparedBytes), '\0');

@@ -12,6 +12,9 @@ public:
   using Outputs = std::vector<std::string>;
 
   TestBench(const runtime::Operands &call, runtime::Device &device, runtime::Stream stream);
+  TestBench(const TestBench &) = delete;
+  TestBench &operator=(const TestBench &) = delete;
+  ~TestBench();
 
   Outputs run(const runtime::ExecutableRef &plan);
   /// The median time of a run.
@@ -38,7 +41,8 @@ private:
   int64_t tensorBytes = 0;
   runtime::Operands operands;
   runtime::Binding binding;
-  std::shared_ptr<runtime::ErrorFlag> flag;
+  /// The samples may be bad indices, which are not the caller's error.
+  std::shared_ptr<void> errorFlag;
 };
 
 } // namespace solder::jit

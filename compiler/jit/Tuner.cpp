@@ -24,8 +24,7 @@ public:
   explicit Tuner(TuningJob job) : job(std::move(job)) {}
 
   CompiledRef run() {
-    applyWinners(*winnersFor(job.request.target), job.request.options);
-    CompiledRef best = job.build(job.request);
+    CompiledRef best = buildWithWinners(*winnersFor(job.request.target), job.request, job.build);
     // A winner may split its kernel in several, so each step looks at the latest plan.
     while (const KernelReport *kernel = nextUntuned(*best))
       best = tuneKernel(best, *kernel);
@@ -80,7 +79,7 @@ private:
     std::vector<Candidate> candidates = compileCandidates(current, kernel);
 
     // Two threads that timed at once would slow each other.
-    static auto *timing = new std::recursive_mutex;
+    static auto *timing = new runtime::Turn;
     std::lock_guard lock(*timing);
     if (!bench) {
       bench.emplace(job.call, job.device, job.stream);
@@ -132,6 +131,20 @@ void applyWinners(const Winners &winners, CompileOptions &options) {
   for (const auto &[key, winner] : winners.byKey)
     if (!winner.schedule.empty())
       options.schedules.emplace(key, winner.schedule);
+}
+
+CompiledRef buildWithWinners(const Winners &winners, codegen::Request &request,
+                             const Build &build) {
+  const CompileOptions plain = request.options;
+  applyWinners(winners, request.options);
+  try {
+    return build(request);
+  } catch (const Error &) {
+    if (hasNamedTuningFolder() || request.options.schedules == plain.schedules)
+      throw;
+  }
+  request.options = plain;
+  return build(request);
 }
 
 CompiledRef tune(TuningJob job) { return Tuner(std::move(job)).run(); }

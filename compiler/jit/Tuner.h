@@ -13,14 +13,20 @@ bool isTunable(const CompileOptions &options);
 /// Adds the winners' schedules, for the keys that the options say nothing about.
 void applyWinners(const Winners &winners, CompileOptions &options);
 
+/// Compiles and loads. Called from several threads at once.
+using Build = std::function<CompiledRef(const codegen::Request &)>;
+
+/// Applies the winners to the request, and builds it. If the compiler refuses winners that are only
+/// cached, the request is built as it was.
+CompiledRef buildWithWinners(const Winners &winners, codegen::Request &request, const Build &build);
+
 /// What the autotuner needs of the program that it works for.
 struct TuningJob {
   codegen::Request request;
   const runtime::Operands &call;
   runtime::Device &device;
   runtime::Stream stream;
-  /// Compiles and loads. Called from several threads at once.
-  std::function<CompiledRef(const codegen::Request &)> build;
+  Build build;
   std::function<void(const TuningProgress &)> onProgress;
 };
 

@@ -1,15 +1,14 @@
 #include "compiler/jit/Winners.h"
 #include "compiler/jit/DiskCache.h"
+#include "compiler/trace/JsonDocument.h"
 #include "runtime/Device.h"
+#include "runtime/Mutex.h"
 #include "runtime/file/Archive.h"
 #include "runtime/file/Files.h"
 
 #include <solder/error.h>
 
-#include <nlohmann/json.hpp>
-
 #include <cmath>
-#include <mutex>
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -21,6 +20,8 @@ namespace {
 using Json = nlohmann::ordered_json;
 using ByKey = std::map<std::string, Winner>;
 constexpr int kVersion = 1;
+/// Room for a quarter of a million winners.
+constexpr size_t kMaxFileBytes = size_t(64) << 20;
 
 const char *namedFolder() {
   const char *folder = std::getenv("SOLDER_TUNING_DIR");
@@ -37,15 +38,17 @@ std::string fileNameOf(const runtime::Target &target) {
 ByKey read(const std::string &path) {
   if (access(path.c_str(), F_OK) != 0)
     return {};
-  std::string text = runtime::readFile(path);
+  std::string text = runtime::readFile(path, kMaxFileBytes);
   std::string refusal = "cannot read the tuning file " + path + ": ";
+  const trace::JsonDocument document(text, refusal + "it", trace::JsonDocument::Losses::accept);
   try {
-    auto file = Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+    const nlohmann::json &file = document.root();
     if (file.at("version") != kVersion)
       throw Error(refusal + "this Solder reads only version " + std::to_string(kVersion));
     ByKey winners;
-    for (const auto &[key, entry] : file.at("winners").get_ref<const Json::object_t &>()) {
-      const Json &schedule = entry.at("schedule");
+    for (const auto &[key, entry] :
+         file.at("winners").get_ref<const nlohmann::json::object_t &>()) {
+      const nlohmann::json &schedule = entry.at("schedule");
       winners[key] = {schedule.is_null() ? "" : schedule.get<std::string>(), entry.value("us", 0.0),
                       entry.value("default_us", 0.0)};
     }
@@ -96,7 +99,7 @@ private:
 };
 
 struct Store {
-  std::mutex mutex;
+  runtime::Mutex mutex;
   /// By path, or by file name where there is no folder.
   std::map<std::string, std::shared_ptr<const Winners>> snapshots;
 };
@@ -113,6 +116,8 @@ std::string slotOf(const runtime::Target &target) {
 
 } // namespace
 
+bool hasNamedTuningFolder() { return namedFolder() != nullptr; }
+
 std::string winnersPath(const runtime::Target &target) {
   if (const char *folder = namedFolder())
     return folder + ("/" + fileNameOf(target));
@@ -127,7 +132,7 @@ std::shared_ptr<const Winners> winnersFor(const runtime::Target &target) {
     if (!snapshot)
       snapshot = snapshotOf(read(winnersPath(target)));
   } catch (const Error &) {
-    if (namedFolder())
+    if (hasNamedTuningFolder())
       throw;
     snapshot = snapshotOf({});
   }
@@ -146,9 +151,14 @@ void addWinner(const runtime::Target &target, const std::string &key, const Winn
   if (path.empty())
     return;
   FolderLock folderLock(path.substr(0, path.rfind('/')));
-  ByKey stored = read(path);
-  stored[key] = winner;
-  write(path, target, stored);
+  try {
+    ByKey stored = read(path);
+    stored[key] = winner;
+    write(path, target, stored);
+  } catch (const Error &) {
+    if (hasNamedTuningFolder())
+      throw;
+  }
 }
 
 } // namespace solder::jit

@@ -21,15 +21,18 @@ struct Winners {
   std::string digest;
 };
 
+/// Whether SOLDER_TUNING_DIR is set. Trouble with the file is then an error. In the cache folder it
+/// only costs time.
+bool hasNamedTuningFolder();
+
 /// In SOLDER_TUNING_DIR, else in the cache folder's "tuning". Empty if there is neither.
 std::string winnersPath(const runtime::Target &target);
 
-/// The file's winners, which are read once, and those that this process has added. A file that
-/// can't be understood is an error if SOLDER_TUNING_DIR names its folder, and is ignored otherwise.
+/// The file's winners, which are read once, and those that this process has added.
 std::shared_ptr<const Winners> winnersFor(const runtime::Target &target);
 
 /// Adds a winner for this process, and to the file along with what other processes have added.
-/// Throws `Error`, and leaves the file alone, if it can't be understood or written.
+/// A file that can't be understood is left alone.
 void addWinner(const runtime::Target &target, const std::string &key, const Winner &winner);
 
 } // namespace solder::jit

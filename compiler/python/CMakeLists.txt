@@ -6,8 +6,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(solder_python NB_SUPPRESS_WARNINGS
-  bindings/Exchange.cpp
+  bindings/Export.cpp
   bindings/Function.cpp
+  bindings/Import.cpp
   bindings/Indexing.cpp
   bindings/Module.cpp
   bindings/Ops.cpp
@@ -22,6 +23,10 @@ set_target_properties(solder_python PROPERTIES
   OUTPUT_NAME _core
   LIBRARY_OUTPUT_DIRECTORY ${package}
   INSTALL_RPATH $ORIGIN)
+
+set(generated ${package}/_ops.py ${package}/_ops.pyi)
+add_custom_command(TARGET solder_python POST_BUILD BYPRODUCTS ${generated}
+  COMMAND ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/write_ops.py ${package})
 
 file(MAKE_DIRECTORY ${package})
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/solder solder/*)
@@ -40,4 +45,5 @@ if(SKBUILD)
   set_property(TARGET solder PROPERTY VERSION)
   set_property(TARGET solder PROPERTY SOVERSION)
   install(TARGETS solder_python solder LIBRARY DESTINATION solder COMPONENT python)
+  install(FILES ${generated} DESTINATION solder COMPONENT python)
 endif()

@@ -4,11 +4,29 @@
 
 #include <solder/error.h>
 
+#include <algorithm>
+#include <set>
 #include <utility>
 
 namespace solder::trace {
 
 bool isResize(const Node &node) { return node.op == Op::slice && node.value == Scalar(true); }
+
+CombinerNodes combinerOf(const Node &scan, const std::vector<Node> &nodes) {
+  CombinerNodes found;
+  std::set<NodeId> open(scan.args.begin() + std::ssize(scan.args) / 2, scan.args.end());
+  while (!open.empty() && found.own.size() <= kMaxCombinerOps) {
+    const NodeId id = open.extract(*open.rbegin()).value();
+    if (nodes[id].isInCombiner) {
+      found.own.push_back(id);
+      open.insert(nodes[id].args.begin(), nodes[id].args.end());
+    } else if (nodes[id].op != Op::constant) {
+      found.captured.push_back(id);
+    }
+  }
+  std::ranges::reverse(found.own);
+  return found;
+}
 
 Formula Builder::symbol(const std::string &name) {
   std::vector<std::string> &symbols = trace.signature.symbols;
@@ -41,7 +59,7 @@ NodeId Builder::constant(Scalar value) { return append(constantNode(value)); }
 
 NodeId Builder::add(Op op, std::vector<NodeId> args, const Attributes &attributes) {
   std::vector<runtime::SizeCheck> checks;
-  SizeRules sizes(op, trace.signature.symbols, checks);
+  SizeRules sizes(op, trace.signature.symbols, checks, examples);
   if (int arity = syntaxOf(op).arity; arity != OpSyntax::kAnyArity && arity != std::ssize(args))
     sizes.refuse("takes " + std::to_string(arity) + (arity == 1 ? " argument" : " arguments") +
                  ", not " + std::to_string(args.size()));
@@ -53,8 +71,11 @@ NodeId Builder::add(Op op, std::vector<NodeId> args, const Attributes &attribute
   }
   Node result = infer(op, operands, attributes, sizes);
   result.args = std::move(args);
+  if (!isElementwise(op))
+    result.given = std::make_shared<const Attributes>(attributes);
+  checkCombiner(result, sizes);
+  conformArguments(result, sizes);
   keep(std::move(checks));
-  conformArguments(result);
 
   if (!isElementwise(op) || result.dtype == DType::boolean || result.dtype == result.operandType)
     return append(std::move(result));
@@ -63,12 +84,41 @@ NodeId Builder::add(Op op, std::vector<NodeId> args, const Attributes &attribute
                 .dtype = std::exchange(result.dtype, result.operandType),
                 .operandType = result.operandType,
                 .isWeak = result.isWeak,
+                .isInCombiner = result.isInCombiner,
                 .shape = result.shape};
   narrowed.args = {append(std::move(result))};
   return append(std::move(narrowed));
 }
 
+void Builder::checkCombiner(Node &result, const SizeRules &sizes) const {
+  const bool isScan = result.op == Op::associative_scan;
+  const size_t members = isScan ? result.args.size() / 2 : result.args.size();
+  result.isInCombiner = result.op == Op::scan_argument ||
+                        std::any_of(result.args.begin(), result.args.begin() + ptrdiff_t(members),
+                                    [&](NodeId arg) { return node(arg).isInCombiner; });
+  const bool isAllowed =
+      isElementwise(result.op) || result.op == Op::astype || result.op == Op::scan_argument;
+  if (result.isInCombiner && !(isAllowed && result.shape.empty()))
+    sizes.refuse("a scan's combiner may use only elementwise ops, on single elements");
+  if (!isScan)
+    return;
+  const CombinerNodes combiner = combinerOf(result, trace.nodes);
+  if (combiner.own.size() > kMaxCombinerOps ||
+      members + combiner.captured.size() > 2 * kMaxScanMembers)
+    sizes.refuse("its combiner may have " + std::to_string(kMaxCombinerOps) + " ops, and take " +
+                 std::to_string(2 * kMaxScanMembers) + " tensors and numbers in all");
+  for (NodeId id : combiner.own) {
+    if (node(id).op != Op::scan_argument)
+      continue;
+    const auto position = size_t(std::get<int64_t>(node(id).value));
+    if (position >= 2 * members || node(id).dtype != node(result.args[position % members]).dtype)
+      sizes.refuse("its combiner uses a scan argument that stands for none of its tensors");
+  }
+}
+
 void Builder::output(NodeId id, std::string name) {
+  if (node(id).isInCombiner)
+    throw Error("a value from inside a scan's combiner has no elements outside it");
   trace.outputs.push_back(id);
   trace.signature.outputs.push_back({std::move(name), node(id).dtype, node(id).shape});
 }
@@ -83,6 +133,7 @@ NodeId Builder::append(Node node) {
   if (trace.nodes.size() == kMaxNodes)
     throw Error("a trace may have at most " + std::to_string(kMaxNodes) +
                 " inputs, ops and constants");
+  node.origin = origin;
   trace.nodes.push_back(std::move(node));
   return NodeId(trace.nodes.size() - 1);
 }
@@ -95,9 +146,10 @@ void Builder::keep(std::vector<runtime::SizeCheck> checks) {
   }
 }
 
-void Builder::conformArguments(Node &result) {
+void Builder::conformArguments(Node &result, SizeRules &sizes) {
   bool hasFreeAxis = result.op == Op::concat || result.op == Op::take_along_axis;
-  if (!hasFreeAxis && !isElementwise(result.op) && result.op != Op::broadcast_to)
+  if (!hasFreeAxis && !isElementwise(result.op) && result.op != Op::broadcast_to &&
+      result.op != Op::associative_scan)
     return;
   for (NodeId &arg : result.args) {
     Shape wanted = node(arg).shape;
@@ -106,8 +158,10 @@ void Builder::conformArguments(Node &result) {
       if (hasFreeAxis && int(axis) == result.axes[0])
         continue;
       const Formula &size = result.shape[skipped + axis];
+      // The op's rule has checked whichever it is.
+      bool isRepeated = result.op != Op::concat && sizes.broadcasts(wanted[axis], size);
       if (wanted[axis] != 1 && wanted[axis] != size)
-        arg = resize(arg, axis, size);
+        arg = resize(arg, axis, isRepeated ? 1 : size);
       wanted[axis] = size;
     }
     if (result.op == Op::take_along_axis && wanted != node(arg).shape)

@@ -22,6 +22,8 @@ public:
   NodeId input(runtime::Parameter parameter);
   NodeId constant(Scalar value);
   NodeId add(Op op, std::vector<NodeId> args, const Attributes &attributes = {});
+  /// The nodes that are added from now on come from here.
+  void locate(Origin place) { origin = std::make_shared<const Origin>(std::move(place)); }
   void output(NodeId id, std::string name);
 
   const Node &node(NodeId id) const { return trace.nodes[id]; }
@@ -29,17 +31,30 @@ public:
   /// Leaves the builder empty.
   Trace finish();
 
+  /// The symbols' present values, if the trace need only hold for sizes like them: see
+  /// `SizeRules::clamp`.
+  std::vector<int64_t> examples;
+
 private:
   NodeId append(Node node);
   void keep(std::vector<runtime::SizeCheck> checks);
-  void conformArguments(Node &node);
+  void checkCombiner(Node &node, const SizeRules &sizes) const;
+  void conformArguments(Node &node, SizeRules &sizes);
   NodeId resize(NodeId id, size_t axis, const Formula &size);
 
   Trace trace;
+  std::shared_ptr<const Origin> origin;
   std::unordered_map<std::string, int> symbolIds;
   /// What the checks so far say is zero, and what they say is at least zero.
   std::unordered_set<Formula> zeros, nonNegatives;
 };
+
+/// The nodes that an `associative_scan`'s combiner is made of, in order, and the values other than
+/// constants that it takes from outside.
+struct CombinerNodes {
+  std::vector<NodeId> own, captured;
+};
+CombinerNodes combinerOf(const Node &scan, const std::vector<Node> &nodes);
 
 /// Whether the builder added this slice, to give its operand a size that is checked to be equal.
 bool isResize(const Node &node);

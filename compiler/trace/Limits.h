@@ -13,6 +13,8 @@ inline constexpr int64_t kMaxElements = int64_t(1) << 48;
 /// Inputs, ops and constants.
 inline constexpr size_t kMaxNodes = 2'000'000;
 inline constexpr size_t kMaxSymbols = 4096;
+/// The tensors that one scan carries, and the ops of its combiner.
+inline constexpr size_t kMaxScanMembers = 16, kMaxCombinerOps = 512;
 /// The symbols and operations in one size, and how many of those may be a min or a max.
 inline constexpr int kMaxSizeParts = 256;
 inline constexpr int kMaxSizeExtrema = 16;

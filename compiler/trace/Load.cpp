@@ -1,67 +1,18 @@
 #include "compiler/trace/Builder.h"
 #include "compiler/trace/Json.h"
+#include "compiler/trace/JsonDocument.h"
 #include "compiler/trace/Limits.h"
 
-#include <nlohmann/json.hpp>
 #include <solder/error.h>
 
+#include <charconv>
 #include <cmath>
-#include <set>
+#include <map>
 
 namespace solder::trace {
 namespace {
 
 using nlohmann::json;
-
-/// Refuses what the JSON library would accept at great cost or with a silent loss.
-class Screen final : public json::json_sax_t {
-public:
-  bool null() override { return true; }
-  bool boolean(bool) override { return true; }
-  bool number_integer(int64_t) override { return true; }
-  bool number_unsigned(uint64_t) override { return true; }
-  bool string(std::string &) override { return true; }
-  bool binary(json::binary_t &) override { return true; }
-  bool number_float(double, const std::string &text) override {
-    if (text.find_first_not_of("-0123456789") == std::string::npos)
-      throw Error("the integer " + quote(text) + " doesn't fit 64 bits; for a float, add '.0'");
-    return true;
-  }
-  bool start_object(size_t) override {
-    if (keys.size() == kMaxJsonDepth)
-      throw Error("the trace nests deeper than the limit of " + std::to_string(kMaxJsonDepth));
-    keys.emplace_back();
-    return true;
-  }
-  bool key(std::string &name) override {
-    if (!keys.back().insert(name).second)
-      throw Error("an object of the trace has the key " + quote(name) + " twice");
-    return true;
-  }
-  bool end_object() override {
-    keys.pop_back();
-    return true;
-  }
-  bool start_array(size_t size) override { return start_object(size); }
-  bool end_array() override { return end_object(); }
-  bool parse_error(size_t, const std::string &token, const json::exception &error) override {
-    std::string_view why = error.what();
-    why.remove_prefix(why.find(' ') + 1); // The library's error number.
-    bool isBareFloat = token.ends_with('N') || token.ends_with('I');
-    throw Error("the trace is not valid JSON in UTF-8: " + asciiOnly(why.substr(0, 300)) +
-                (isBareFloat ? R"(; write infinities and NaN as "inf", "-inf" and "nan")" : ""));
-  }
-
-private:
-  /// The library quotes the bytes that it refused, which may not be text.
-  static std::string asciiOnly(std::string_view text) {
-    std::string result(text);
-    std::ranges::replace_if(result, [](unsigned char c) { return c >= 0x80; }, '?');
-    return result;
-  }
-
-  std::vector<std::set<std::string>> keys;
-};
 
 /// Runs `body`, and puts `place()` before the message of what it throws.
 template <typename Place, typename Body> auto within(const Place &place, const Body &body) {
@@ -130,6 +81,31 @@ Scalar scalarIn(const json &value) {
   expected(R"(a number, true, false, "inf", "-inf" or "nan")", value);
 }
 
+/// The name of each of an op's results; empty for one that is left out.
+std::vector<std::string_view> resultNames(const json &value, size_t count) {
+  if (count == 1 && !value.is_array())
+    return {nameIn(value)};
+  if (!value.is_array() || value.size() != count)
+    expected("a list of " + std::to_string(count) + " names or nulls, one for each result", value);
+  std::vector<std::string_view> names;
+  for (const json &name : value)
+    names.push_back(name.is_null() ? "" : nameIn(name));
+  return names;
+}
+
+/// "model.py:12", or a file alone.
+Origin sourceIn(const json &value) {
+  std::string_view text = nameIn(value);
+  size_t colon = text.rfind(':');
+  unsigned line = 0;
+  if (colon != std::string_view::npos) {
+    auto [end, error] = std::from_chars(text.begin() + colon + 1, text.end(), line);
+    if (error == std::errc() && end == text.end() && line > 0 && colon > 0)
+      return {.file = std::string(text.substr(0, colon)), .line = line};
+  }
+  return {.file = std::string(text)};
+}
+
 /// Reads `object[key]`, which must be there.
 template <typename Read> auto field(const json &object, std::string_view key, const Read &read) {
   if (!object.is_object())
@@ -194,6 +170,7 @@ private:
       for (const json &size : listOf(shape))
         parameter.shape.push_back(inputSize(size));
     });
+    builder.locate({.name = parameter.name});
     define(name, builder.input(std::move(parameter)));
   }
 
@@ -208,21 +185,33 @@ private:
   }
 
   void readOp(const json &entry) {
-    std::string_view name = field(entry, "out", nameIn);
     Op op = opNamed(field(entry, "op", nameIn));
     const OpSyntax &syntax = syntaxOf(op);
+    Origin origin = entry.contains("source") ? field(entry, "source", sourceIn) : Origin();
     std::vector<NodeId> args;
     Attributes attributes;
     within([&] { return std::string(syntax.name); },
            [&] {
-             std::vector<std::string_view> keys = syntax.attributes;
-             keys.insert(keys.end(), {"out", "op", "args"});
+             std::vector<std::string_view> keys;
+             for (const OpSyntax::Attribute &attribute : syntax.attributes)
+               keys.push_back(attribute.key);
+             keys.insert(keys.end(), {"out", "op", "args", "source"});
              refuseOtherKeys(entry, keys);
              if (syntax.arity != 0 || entry.contains("args"))
                args = field(entry, "args", [&](const json &list) { return arguments(list); });
              attributes = readAttributes(entry, syntax);
            });
-    define(name, builder.add(op, std::move(args), attributes));
+    auto namesIn = [&](const json &out) {
+      return resultNames(out, syntax.resultsFor(args.size()));
+    };
+    for (std::string_view name : field(entry, "out", namesIn)) {
+      if (!name.empty()) {
+        origin.name = name;
+        builder.locate(origin);
+        define(name, builder.add(op, args, attributes));
+      }
+      ++attributes.result;
+    }
   }
 
   std::vector<NodeId> arguments(const json &list) {
@@ -236,11 +225,9 @@ private:
 
   Attributes readAttributes(const json &entry, const OpSyntax &syntax) const {
     Attributes attributes;
-    for (size_t i = 0; i < syntax.attributes.size(); ++i) {
-      std::string_view key = syntax.attributes[i];
-      if (i < syntax.required || (entry.contains(key) && !entry[key].is_null()))
+    for (auto [key, isRequired] : syntax.attributes)
+      if (isRequired || (entry.contains(key) && !entry[key].is_null()))
         field(entry, key, [&](const json &value) { readAttribute(key, value, attributes); });
-    }
     return attributes;
   }
 
@@ -250,17 +237,25 @@ private:
     } else if (key == "axes") {
       std::ranges::transform(listOf(value), std::back_inserter(attributes.axes.emplace()),
                              integerIn);
-    } else if (key == "shape") {
+    } else if (key == "shape" || key == "repetitions" || key == "shifts") {
       for (const json &size : listOf(value))
         attributes.shape.push_back(sizeIn(size));
     } else if (key == "keepdims") {
       attributes.keepdims = booleanIn(value);
-    } else if (key == "start" || key == "stop") {
+    } else if (key == "reverse" || key == "descending") {
+      attributes.reverse = booleanIn(value);
+    } else if (key == "include_initial" || key == "any_order") {
+      (key == "any_order" ? attributes.anyOrder : attributes.includeInitial) = booleanIn(value);
+    } else if (key == "combine" || key == "mode" || key == "side") {
+      attributes.choice = nameIn(value);
+    } else if (key == "start" || key == "stop" || key == "length" || key == "k" || key == "size") {
       (key == "start" ? attributes.start : attributes.stop) = sizeIn(value);
     } else if (key == "before" || key == "after") {
       (key == "before" ? attributes.before : attributes.after) = sizeIn(value);
-    } else if (key == "step") {
-      attributes.step = integerIn(value);
+    } else if (key == "step" || key == "run" || key == "dilation" || key == "streams") {
+      (key == "step" || key == "run" ? attributes.step : attributes.dilation) = integerIn(value);
+    } else if (key == "stream") {
+      attributes.value = integerIn(value);
     } else if (key == "dtype") {
       attributes.dtype = dtypeNamed(nameIn(value));
     } else {
@@ -304,11 +299,7 @@ Trace load(std::string_view text) {
   if (text.size() > kMaxJsonBytes)
     throw Error("the trace is larger than the limit of " + std::to_string(kMaxJsonBytes >> 20) +
                 " MiB");
-  Screen screen;
-  json::sax_parse(text, static_cast<json::json_sax_t *>(&screen), json::input_format_t::json,
-                  /*strict=*/true, /*ignore_comments=*/true);
-  return Reader().read(
-      json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true));
+  return Reader().read(JsonDocument(text, "the trace", JsonDocument::Losses::refuse).root());
 }
 
 } // namespace solder::trace

@@ -1,5 +1,6 @@
 #include "compiler/trace/Names.h"
 
+#include <solder/each.h>
 #include <solder/error.h>
 
 #include <algorithm>
@@ -10,37 +11,42 @@
 namespace solder::trace {
 namespace {
 
+/// How a trace holds one kind of parameter.
+struct Parameter {
+  enum Form : uint8_t { argument, arguments, required, optional, absent } form;
+  std::string_view key;
+};
+
+namespace parameters {
+#define SOLDER_PARAMETER(kind, type, python, startsKeywords, form, key)                            \
+  constexpr Parameter kind{Parameter::form, key}; // NOLINT(readability-identifier-naming)
+#include <solder/parameters.def>
+} // namespace parameters
+
+OpSyntax syntaxFrom(std::string_view name, int results, std::initializer_list<Parameter> list) {
+  OpSyntax syntax{.name = name, .results = results};
+  for (auto [form, key] : list) {
+    if (form == Parameter::argument)
+      syntax.arity += syntax.arity == OpSyntax::kAnyArity ? 0 : 1;
+    else if (form == Parameter::arguments)
+      syntax.arity = OpSyntax::kAnyArity;
+    else if (form != Parameter::absent)
+      syntax.attributes.push_back({key, form == Parameter::required});
+  }
+  return syntax;
+}
+
 const std::map<Op, OpSyntax> &opTable() {
   // Never destroyed, since threads may still be tracing while the process exits.
   static const auto *table = new std::map<Op, OpSyntax>{
-#define SOLDER_ELEMENTWISE(name, arity, rule, body) {Op::name, {#name, arity}},
-#include "compiler/trace/Elementwise.def"
-      {Op::astype, {"astype", 1, {"dtype"}, 1}},
+#define SOLDER_ELEMENTWISE(name, arity, ...) {Op::name, {#name, arity}},
+#include <solder/elementwise.def>
+#define SOLDER_KIND(kind, preset) parameters::kind
+#define SOLDER_OP(name, family, rule, role, results, ...)                                          \
+  {Op::name, syntaxFrom(#name, results, {SOLDER_EACH(SOLDER_KIND, __VA_ARGS__)})},
+#include <solder/ops.def>
       {Op::input, {"input"}},
       {Op::constant, {"constant"}},
-      {Op::full, {"full", 0, {"shape", "value", "dtype"}, 2}},
-      {Op::arange, {"arange", 0, {"stop", "dtype"}, 1}},
-      {Op::reshape, {"reshape", 1, {"shape"}, 1}},
-      {Op::permute_dims, {"permute_dims", 1, {"axes"}, 1}},
-      {Op::broadcast_to, {"broadcast_to", 1, {"shape"}, 1}},
-      {Op::flip, {"flip", 1, {"axes"}}},
-      {Op::slice, {"slice", 1, {"axis", "start", "stop", "step"}, 1}},
-      {Op::pad, {"pad", 1, {"axis", "before", "after", "value"}, 1}},
-      {Op::concat, {"concat", OpSyntax::kAnyArity, {"axis"}, 1}},
-      {Op::take, {"take", 2, {"axis"}, 1}},
-      {Op::take_along_axis, {"take_along_axis", 2, {"axis"}, 1}},
-      {Op::sum, {"sum", 1, {"axes", "keepdims"}}},
-      {Op::mean, {"mean", 1, {"axes", "keepdims"}}},
-      {Op::prod, {"prod", 1, {"axes", "keepdims"}}},
-      {Op::max, {"max", 1, {"axes", "keepdims"}}},
-      {Op::min, {"min", 1, {"axes", "keepdims"}}},
-      {Op::max_abs, {"max_abs", 1, {"axes", "keepdims"}}},
-      {Op::any, {"any", 1, {"axes", "keepdims"}}},
-      {Op::all, {"all", 1, {"axes", "keepdims"}}},
-      {Op::logsumexp, {"logsumexp", 1, {"axes", "keepdims"}}},
-      {Op::var, {"var", 1, {"axes", "keepdims", "correction"}}},
-      {Op::argmax, {"argmax", 1, {"axis", "keepdims"}, 1}},
-      {Op::argmin, {"argmin", 1, {"axis", "keepdims"}, 1}},
   };
   return *table;
 }
@@ -63,12 +69,9 @@ constexpr std::pair<std::string_view, std::string_view> kForeignOpNames[] = {
     {"mod", "remainder"},
     {"permute", "permute_dims"},
     {"expand", "broadcast_to"},
+    {"cumsum", "cumulative_sum"},
+    {"cumprod", "cumulative_prod"},
     {"gather", "take_along_axis"}};
-
-/// Indexed by `DType`.
-constexpr std::string_view kLongDTypeNames[] = {
-    "boolean", "int8",   "int16",   "int32",    "int64",   "uint8",  "uint16",
-    "uint32",  "uint64", "float16", "bfloat16", "float32", "float64"};
 
 std::string lowercase(std::string_view text) {
   std::string result(text);
@@ -119,15 +122,17 @@ DType dtypeNamed(std::string_view name) {
       bare.remove_prefix(prefix.size());
   if (bare.starts_with("fp") && bare.size() == 4)
     bare = lower = "f" + std::string(bare.substr(2));
+  if (bare == "boolean")
+    return DType::boolean;
   if (bare == "half" || bare == "double")
     return bare == "half" ? DType::f16 : DType::f64;
 
   std::vector<std::string_view> names;
   std::string list;
   for (size_t i = 0; i < kDTypes.size(); ++i) {
-    if (bare == kDTypes[i].name || bare == kLongDTypeNames[i])
+    if (bare == kDTypes[i].name || bare == kDTypes[i].longName)
       return DType(i);
-    names.insert(names.end(), {kDTypes[i].name, kLongDTypeNames[i]});
+    names.insert(names.end(), {kDTypes[i].name, kDTypes[i].longName});
     list += (i == 0 ? "" : " ") + std::string(kDTypes[i].name);
   }
   // "float" and "int" have different widths in NumPy and PyTorch, so neither is guessed.

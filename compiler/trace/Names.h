@@ -11,9 +11,15 @@ struct OpSyntax {
   static constexpr int kAnyArity = -1;
   std::string_view name;
   int arity = 0;
-  /// The attributes that it takes. The first `required` must be given.
-  std::vector<std::string_view> attributes;
-  size_t required = 0;
+  /// 0 for one result to every two arguments.
+  int results = 1;
+  struct Attribute {
+    std::string_view key;
+    bool isRequired;
+  };
+  std::vector<Attribute> attributes;
+
+  size_t resultsFor(size_t args) const { return results == 0 ? args / 2 : size_t(results); }
 };
 
 const OpSyntax &syntaxOf(Op op);
@@ -22,7 +28,7 @@ using solder::nameOf;
 
 /// These throw `Error`, with the nearest name, for an unknown one.
 Op opNamed(std::string_view name);
-/// Also knows NumPy's and PyTorch's spellings, such as "float32" and "torch.bfloat16".
+/// Also knows NumPy's and PyTorch's spellings, such as "float32" and "torch.int8".
 DType dtypeNamed(std::string_view name);
 
 /// `text` in quotes, shortened, with control characters escaped.

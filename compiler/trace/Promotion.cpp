@@ -1,5 +1,7 @@
 #include "compiler/trace/Promotion.h"
 
+#include "compiler/trace/Outsiders.h"
+
 #include <algorithm>
 
 namespace solder::trace {
@@ -8,11 +10,10 @@ namespace {
 enum class Rule : uint8_t { same, numeric, real, predicate, logical, bitwise, shift, select };
 
 constexpr Rule kRules[] = {
-#define SOLDER_ELEMENTWISE(name, arity, rule, body) Rule::rule,
-#include "compiler/trace/Elementwise.def"
+#define SOLDER_ELEMENTWISE(name, arity, rule, ...) Rule::rule,
+#include <solder/elementwise.def>
 };
 
-bool isInteger(DType type) { return isSignedInteger(type) || isUnsignedInteger(type); }
 /// bool < integer < float.
 int kindOf(DType type) { return isFloat(type) ? 2 : int(isInteger(type)); }
 
@@ -22,13 +23,14 @@ bool allWeak(Operands operands) {
 
 /// An integer type that also holds the weak operands, so that `u8 < 300` is true and
 /// `clip(u8, 0, 300)` changes nothing.
-DType widenForScalars(DType common, Operands operands, bool isPredicate) {
+DType widenForScalars(Op op, DType common, Operands operands) {
+  bool isPredicate = kRules[size_t(op)] == Rule::predicate;
   if (!isInteger(common))
     return common;
   DType wide = common;
   for (const Operand &x : operands) {
     bool isKnown = x.constant != nullptr;
-    if (!x.isWeak || (isKnown ? holds(common, *x.constant) : !isPredicate))
+    if (!x.isWeak || (isKnown ? holds(common, *x.constant) : !takesOutsiders(op)))
       continue;
     DType needed = isKnown && holds(DType::i32, *x.constant) ? DType::i32 : x.dtype;
     // A constant outside a 64-bit type's range compares rightly as a double.
@@ -123,7 +125,7 @@ void inferElementwiseTypes(Node &node, Operands operands, const SizeRules &rules
   if (rule == Rule::real && !isFloat(common))
     common = node.isWeak ? DType::f64 : DType::f32;
   node.dtype = rule == Rule::predicate ? DType::boolean : common;
-  node.operandType = widenForScalars(common, operands, rule == Rule::predicate);
+  node.operandType = widenForScalars(node.op, common, operands);
 }
 
 } // namespace solder::trace

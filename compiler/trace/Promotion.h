@@ -15,7 +15,7 @@ DType defaultType(DType scalar);
 /// False only for an integer that is out of an integer dtype's range.
 bool holds(DType dtype, const Scalar &value);
 
-/// Sets the dtype, operand type and weakness of an elementwise node, by its row in Elementwise.def.
+/// Sets the dtype, operand type and weakness of an elementwise node, by its row in elementwise.def.
 ///
 /// If an integer scalar may not fit the common dtype, the operand type is wider than that. A node
 /// that isn't a predicate then has a narrower dtype than its operand type.

@@ -3,7 +3,6 @@
 #include "compiler/trace/Promotion.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 namespace solder::trace {
@@ -11,77 +10,70 @@ namespace {
 
 void inferElementwise(Node &node, Operands operands, SizeRules &sizes) {
   inferElementwiseTypes(node, operands, sizes);
-  node.shape = operands[0].shape;
   for (const Operand &x : operands.subspan(1))
     if (!x.shape.empty() && x.shape != node.shape)
       node.shape = sizes.broadcast(node.shape, x.shape);
 }
 
-void inferSource(Node &node, const Attributes &attributes, SizeRules &sizes) {
-  if (node.op == Op::full) {
-    sizes.checkGiven(attributes.shape);
-    node.shape = attributes.shape;
-    node.value = attributes.value;
-    node.dtype = attributes.dtype.value_or(defaultType(constantNode(node.value).dtype));
-  } else {
-    Formula stop = attributes.stop.value_or(0);
-    sizes.checkLimits({stop});
-    node.shape = {atLeastZero(stop)};
-    node.dtype = attributes.dtype.value_or(DType::i64);
-    if (node.dtype == DType::boolean)
-      sizes.refuse("cannot count in bool");
-  }
-  node.operandType = node.dtype;
-}
-
-DType reductionOperandType(Op op, DType operand) {
-  switch (op) {
-  case Op::sum:
-  case Op::prod:
-    return isFloat(operand) || operand == DType::u64 ? operand : DType::i64;
-  case Op::mean:
-  case Op::var:
-  case Op::logsumexp:
-    return isFloat(operand) ? operand : DType::f32;
-  case Op::any:
-  case Op::all:
-    return DType::boolean;
-  default:
-    return operand;
-  }
-}
-
-double correctionOf(const Attributes &attributes, const SizeRules &sizes) {
-  double correction = std::visit([](auto x) { return double(x); }, attributes.value);
-  if (!std::isfinite(correction))
-    sizes.refuse("the correction must be finite");
-  return correction;
-}
-
-void inferReduction(Node &node, const Operand &x, const Attributes &attributes, SizeRules &sizes) {
-  bool findsIndex = node.op == Op::argmax || node.op == Op::argmin;
-  bool isExtremum =
-      findsIndex || node.op == Op::max || node.op == Op::min || node.op == Op::max_abs;
-  node.operandType = reductionOperandType(node.op, x.dtype);
-  node.dtype = findsIndex ? DType::i64 : node.operandType;
-  node.axes = findsIndex ? std::vector{axisOf(attributes, x.shape, sizes)}
-                         : axesOf(attributes, x.shape, sizes);
-  std::ranges::sort(node.axes);
-  if (node.op == Op::var)
-    node.value = correctionOf(attributes, sizes);
-  node.shape.reserve(x.shape.size());
-  for (int axis = 0; axis < std::ssize(x.shape); ++axis) {
-    bool isReduced = std::ranges::binary_search(node.axes, axis);
-    if (isReduced && isExtremum)
-      sizes.atLeast(x.shape[axis], 1, [&] {
-        return "axis " + std::to_string(axis) + " of " + sizes.text(x.shape) + " must not be empty";
-      });
-    if (!isReduced || attributes.keepdims)
-      node.shape.push_back(isReduced ? 1 : x.shape[axis]);
-  }
-}
-
 } // namespace
+
+void rules::full(const Inference &op) {
+  op.sizes.checkGiven(op.attributes.shape);
+  op.node.shape = op.attributes.shape;
+  op.node.value = op.attributes.value;
+  op.node.dtype = op.node.operandType =
+      op.attributes.dtype.value_or(defaultType(constantNode(op.node.value).dtype));
+}
+
+void rules::arange(const Inference &op) {
+  Formula stop = op.attributes.stop.value_or(0);
+  op.sizes.checkLimits({stop});
+  op.node.shape = {op.sizes.clamp(stop)};
+  op.node.dtype = op.node.operandType = op.attributes.dtype.value_or(DType::i64);
+  if (op.node.dtype == DType::boolean)
+    op.sizes.refuse("cannot count in bool");
+}
+
+void rules::astype(const Inference &op) {
+  op.node.dtype = op.attributes.dtype.value_or(op.node.dtype);
+}
+
+void rules::relabel(const Inference &op) {
+  astype(op);
+  if (op.operands[0].dtype != DType::f32 || !isNarrowFloat(op.node.dtype))
+    op.sizes.refuse("takes an f32 tensor and a narrower float dtype; convert others with astype");
+}
+
+void rules::bitcast(const Inference &op) {
+  astype(op);
+  const DType from = op.operands[0].dtype, to = op.node.dtype;
+  if (bytesOf(from) != bytesOf(to) || from == DType::boolean || to == DType::boolean)
+    op.sizes.refuse("cannot read " + std::string(nameOf(from)) + " as " + std::string(nameOf(to)) +
+                    "; the dtypes must be equally wide, and not bool");
+}
+
+void rules::randomBits(const Inference &op) {
+  if (op.operands.size() > 2)
+    op.sizes.refuse("takes a key, and perhaps a count to skip");
+  for (const Operand &x : op.operands)
+    if (!isInteger(x.dtype) || Formula::product(x.shape) != 1)
+      op.sizes.refuse((&x == op.operands.data() ? "a key" : "a count to skip") +
+                      std::string(" is one integer, not ").append(nameOf(x.dtype)) +
+                      op.sizes.text(x.shape));
+  op.node.step = op.attributes.step;
+  op.node.dilation = op.attributes.dilation;
+  if (op.node.step < 1 || op.node.dilation < 1)
+    op.sizes.refuse("the streams and the run must be positive");
+  op.sizes.checkElements({op.node.step, op.node.dilation});
+  op.sizes.checkGiven(op.attributes.shape);
+  op.node.shape = op.attributes.shape;
+  op.node.value = op.attributes.value;
+  op.node.dtype = op.attributes.dtype.value_or(DType::u32);
+  if (op.node.dtype != DType::u32 && op.node.dtype != DType::u64)
+    op.sizes.refuse("gives u32 or u64, not " + std::string(nameOf(op.node.dtype)));
+}
+
+void rules::identity(const Inference & /*op*/) {}
 
 Node constantNode(Scalar value) {
   if (const auto *large = std::get_if<uint64_t>(&value); large != nullptr && *large <= INT64_MAX)
@@ -91,7 +83,8 @@ Node constantNode(Scalar value) {
   return {.op = Op::constant, .dtype = dtype, .operandType = dtype, .isWeak = true, .value = value};
 }
 
-std::vector<int> axesOf(const Attributes &attributes, const Shape &shape, const SizeRules &sizes) {
+std::vector<int> Inference::axes() const {
+  const Shape &shape = operands[0].shape;
   std::vector<int> axes;
   if (!attributes.axes) {
     axes.resize(shape.size());
@@ -107,26 +100,44 @@ std::vector<int> axesOf(const Attributes &attributes, const Shape &shape, const 
   return axes;
 }
 
-int axisOf(const Attributes &attributes, const Shape &shape, const SizeRules &sizes) {
+int Inference::axis() const {
   if (!attributes.axes || attributes.axes->size() != 1)
     sizes.refuse("needs exactly one axis");
-  return sizes.axis(attributes.axes->front(), shape);
+  return sizes.axis(attributes.axes->front(), operands[0].shape);
+}
+
+size_t Inference::choice(std::initializer_list<std::string_view> words) const {
+  const auto *found =
+      attributes.choice ? std::ranges::find(words, *attributes.choice) : words.begin();
+  if (found != words.end())
+    return size_t(found - words.begin());
+  std::string list;
+  for (std::string_view word : words)
+    list += (list.empty() ? "" : ", ") + quote(word);
+  sizes.refuse(quote(*attributes.choice) + " is not one of " + list);
+}
+
+void Inference::requireIntegers(const Operand &indices) const {
+  if (!isInteger(indices.dtype))
+    sizes.refuse("the indices must be integers, not " + std::string(nameOf(indices.dtype)));
 }
 
 Node infer(Op op, Operands operands, const Attributes &attributes, SizeRules &sizes) {
-  Node node{.op = op};
-  if (isElementwise(op)) {
-    inferElementwise(node, operands, sizes);
-  } else if (isReduction(op)) {
-    inferReduction(node, operands[0], attributes, sizes);
-  } else if (op == Op::astype) {
-    node.operandType = operands[0].dtype;
-    node.dtype = attributes.dtype.value_or(node.operandType);
+  Node node{.op = op, .result = attributes.result};
+  if (operands.empty() && familyOf(op) != Family::source)
+    sizes.refuse("needs at least one tensor");
+  if (!operands.empty()) {
+    node.dtype = node.operandType = operands[0].dtype;
     node.shape = operands[0].shape;
-  } else if (op == Op::full || op == Op::arange) {
-    inferSource(node, attributes, sizes);
-  } else {
-    inferView(node, operands, attributes, sizes);
+  }
+  switch (op) {
+#define SOLDER_OP(name, family, rule, ...)                                                         \
+  case Op::name:                                                                                   \
+    rules::rule({node, operands, attributes, sizes});                                              \
+    break;
+#include <solder/ops.def>
+  default:
+    inferElementwise(node, operands, sizes);
   }
   sizes.checkLimits(node.shape);
   return node;

@@ -76,54 +76,54 @@ private:
 
   std::string op(NodeId id) const {
     const Node &node = trace.nodes[id];
-    std::string text = "{\"out\": " + jsonOf(names[id]) + member("op", jsonOf(nameOf(node.op))) +
+    std::string text = "{\"out\": " + results(id) + member("op", jsonOf(nameOf(node.op))) +
                        member("args", arguments(node.args));
-    for (std::string_view key : syntaxOf(node.op).attributes)
-      text += member(key, attribute(node, key));
+    const bool rollsFlat = node.axes.size() < node.shifts.size();
+    for (const OpSyntax::Attribute &each : syntaxOf(node.op).attributes)
+      if (each.key != "axes" || !rollsFlat)
+        text += member(each.key, attribute(node, each.key));
+    if (const Origin *origin = node.origin.get(); origin && !origin->file.empty())
+      text += member("source", jsonOf(origin->file +
+                                      (origin->line ? ":" + std::to_string(origin->line) : "")));
     return text + "}";
   }
 
+  std::string results(NodeId id) const {
+    const Node &node = trace.nodes[id];
+    std::vector<std::string> list(syntaxOf(node.op).resultsFor(node.args.size()), "null");
+    list[node.result] = jsonOf(names[id]);
+    return list.size() == 1 ? list[0] : listText(list, std::identity());
+  }
+
+  /// Sizes are written as they were given, so that `load` derives the same formulas from them.
   std::string attribute(const Node &node, std::string_view key) const {
     if (key == "dtype")
       return jsonOf(nameOf(node.dtype));
-    if (key == "shape")
-      return shape(node.shape);
-    if (key == "value" || key == "correction")
+    if (key == "value" || key == "correction" || key == "stream")
       return scalarText(node.value);
+    if (key == "axis")
+      return std::to_string(node.axes[0]);
     if (key == "axes")
       return listText(node.axes, [](int axis) { return std::to_string(axis); });
-    if (node.op == Op::arange)
-      return size(node.shape[0]);
-    const Shape &from = trace.nodes[node.args[0]].shape;
+    const Attributes &given = *node.given;
+    if (key == "shape" || key == "repetitions" || key == "shifts")
+      return shape(given.shape);
     if (key == "keepdims")
-      return jsonOf(from.size() == node.shape.size());
-    int axis = node.axes[0];
-    if (key == "axis" || key == "step")
-      return std::to_string(key == "axis" ? axis : node.step);
+      return jsonOf(given.keepdims);
+    if (key == "reverse" || key == "descending")
+      return jsonOf(given.reverse);
+    if (key == "include_initial" || key == "any_order")
+      return jsonOf(key == "any_order" ? given.anyOrder : given.includeInitial);
+    if (key == "combine" || key == "mode" || key == "side")
+      return given.choice ? jsonOf(*given.choice) : "null";
+    if (key == "step" || key == "run")
+      return std::to_string(given.step);
+    if (key == "dilation" || key == "streams")
+      return std::to_string(given.dilation);
     if (key == "before" || key == "after")
-      return size(key == "before" ? node.start : node.shape[axis] - node.start - from[axis]);
-    return key == "start" ? sliceStart(node, from[axis]) : sliceStop(node, from[axis]);
-  }
-
-  // A symbolic bound at a fixed distance from the end is written as that distance, from which
-  // `load` derives the same formulas.
-  std::string sliceStart(const Node &node, const Formula &whole) const {
-    int64_t fromEnd = (withoutClamp(node.start) - withoutClamp(whole)).constantTerm();
-    bool isFromEnd =
-        !whole.isConstant() && fromEnd < 0 && atLeastZero(whole + fromEnd) == node.start;
-    return size(isFromEnd ? fromEnd : node.start);
-  }
-
-  std::string sliceStop(const Node &node, const Formula &whole) const {
-    const Formula &length = node.shape[node.axes[0]];
-    auto isReachedBy = [&](int64_t fromEnd) {
-      return Formula::ceilDiv(atLeastZero(whole + fromEnd - node.start), node.step) == length;
-    };
-    if (isReachedBy(0))
-      return "null";
-    int64_t fromEnd = (withoutClamp(length) + node.start - withoutClamp(whole)).constantTerm();
-    bool isFromEnd = !whole.isConstant() && fromEnd < 0 && isReachedBy(fromEnd);
-    return size(isFromEnd ? fromEnd : node.start + length * node.step);
+      return size(key == "before" ? given.before : given.after);
+    const std::optional<Formula> &bound = key == "start" ? given.start : given.stop;
+    return bound ? size(*bound) : "null";
   }
 
   const Trace &trace;
@@ -148,6 +148,10 @@ std::vector<std::string> nodeNames(const Trace &trace) {
   }
   for (size_t i = 0; i < trace.outputs.size(); ++i)
     offer(trace.outputs[i], trace.signature.outputs[i].name);
+  // Of the nodes that one op became, the last is its result.
+  for (size_t id = names.size(); id-- > 0;)
+    if (const Node &node = trace.nodes[id]; node.origin && !isResize(node))
+      offer(id, node.origin->name);
   for (size_t id = 0; id < names.size(); ++id) {
     if (isResize(trace.nodes[id]))
       names[id] = names[trace.nodes[id].args[0]];

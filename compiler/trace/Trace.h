@@ -2,6 +2,7 @@
 
 #include "runtime/Signature.h"
 
+#include <memory>
 #include <variant>
 
 namespace solder::trace {
@@ -10,46 +11,88 @@ using runtime::Shape;
 
 /// The enumerators are spelled as in a trace file.
 enum class Op : uint8_t {
-#define SOLDER_ELEMENTWISE(name, arity, rule, body) name,
-#include "compiler/trace/Elementwise.def"
-  astype,
-  // Sources.
+#define SOLDER_ELEMENTWISE(name, ...) name,
+#include <solder/elementwise.def>
+#define SOLDER_OP(name, ...) name,
+#include <solder/ops.def>
   input,
   constant,
-  full,
-  arange,
-  // Views and gathers.
-  reshape,
-  permute_dims,
-  broadcast_to,
-  flip,
-  slice,
-  pad,
-  concat,
-  take,
-  take_along_axis,
-  // Reductions.
-  sum,
-  mean,
-  prod,
-  max,
-  min,
-  max_abs,
-  any,
-  all,
-  logsumexp,
-  var,
-  argmax,
-  argmin,
 };
 
-constexpr bool isElementwise(Op op) { return op < Op::astype; }
-constexpr bool isReduction(Op op) { return op >= Op::sum; }
+/// Up to `cast`, an element needs only the same element of each argument.
+enum class Family : uint8_t {
+  elementwise,
+  source,
+  cast,
+  view,
+  gather,
+  reduction,
+  scan,
+  scatter,
+  selection
+};
+
+inline constexpr Family kFamilies[] = {
+#define SOLDER_ELEMENTWISE(...) Family::elementwise,
+#include <solder/elementwise.def>
+#define SOLDER_OP(name, family, ...) Family::family,
+#include <solder/ops.def>
+    Family::source, Family::source};
+constexpr Family familyOf(Op op) { return kFamilies[size_t(op)]; }
+constexpr bool isElementwise(Op op) { return familyOf(op) == Family::elementwise; }
+constexpr bool isReduction(Op op) { return familyOf(op) == Family::reduction; }
+/// Whether it is a scan, a scatter or a selection, each of which goes over all of its arguments.
+constexpr bool isOrdering(Op op) { return familyOf(op) > Family::reduction; }
+/// Whether its result is its first argument, but for some elements.
+constexpr bool isUpdate(Op op) {
+  return op == Op::slice_update || op == Op::scatter_at || op == Op::scatter_along_axis;
+}
+
+/// What a scatter makes of an element and an update.
+enum class Combine : uint8_t { set, add, multiply, min, max };
+
+/// What lies beyond the ends of an axis. The names are NumPy's.
+enum class Padding : uint8_t { constant, edge, reflect, symmetric, wrap };
 
 using Scalar = std::variant<bool, int64_t, uint64_t, double>;
 using NodeId = int32_t;
 
-/// One checked op. Its attributes are normalized: axes are never negative, and a slice is clamped.
+/// An op's attributes as its user gave them. Each op reads those that `syntaxOf` lists for it.
+struct Attributes {
+  /// `axes`, or the one `axis`. Nothing means all of them.
+  std::optional<std::vector<int64_t>> axes;
+  bool keepdims = false;
+  /// `shape`, or `repetitions`.
+  Shape shape;
+  /// As in Python. A `length`, a `size` or a `k` is a `stop`.
+  std::optional<Formula> start, stop;
+  /// Also a draw's `run` and `streams`.
+  int64_t step = 1, dilation = 1;
+  Formula before, after;
+  /// `value`, a variance's correction, or a draw's stream.
+  Scalar value = int64_t(0);
+  std::optional<DType> dtype;
+  /// `reverse`, or `descending`.
+  bool reverse = false;
+  bool includeInitial = false, anyOrder = false;
+  /// `combine`, `mode` or `side`.
+  std::optional<std::string> choice;
+  /// Which of the op's results is wanted.
+  int result = 0;
+
+  bool operator==(const Attributes &) const = default;
+};
+
+/// Where the user wrote an op. Any part may be missing, and none changes the generated code.
+struct Origin {
+  std::string name, file;
+  unsigned line = 0;
+};
+
+/// One result of a checked op. An op with several has a node for each, and these differ only in
+/// `result` and their types; the code generator computes them together.
+///
+/// Its attributes are normalized: axes are never negative, and a slice is clamped.
 /// Arguments keep their own shapes and dtypes; the code generator broadcasts and converts them.
 struct Node {
   Op op = Op::input;
@@ -58,15 +101,31 @@ struct Node {
   DType operandType = DType::f32;
   /// A constant or a scalar input, which doesn't widen a tensor of its own kind.
   bool isWeak = false;
+  /// It is a scan argument, or is computed from one, and so has a value only inside that scan.
+  bool isInCombiner = false;
   Shape shape;
   std::vector<NodeId> args;
-  /// A permutation; the sorted axes of a flip or reduction; or the one axis of another op.
+  /// A permutation, or else the sorted axes that the op works along.
   std::vector<int> axes;
   /// A slice's first index, or the padding before the data.
   Formula start;
-  int64_t step = 1;
-  /// The value of a constant, `full` or `pad`; `var`'s correction; an input's position, as int64_t.
+  int64_t step = 1, dilation = 1;
+  Padding padding = Padding::constant;
+  /// A roll's, one for each of its axes; or without axes, one for the flattened tensor.
+  Shape shifts;
+  /// The value of a constant, `full` or `pad`; a correction; a draw's stream, or an input's or a
+  /// scan argument's position, as int64_t.
   Scalar value;
+  /// A scan or a search starts from the end, and a selection with the largest.
+  bool isReversed = false;
+  Combine combine = Combine::set;
+  /// A scatter may apply its updates in another order on each run.
+  bool inAnyOrder = false;
+  int result = 0;
+  /// The attributes as they were given; null for an op that has none. They are only for saving:
+  /// plans are cached without them.
+  std::shared_ptr<const Attributes> given;
+  std::shared_ptr<const Origin> origin;
 };
 
 /// A whole checked program. A node's arguments come before it, and some nodes may be unused.

@@ -12,8 +12,8 @@ def Expr_Dialect : Dialect {
     A program is a module whose body lists these ops. Before `--form-fusions` they are ops on
     whole tensors. After it there are only buffers and fusions, which run in order.
 
-    Values have the types that they are computed in: `i1` for bool, `f32` for the 16-bit floats,
-    and signless integers. Buffers have the types that are stored: `i8` for bool, `f16`, `bf16`.
+    Values have the types that they are computed in: `i1` for bool, `f32` for the narrow floats,
+    and signless integers. Buffers have the types that are stored: `i8` for bool, and narrow floats.
     `load` and `store` convert between the two.
   }];
   let useDefaultAttributePrinterParser = 1;
@@ -38,6 +38,13 @@ def Expr_FormulasAttr : AttrDef<Expr_Dialect, "Formulas"> {
   let returnType = "::solder::expr::Formulas";
   let convertFromStorage = "$_self.getValue()";
   let constBuilderCall = "::solder::expr::FormulasAttr::get($_builder.getContext(), $0)";
+}
+
+def Expr_NodeAttr : AttrDef<Expr_Dialect, "Node"> {
+  let mnemonic = "node";
+  let summary = "in a location, the trace node that an op comes from";
+  let parameters = (ins "int":$id);
+  let assemblyFormat = "`<` $id `>`";
 }
 
 #endif

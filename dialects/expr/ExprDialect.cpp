@@ -17,7 +17,7 @@ using namespace mlir;
 namespace solder::expr {
 
 void ExprDialect::initialize() {
-  addAttributes<FormulaAttr, FormulasAttr>();
+  addAttributes<FormulaAttr, FormulasAttr, NodeAttr>();
   addTypes<TensorType, BufferType>();
   addOperations<
 #define GET_OP_LIST
@@ -68,6 +68,13 @@ ParseResult parseFormula(OpAsmParser &parser, FormulaAttr &formula) {
   ParseResult result = parseFormula(parser, value);
   formula = FormulaAttr::get(parser.getContext(), value);
   return result;
+}
+
+Formulas denseStrides(const Formulas &shape) {
+  Formulas strides(shape.size(), 1);
+  for (size_t axis = shape.size(); axis-- > 1;)
+    strides[axis - 1] = strides[axis] * shape[axis];
+  return strides;
 }
 
 Formulas indexOf(const Formulas &shape) {

@@ -30,7 +30,7 @@ ParseResult parseGuards(OpAsmParser &parser, FormulasAttr &guards) {
 }
 
 LogicalResult verifyElement(Operation *op, Value buffer, Type element) {
-  Type stored = cast<BufferType>(buffer.getType()).getElementType();
+  Type stored = storedIn(buffer);
   if (stored != element)
     return op->emitOpError("accesses a buffer of ") << stored << " as " << element;
   return success();
@@ -39,9 +39,9 @@ LogicalResult verifyElement(Operation *op, Value buffer, Type element) {
 LogicalResult verifyStrided(Operation *op, Value tensor, Value buffer, const Formulas &strides) {
   if (strides.size() != shapeOf(tensor).size())
     return op->emitOpError("needs one stride for each axis");
-  Type stored = cast<BufferType>(buffer.getType()).getElementType(), computed = elementOf(tensor);
-  bool converts = (stored.isInteger(8) && computed.isInteger(1)) ||
-                  ((stored.isF16() || stored.isBF16()) && computed.isF32());
+  Type stored = storedIn(buffer), computed = elementOf(tensor);
+  bool converts =
+      (stored.isInteger(8) && computed.isInteger(1)) || (isNarrowFloat(stored) && computed.isF32());
   return converts ? success() : verifyElement(op, buffer, computed);
 }
 
@@ -51,14 +51,51 @@ LogicalResult verifyVariables(Operation *op, const Formula &formula, size_t coun
   return success();
 }
 
-SmallVector<Type> resultTypesOf(Reduction kind, Type operand) {
-  if (kind == Reduction::argmax || kind == Reduction::argmin)
-    return {IntegerType::get(operand.getContext(), 64)};
-  bool isPair = kind == Reduction::max_and_exp_sum || kind == Reduction::sum_and_deviation;
-  return SmallVector<Type>(isPair ? 2 : 1, operand);
+LogicalResult verifyAlongAxis(AlongAxis op) {
+  if (op.getTensors().empty() || op.getAxis() >= shapeOf(op.getTensors().front()).size())
+    return op.emitOpError("needs a tensor, and an axis below its rank");
+  for (Value tensor : llvm::concat<Value>(op.getTensors(), op->getResults()))
+    if (shapeOf(tensor) != shapeOf(op.getTensors().front()))
+      return op.emitOpError("needs tensors of one shape");
+  return success();
+}
+
+LogicalResult verifyCombiner(Operation *op, SmallVector<Type> members) {
+  Block &body = op->getRegion(0).front();
+  if (!isa<YieldOp>(body.back()) || !llvm::equal(body.back().getOperandTypes(), members) ||
+      op->getNumResults() != members.size())
+    return op->emitOpError("must yield and give one tuple");
+  members.append(SmallVector<Type>(members));
+  if (!llvm::equal(body.getArgumentTypes(), members))
+    return op->emitOpError("needs a body that takes two tuples");
+  return success();
 }
 
 } // namespace
+
+LogicalResult ScatterOp::verify() {
+  if (!elementOf(getPositions()).isInteger(64) || getIndex().size() != getStrides().size())
+    return emitOpError("needs i64 positions, and one stride for each formula");
+  if (!getBuffer().getDefiningOp<BufferOp>().getScattered())
+    return emitOpError("needs a buffer that is marked as scattered");
+  return verifyAlongAxis(*this);
+}
+
+LogicalResult ScanOp::verifyRegions() {
+  if (failed(verifyAlongAxis(*this)))
+    return failure();
+  return verifyCombiner(*this, llvm::map_to_vector(AlongAxis(*this).getTensors(), elementOf));
+}
+
+LogicalResult PrefixOp::verifyRegions() {
+  return verifyCombiner(*this, llvm::to_vector(getOperandTypes()));
+}
+
+LogicalResult SortOp::verify() {
+  if (getNumResults() != AlongAxis(*this).getTensors().size() + (getDigit() ? 1 : 0))
+    return emitOpError("needs a result for each tensor, and with a digit one more");
+  return verifyAlongAxis(*this);
+}
 
 LogicalResult LoadOp::verify() {
   return verifyStrided(*this, getResult(), getBuffer(), getStrides());
@@ -75,7 +112,7 @@ LogicalResult MapOp::verifyRegions() {
     if (shapeOf(input) != shapeOf(getResult()) || elementOf(input) != argument.getType())
       return emitOpError("needs operands of the result's shape and the block arguments' types");
   auto yield = dyn_cast<YieldOp>(getBody()->back());
-  if (!yield || yield.getValue().getType() != elementOf(getResult()))
+  if (!yield || !llvm::equal(yield.getOperandTypes(), std::array{elementOf(getResult())}))
     return emitOpError("must yield the result's element type");
   return success();
 }
@@ -116,15 +153,14 @@ LogicalResult ReduceOp::verify() {
       return emitOpError("needs sorted axes below the rank");
     shape.erase(shape.begin() + axis);
   }
-  if (shape != shapeOf(getResult()) ||
-      resultTypesOf(getKind(), elementOf(getSource())) != SmallVector<Type>{elementOf(getResult())})
-    return emitOpError("has the wrong result type");
+  if (shape != shapeOf(getResult()))
+    return emitOpError("has the wrong result shape");
   return success();
 }
 
 LogicalResult FusionOp::verifyRegions() {
   for (Operation &op : *getBody())
-    if (op.getNumRegions() != 0 ||
+    if ((op.getNumRegions() != 0 && !isa<PrefixOp>(op)) ||
         llvm::any_of(op.getResultTypes(), [](Type type) { return !type.isIntOrFloat(); }))
       return op.emitOpError("is not a scalar op, so it can't be in a fusion");
   return success();
@@ -136,20 +172,15 @@ LogicalResult ReadOp::verify() {
                  succeeded(verifyElement(*this, getBuffer(), getType())));
 }
 
-LogicalResult FoldOp::verify() {
-  if (!llvm::equal(getResultTypes(), resultTypesOf(getKind(), getValue().getType())))
-    return emitOpError("has the wrong result types");
-  return success();
-}
-
 LogicalResult WriteOp::verify() {
   return success(succeeded(verifyVariables(*this, getAddress(), FusionOp::kFirstPosition)) &&
                  succeeded(verifyElement(*this, getBuffer(), getValue().getType())));
 }
 
 LogicalResult AccumulateOp::verify() {
-  if (!(*this)->getParentOp()->hasAttrOfType<FormulaAttr>("slots"))
-    return emitOpError("needs a fusion with slots");
+  FusionOp fusion = getParentOp();
+  if (!fusion.getWalkers() && !(fusion.getSchedule() && fusion.getColumns() == 1))
+    return emitOpError("needs a fusion with walkers, or a map with a schedule");
   return verifyElement(*this, getBuffer(), getValue().getType());
 }
 

@@ -22,6 +22,7 @@ using Formulas = std::vector<Formula>;
 
 #include "dialects/expr/ExprDialect.h.inc"
 #include "dialects/expr/ExprEnums.h.inc"
+#include "dialects/expr/ExprInterfaces.h.inc"
 #define GET_ATTRDEF_CLASSES
 #include "dialects/expr/ExprAttrs.h.inc"
 #define GET_TYPEDEF_CLASSES
@@ -45,8 +46,25 @@ inline Formulas shapeOf(mlir::Value tensor) {
 inline mlir::Type elementOf(mlir::Value tensor) {
   return mlir::cast<TensorType>(tensor.getType()).getElementType();
 }
+inline mlir::Type storedIn(mlir::Value buffer) {
+  return mlir::cast<BufferType>(buffer.getType()).getElementType();
+}
 inline int bytesOf(mlir::Type scalar) { return int(scalar.getIntOrFloatBitWidth() + 7) / 8; }
+/// Whether it is a float that is only stored, and computed in f32.
+inline bool isNarrowFloat(mlir::Type scalar) {
+  return mlir::isa<mlir::FloatType>(scalar) && scalar.getIntOrFloatBitWidth() < 32;
+}
 
+/// Whether updates that collide so must each belong to one row's worker.
+inline bool needsOwnRows(Collisions collisions) { return collisions >= Collisions::in_order; }
+
+/// Whether it is one of the math functions that take a hundred instructions, slow paths included.
+bool isLongFunction(mlir::Operation &op);
+/// Roughly the time that a scalar op takes, in simple 32-bit instructions.
+int instructionsOf(mlir::Operation &op);
+
+/// The row-major strides of this shape.
+Formulas denseStrides(const Formulas &shape);
 /// The variables `i0`, `i1`, ... that index a tensor of this shape.
 Formulas indexOf(const Formulas &shape);
 /// The row-major position of `index`, and its inverse.

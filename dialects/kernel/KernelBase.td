@@ -15,6 +15,7 @@ def Kernel_Dialect : Dialect {
     one-dimensional, and a block is a whole number of warps.
   }];
   let dependentDialects = ["::solder::expr::ExprDialect"];
+  let hasOperationAttrVerify = 1;
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
 }
@@ -25,17 +26,17 @@ class Kernel_Enum<string name, string summary, list<string> cases>
   let cppNamespace = "::solder::kernel";
 }
 
-def Kernel_Space : Kernel_Enum<"Space", "a memory space", ["global", "shared", "local"]>;
+def Kernel_Space : Kernel_Enum<"Space", "a memory space", ["global", "shared"]>;
 
 def Kernel_ArgumentKind : Kernel_Enum<"ArgumentKind", "what the runtime passes", [
     "input", "output", "temporary", "workspace", "zeroed_workspace", "error_flag", "scalar", "size"]>;
 
 def Kernel_Function : Kernel_Enum<"Function", "a special-function instruction", [
-    "exp2", "reciprocal", "sqrt", "rsqrt"]>;
+    "exp2", "reciprocal", "rsqrt"]>;
 
 def Kernel_Buffer : TypeDef<Kernel_Dialect, "Buffer"> {
   let mnemonic = "buffer";
-  let summary = "memory that is global, shared by a block, or local (private) to a thread";
+  let summary = "memory that is global, or shared by a block";
   let parameters = (ins "::mlir::Type":$elementType, EnumParameter<Kernel_Space>:$space);
   let assemblyFormat = "`<` $elementType `,` $space `>`";
 }

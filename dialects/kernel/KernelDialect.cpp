@@ -31,4 +31,22 @@ int64_t countOf(Type data) {
 
 int64_t bytesOf(Type data) { return countOf(data) * expr::bytesOf(getElementTypeOrSelf(data)); }
 
+mlir::LogicalResult KernelDialect::verifyOperationAttribute(mlir::Operation *op,
+                                                            mlir::NamedAttribute attribute) {
+  mlir::Attribute value = attribute.getValue();
+  bool isDeclared = llvm::StringSwitch<bool>(attribute.getName())
+                        .Case(kLaunchAttr, mlir::isa<LaunchAttr>(value))
+                        .Case(kCooperativeAttr, mlir::isa<mlir::UnitAttr>(value))
+                        .Case(kSharedBytesAttr, mlir::isa<mlir::IntegerAttr>(value))
+                        .Case(kSharedBudgetAttr, mlir::isa<mlir::IntegerAttr>(value))
+                        .Case(kFusionsAttr, mlir::isa<mlir::DenseI32ArrayAttr>(value))
+                        .Case(kInstancesAttr, mlir::isa<mlir::ArrayAttr>(value))
+                        .Case(kPtxVersionAttr, mlir::isa<mlir::IntegerAttr>(value))
+                        .Case(kMechanismsAttr, mlir::isa<mlir::ArrayAttr>(value))
+                        .Default(false);
+  if (!isDeclared)
+    return op->emitOpError("has ") << attribute.getName() << " of an unknown name or type";
+  return mlir::success();
+}
+
 } // namespace solder::kernel

@@ -20,6 +20,20 @@ LogicalResult verifyAccess(Operation *op, Value buffer, Type data) {
   return verifyAccess(op, buffer, getElementTypeOrSelf(data), countOf(data));
 }
 
+void printCombine(OpAsmPrinter &printer, Operation *, IntegerAttr combine) {
+  printer << expr::stringifyCombine(expr::Combine(combine.getInt()));
+}
+
+ParseResult parseCombine(OpAsmParser &parser, IntegerAttr &combine) {
+  StringRef word;
+  std::optional<expr::Combine> known =
+      succeeded(parser.parseKeyword(&word)) ? expr::symbolizeCombine(word) : std::nullopt;
+  if (!known)
+    return parser.emitError(parser.getNameLoc(), "expected a way to combine");
+  combine = parser.getBuilder().getI32IntegerAttr(int32_t(*known));
+  return success();
+}
+
 /// The results must be whole tuples of the combiner's state.
 LogicalResult verifyCombiner(Operation *op) {
   Block &body = op->getRegion(0).front();
@@ -67,10 +81,9 @@ LogicalResult AllocOp::verify() {
 
 LogicalResult LoadOp::verify() { return verifyAccess(*this, getBuffer(), getType()); }
 LogicalResult StoreOp::verify() { return verifyAccess(*this, getBuffer(), getValue().getType()); }
+LogicalResult AtomicOp::verify() { return verifyAccess(*this, getBuffer(), getValue().getType()); }
 
 LogicalResult CopyOp::verify() {
-  if (spaceOf(getSource()) == Space::local || spaceOf(getTarget()) == Space::local)
-    return emitOpError("can't copy local memory");
   return verifyAccess(*this, getTarget(), elementOf(getSource()), int64_t(getCount()));
 }
 

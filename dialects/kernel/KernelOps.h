@@ -31,6 +31,16 @@ inline constexpr llvm::StringLiteral kAlignmentAttr = "kernel.alignment";
 inline constexpr llvm::StringLiteral kCooperativeAttr = "kernel.cooperative";
 /// The bytes of dynamic shared memory (on `cpu`, of scratch memory) that a kernel needs, as an i64.
 inline constexpr llvm::StringLiteral kSharedBytesAttr = "kernel.shared_bytes";
+/// The bytes of shared memory that its schedule allowed for, as an i64.
+inline constexpr llvm::StringLiteral kSharedBudgetAttr = "kernel.shared_budget";
+/// The `number`s of the fusions that a kernel computes, as a dense array of i32.
+inline constexpr llvm::StringLiteral kFusionsAttr = "kernel.fusions";
+/// The `instances` of its fusion, until `--spread-instances` has run.
+inline constexpr llvm::StringLiteral kInstancesAttr = "kernel.instances";
+/// On a module whose code needs more than PTX 8.0, the version times ten, as an i32.
+inline constexpr llvm::StringLiteral kPtxVersionAttr = "kernel.ptx_version";
+/// What `solder explain` lists under "uses", as an array of strings.
+inline constexpr llvm::StringLiteral kMechanismsAttr = "kernel.mechanisms";
 
 inline Space spaceOf(mlir::Value buffer) {
   return mlir::cast<BufferType>(buffer.getType()).getSpace();

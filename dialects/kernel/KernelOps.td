@@ -56,6 +56,45 @@ def Kernel_StoreOp : Kernel_Op<"store"> {
   let hasVerifier = 1;
 }
 
+// `expr`'s enum, which is generated there.
+def Kernel_CombineAttr : SignlessIntegerAttrBase<I32, "an expr::Combine"> {
+  let returnType = "::solder::expr::Combine";
+  let convertFromStorage = "static_cast<::solder::expr::Combine>($_self.getInt())";
+  let constBuilderCall = "$_builder.getI32IntegerAttr(static_cast<int32_t>($0))";
+}
+
+def Kernel_AtomicOp : Kernel_Op<"atomic"> {
+  let summary = "Updates each element at once, while other threads may too, and orders nothing";
+  let description = [{
+    It sets anything, adds floats and integers of 32 or 64 bits, and takes the extrema of such
+    integers. Only what is set may be a vector, and from sm_90 on a sum of f32 in global memory.
+  }];
+  let arguments = (ins Kernel_CombineAttr:$combine, Kernel_Data:$value,
+                       Arg<Kernel_Buffer, "", [MemRead, MemWrite]>:$buffer, Kernel_Index:$index,
+                       I64Attr:$offset, Optional<I1>:$mask);
+  let assemblyFormat = !strconcat("custom<Combine>($combine) $value `,` ", kAccess, "`,` type($value)");
+  let hasVerifier = 1;
+}
+
+def Kernel_DrawOp : Kernel_Op<"draw"> {
+  let summary = "Adds to an i32 or i64 at once and gives the old value, but orders nothing";
+  let arguments = (ins Kernel_Index:$value, Arg<Kernel_Buffer, "", [MemRead, MemWrite]>:$buffer,
+                       Kernel_Index:$index, I64Attr:$offset, Optional<I1>:$mask);
+  let results = (outs Kernel_Index:$result);
+  let assemblyFormat = !strconcat("$value `,` ", kAccess, "`,` type($value) `->` type($result)");
+}
+
+def Kernel_CollectOp : Kernel_Op<"collect"> {
+  let summary = "Spins until neighbouring global i64s all have `epoch` as their upper half";
+  let description = [{
+    It gives their lower halves; zeros if masked off. The blocks that set them must have started.
+  }];
+  let arguments = (ins I32:$epoch, Kernel_Buffer:$buffer, Kernel_Index:$index, I64Attr:$offset,
+                       Optional<I1>:$mask);
+  let results = (outs Variadic<I32>:$results);
+  let assemblyFormat = !strconcat("$epoch `,` ", kAccess, "`->` type($results)");
+}
+
 def Kernel_ClusterStoreOp : Kernel_Op<"cluster_store"> {
   let summary = "Stores a 32- or 64-bit scalar to the shared memory of block `rank` of the cluster";
   let description = [{ A block's rank is its id modulo the cluster's size. }];
@@ -100,6 +139,20 @@ def Kernel_ShuffleOp : Kernel_Op<"shuffle"> {
   let assemblyFormat = "$value `xor` $lanes attr-dict";
 }
 
+def Kernel_ShuffleFromOp : Kernel_Op<"shuffle_from"> {
+  let summary = "The value of the lane whose number is `lane`; all 32 take part";
+  let arguments = (ins I32:$value, I32:$lane);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$value `lane` $lane attr-dict";
+}
+
+def Kernel_MatchOp : Kernel_Op<"match"> {
+  let summary = "A bit for each lane with the same value, which has `bits` bits; all 32 take part";
+  let arguments = (ins I32:$value, I32Attr:$bits);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$value `bits` $bits attr-dict";
+}
+
 def Kernel_BarrierOp : Kernel_Op<"barrier"> {
   let summary = "Waits for all of the block's threads, and orders their memory accesses";
   let assemblyFormat = "attr-dict";
@@ -137,6 +190,23 @@ def Kernel_ApproxOp : Kernel_Op<"approx", [Pure]> {
   let arguments = (ins Kernel_Function:$function, F32:$operand);
   let results = (outs F32:$result);
   let assemblyFormat = "$function $operand attr-dict";
+}
+
+def Kernel_ByteFloat : AnyTypeOf<[F8E4M3FN, F8E5M2]>;
+
+def Kernel_EncodePairOp : Kernel_Op<"encode_pair", [Pure]> {
+  let summary = "The bytes of two numbers, rounded to an 8-bit float";
+  let description = [{ What overflows becomes the largest finite number, and any NaN 0x7f. }];
+  let arguments = (ins TypeAttrOf<Kernel_ByteFloat>:$format, F32:$low, F32:$high);
+  let results = (outs I16:$result);
+  let assemblyFormat = "$format $low `,` $high attr-dict";
+}
+
+def Kernel_DecodePairOp : Kernel_Op<"decode_pair", [Pure]> {
+  let summary = "Two 8-bit floats as the bits of two f16";
+  let arguments = (ins TypeAttrOf<Kernel_ByteFloat>:$format, I16:$bytes);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$format $bytes attr-dict";
 }
 
 //===- Whole operations, which the GPU passes expand --------------------------------------------===//

@@ -1,5 +1,5 @@
 # Each example checks its own results, and is a test on every device.
-foreach(name softmax decode conjugate-gradients preprocess)
+foreach(name softmax decode conjugate-gradients preprocess sampling particle-in-cell monte-carlo)
   add_executable(example-${name} ${name}.cpp)
   target_link_libraries(example-${name} PRIVATE Solder::solder Threads::Threads)
   foreach(device cpu cuda-sim cuda)

@@ -17,13 +17,11 @@ struct ChooseCpuSchedules : impl::ChooseCpuSchedulesBase<ChooseCpuSchedules> {
   void runOnOperation() override {
     Sizes sizes(getOperation());
     const cpu::Isa isa(getOperation());
-    Builder b(&getContext());
     for (auto fusion : getOperation().getOps<expr::FusionOp>()) {
       const FusionAnalysis analysis(fusion, sizes);
       const cpu::Schedule chosen = chooseSchedule(analysis, sizes, isa, {batchInvariant, schedule});
-      fusion->setAttr(kScheduleAttr, b.getStringAttr(chosen.str()));
-      if (!chosen.isStaged)
-        fusion->setAttr(kRowInCacheAttr, b.getUnitAttr());
+      fusion.setSchedule(chosen.str());
+      fusion.setRowInCache(!chosen.isSplit);
     }
   }
 };

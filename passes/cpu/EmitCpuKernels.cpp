@@ -1,6 +1,6 @@
 #include "passes/Passes.h"
-#include "passes/cpu/Loops.h"
-#include "passes/host/HostCode.h"
+#include "passes/cpu/Kernels.h"
+#include "passes/emit/Tuples.h"
 #include "passes/host/Passes.h"
 
 using namespace mlir;
@@ -14,81 +14,30 @@ namespace solder {
 namespace cpu {
 namespace {
 
-/// Data that is smaller than this is likely in the cache, and prefetching it is only a cost.
-constexpr int64_t kPrefetchedBytes = 1 << 20;
-/// How far ahead a stream is prefetched. The hardware stops at the end of each page.
-constexpr int64_t kPlacesAhead = 1024, kLinesAhead = 2;
-
-Demands demandsOn(FusionOp fusion) {
-  auto words = fusion->getAttrOfType<StringAttr>(kScheduleAttr);
-  return {.forced = words ? words.strref() : ""};
-}
-
-Values resultsOf(const Sweep &sweep) {
-  Values results;
-  for (expr::FoldOp fold : sweep.folds)
-    llvm::append_range(results, fold.getResults());
-  return results;
-}
-
-void define(Evaluator &row, ValueRange names, ValueRange values) {
-  for (auto [name, value] : llvm::zip_equal(names, values))
-    row.known[name] = value;
-}
-
 /// Replaces one fusion with kernels.
-class FusionEmitter {
+class FusionEmitter : Kernels {
 public:
-  FusionEmitter(FusionOp fusion, Sizes &sizes, const Isa &isa, int &kernels)
-      : fusion(fusion), sizes(sizes), isa(isa), kernels(kernels), analysis(fusion, sizes),
-        schedule(chooseSchedule(analysis, sizes, isa, demandsOn(fusion))) {}
+  using Kernels::Kernels;
 
   void run() {
-
     noteMechanisms();
-    if (schedule.isStaged)
-      emitStages();
+    if (analysis.isOrdered())
+      emitInOrder(*this);
+    else if (schedule.isSplit)
+      emitSplitRows();
     else
       emitWholeRows();
     fusion.erase();
   }
 
 private:
-  using Body = function_ref<void(Context &)>;
-  /// Temporaries that hold one value for each slot, or for each slot of each part.
-  using Arrays = SmallVector<expr::BufferOp>;
-
   void noteMechanisms() {
-    if (schedule.isStaged)
+    if (schedule.isSplit && (schedule.hasParts || !analysis.isOrdered()))
       noteMechanism(fusion, "columns split among tasks");
     if (!schedule.transposed.empty())
       noteMechanism(fusion, "tiled transpose");
     if (llvm::any_of(schedule.sweeps, [](const Sweep &sweep) { return !sweep.kept.empty(); }))
       noteMechanism(fusion, "row kept in cache");
-  }
-
-  void emitKernel(const Formula &tasks, Body body) {
-    OpBuilder builder(fusion);
-    KernelBuilder kernel(builder.cloneWithoutRegions(fusion), "kernel" + std::to_string(kernels++),
-                         builder.getI64Type());
-    Context context(kernel, analysis, schedule, isa, [&] {
-      return laneIndexType ? laneIndexType : laneIndexType = indexTypeFor(fusion, sizes);
-    });
-    context.task =
-        kernel.index.bind(kernel::BlockIdOp::create(kernel.b, builder.getI32Type()), tasks);
-    body(context);
-    if (context.hasStreamed)
-      context.memory.finishStreams();
-    kernel.function->setAttr(kernel::kSharedBytesAttr,
-                             builder.getI64IntegerAttr(context.scratchBytes));
-    kernel.finish(tasks, /*threads=*/1);
-  }
-
-  std::optional<Evaluator::Lookahead> lookahead(int variable, const Formula &distance) const {
-    const auto isLarge = [](const Access &access) { return access.traffic >= kPrefetchedBytes; };
-    if (llvm::none_of(analysis.accesses, isLarge))
-      return std::nullopt;
-    return Evaluator::Lookahead{variable, distance};
   }
 
   /// The later sweeps of a row read nothing new, so the next row is fetched during the longest.
@@ -107,65 +56,63 @@ private:
       row.lookahead = &sweep == sweepThatPrefetches()
                           ? lookahead(FusionOp::kRow, rows.lanes * rows.digits.front().weight)
                           : std::nullopt;
-      define(row, resultsOf(sweep), Folds(context, sweep.folds).finish(sweeper.overRow(sweep)));
+      row.define(sweep.results(), Folds(context, sweep.folds).finish(sweeper.overRow(sweep)));
     }
     if (schedule.sweeps.empty())
       row.lookahead =
           lookahead(FusionOp::kRow, rows.staysInPlane ? kLinesAhead * rows.digits[1].weight
                                                       : kPlacesAhead * rows.digits.front().weight);
-    row.run(schedule.rowSinks);
+  }
+
+  void emitTile(Context &context, const Tile &tile) const {
+    if (schedule.sinkLanes == 1)
+      return forEachRow(context, schedule.rows, tile, [&](Evaluator &row, const Formula &) {
+        sweepRow(context, row);
+        row.run(schedule.rowSinks);
+      });
+    llvm::MapVector<Value, Value> waiting;
+    for (const Sweep &sweep : schedule.sweeps)
+      for (Value result : sweep.results())
+        waiting[result] =
+            context.scratch(storable(result.getType()), schedule.rows.tileLength.constantTerm());
+    const auto spanOf = [&](Value result, const Formula &position, int lanes) {
+      return context.spanAt(waiting[result], storable(result.getType()), position - tile.start,
+                            lanes);
+    };
+    forEachRow(context, schedule.rows, tile, [&](Evaluator &row, const Formula &position) {
+      sweepRow(context, row);
+      for (Value result : waiting.keys())
+        context.memory.store(row.valueOf(result).to(storable(result.getType())),
+                             spanOf(result, position, 1));
+    });
+    Walk across = schedule.rows;
+    across.lanes = schedule.sinkLanes;
+    forEachRow(context, across, tile, [&](Evaluator &rows, const Formula &position) {
+      for (Value result : waiting.keys())
+        rows.known[result] =
+            Scalar(context.b, context.memory.load(spanOf(result, position, across.lanes)))
+                .to(result.getType());
+      rows.run(schedule.rowSinks);
+    });
   }
 
   void emitWholeRows() {
     const Walk &rows = schedule.rows;
-    emitKernel(schedule.slots.value_or(rows.tiles()), [&](Context &context) {
+    emit(schedule.walkers.value_or(rows.tiles()), [&](Context &context) {
       clearSums(context);
-      context.index.when(context.index.less(context.task, rows.tiles()), [&] {
-        forEachRow(context, rows, rows.tile(context.index, context.task),
-                   [&](Evaluator &row, const Formula &) { sweepRow(context, row); });
-      });
+      context.index.when(context.index.less(context.task, rows.tiles()),
+                         [&] { emitTile(context, rows.tile(context.index, context.task)); });
     });
   }
 
-  Arrays allocate(ValueRange examples, const Formula &count) {
-    return llvm::map_to_vector(examples, [&](Value example) {
-      Type element = getElementTypeOrSelf(example);
-      return createTemporary(
-          fusion->getParentOfType<ModuleOp>(),
-          element.isInteger(1) ? IntegerType::get(fusion.getContext(), 8) : element, count);
-    });
-  }
-
-  Span spanIn(Context &context, expr::BufferOp array, const Formula &slot) const {
-    return context.spanAt(host::pointerTo(context.b, context.kernel.buffer(array)),
-                          array.getType().getElementType(), slot, schedule.rows.lanes);
-  }
-
-  void store(Context &context, ValueRange values, const Arrays &arrays, const Formula &slot) const {
-    for (auto [value, array] : llvm::zip_equal(values, arrays)) {
-      const Span span = spanIn(context, array, slot);
-      context.memory.store(Scalar(context.b, value).to(span.element), span);
-    }
-  }
-
-  /// The values have the element types of `examples`.
-  Values load(Context &context, ValueRange examples, const Arrays &arrays,
-              const Formula &slot) const {
-    Values values;
-    for (auto [example, array] : llvm::zip_equal(examples, arrays))
-      values.push_back(Scalar(context.b, context.memory.load(spanIn(context, array, slot)))
-                           .to(getElementTypeOrSelf(example)));
-    return values;
-  }
-
-  void loadResults(Context &context, Evaluator &row, const Formula &slot) const {
-    define(row, results, load(context, results, resultArrays, slot));
+  void loadResults(Context &context, Evaluator &row, const Formula &position) const {
+    row.define(results, load(context, results, resultArrays, position));
   }
 
   /// A sweep's results, and what later sweeps derive from them once for a row, such as a variance's
   /// root. Otherwise they would derive it again for each tile.
   Values resultsToStore(const Sweep &sweep) const {
-    Values values = resultsOf(sweep);
+    Values values = sweep.results();
     if (values.empty())
       return values;
     const int phase = analysis.of(values.front()).phase;
@@ -179,7 +126,7 @@ private:
     return values;
   }
 
-  void emitStages() {
+  void emitSplitRows() {
     // A row's write could overwrite what a later sweep reads.
     const bool rowSinksWait = schedule.sweeps.empty() ||
                               (schedule.sweeps.back().folds.empty() && writesInPlace(analysis));
@@ -201,31 +148,31 @@ private:
   Arrays emitPartials(const Sweep &sweep) {
     const Walk &rows = schedule.rows, &columns = schedule.columns;
     Arrays partials;
-    emitKernel(rows.tiles() * schedule.parts(), [&](Context &context) {
+    emit(rows.tiles() * schedule.parts(), [&](Context &context) {
       FormulaEmitter &index = context.index;
       const Formula &task = context.task;
       const Folds folds(context, sweep.folds);
       const Values identity = folds.identity(rows.lanes, /*isWide=*/true);
-      partials = allocate(identity, schedule.parts() * slotsOf(rows));
+      partials = allocate(identity, schedule.parts() * positionsOf(rows));
       const Formula part = named(index, task / rows.tiles(), schedule.parts());
-      const Formula base = part * slotsOf(rows), first = part * schedule.tilesPerPart;
+      const Formula base = part * positionsOf(rows), first = part * schedule.tilesPerPart;
       const Tile rowTile = rows.tile(index, named(index, task % rows.tiles(), rows.tiles()));
       if (!identity.empty())
-        forEachRow(context, rows, rowTile, [&](Evaluator &, const Formula &slot) {
-          store(context, identity, partials, base + slot);
+        forEachRow(context, rows, rowTile, [&](Evaluator &, const Formula &position) {
+          store(context, identity, partials, base + position);
         });
 
       const Formula steps = Formula::min(schedule.tilesPerPart, columns.tiles() - first);
       index.loop(steps, {}, [&](const Formula &step, ValueRange) {
         const Tile tile = columns.tile(index, named(index, first + step, columns.tiles()));
-        forEachRow(context, rows, rowTile, [&](Evaluator &row, const Formula &slot) {
-          loadResults(context, row, slot);
+        forEachRow(context, rows, rowTile, [&](Evaluator &row, const Formula &position) {
+          loadResults(context, row, position);
           if (rows.lanes > 1 || rows.tileLength != 1 || !folds.valuesToRevisit().empty())
             row.lookahead =
                 lookahead(FusionOp::kColumn, columns.tileLength * columns.digits.front().weight);
           const Values block = folds.widen(Sweeper(context, row).overTile(sweep, tile));
-          store(context, folds.merge(block, load(context, identity, partials, base + slot)),
-                partials, base + slot);
+          store(context, folds.merge(block, load(context, identity, partials, base + position)),
+                partials, base + position);
         });
         return Values();
       });
@@ -239,24 +186,25 @@ private:
     Walk rows = schedule.rows;
     rows.tileLength = kRowsPerTask;
     const Values stored = resultsToStore(sweep);
-    const Arrays merged = allocate(stored, slotsOf(rows));
-    emitKernel(rows.tiles(), [&](Context &context) {
+    const Arrays merged = allocate(stored, positionsOf(rows));
+    emit(rows.tiles(), [&](Context &context) {
       const Folds folds(context, sweep.folds);
       const Values identity = folds.identity(rows.lanes, /*isWide=*/true);
       forEachRow(
           context, rows, rows.tile(context.index, context.task),
-          [&](Evaluator &row, const Formula &slot) {
+          [&](Evaluator &row, const Formula &position) {
             const Values values = folds.finish(context.index.loop(
                 schedule.parts(), identity, [&](const Formula &part, ValueRange soFar) {
-                  return folds.merge(load(context, identity, partials, part * slotsOf(rows) + slot),
-                                     soFar);
+                  return folds.merge(
+                      load(context, identity, partials, part * positionsOf(rows) + position),
+                      soFar);
                 }));
-            loadResults(context, row, slot);
-            define(row, resultsOf(sweep), values);
+            loadResults(context, row, position);
+            row.define(sweep.results(), values);
             row.compute(stored);
             store(context,
                   llvm::map_to_vector(stored, [&](Value x) -> Value { return row.valueOf(x); }),
-                  merged, slot);
+                  merged, position);
             if (runsRowSinks)
               row.run(schedule.rowSinks);
           });
@@ -265,14 +213,7 @@ private:
     resultArrays.append(merged);
   }
 
-  FusionOp fusion;
-  Sizes &sizes;
-  const Isa &isa;
-  int &kernels; ///< How many the module has so far.
-  const FusionAnalysis analysis;
-  const Schedule schedule;
-  Type laneIndexType;
-  Values results; ///< Of the staged sweeps so far.
+  Values results; ///< Of the split sweeps so far.
   Arrays resultArrays;
 };
 
@@ -289,6 +230,8 @@ struct EmitCpuKernels : impl::EmitCpuKernelsBase<EmitCpuKernels> {
     const cpu::Isa isa(module);
     int kernels = 0;
     for (FusionOp fusion : llvm::to_vector(module.getOps<FusionOp>())) {
+      if (failed(checkEmittable(fusion)))
+        return signalPassFailure();
       cpu::FusionEmitter(fusion, sizes, isa, kernels).run();
     }
   }

@@ -1,5 +1,6 @@
 #include "passes/cpu/Evaluator.h"
 
+#include "passes/analysis/Combiner.h"
 #include "passes/host/HostCode.h"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
@@ -33,7 +34,7 @@ void Evaluator::compute(ValueRange roots, bool columnsToo) {
   DenseSet<Value> needed(roots.begin(), roots.end());
   SmallVector<Operation *> missing;
   for (Operation &op : llvm::reverse(*FusionOp(context->analysis.fusion).getBody())) {
-    if (op.getNumResults() == 0 || isa<expr::FoldOp>(op))
+    if (op.getNumResults() == 0 || isa<expr::FoldOp, expr::PrefixOp, expr::ArrangeOp>(op))
       continue;
     Value value = op.getResult(0);
     if (!needed.contains(value) || known.contains(value))
@@ -43,7 +44,7 @@ void Evaluator::compute(ValueRange roots, bool columnsToo) {
       needed.insert(op.operand_begin(), op.operand_end());
   }
   for (Operation *op : llvm::reverse(missing)) {
-    if (columnsToo || !context->analysis.of(op).column) {
+    if ((columnsToo || !context->analysis.of(op).column) && !known.contains(op->getResult(0))) {
       context->b.setLoc(op->getLoc());
       Value value = emit(op);
       known[op->getResult(0)] = value;
@@ -51,18 +52,43 @@ void Evaluator::compute(ValueRange roots, bool columnsToo) {
   }
 }
 
+void Evaluator::computeUniformCalls() {
+  DenseSet<Value> differing;
+  Values calls;
+  for (Operation &op : *FusionOp(context->analysis.fusion).getBody()) {
+    if (isa<expr::FoldOp>(op) || context->analysis.of(&op).column ||
+        llvm::any_of(op.getOperands(), [&](Value x) { return differing.contains(x); }) ||
+        llvm::any_of(formulasOf(&op), [&](const Formula &x) {
+          return x.variables() >> FusionOp::kFirstPosition != 0 || varies(localize(x, {}));
+        }))
+      differing.insert_range(op.getResults());
+    else if (op.getNumResults() == 1 && !host::libraryFunctionFor(&op).empty())
+      calls.push_back(op.getResult(0));
+  }
+  compute(calls);
+}
+
 void Evaluator::run(ArrayRef<Operation *> sinks) {
   Emitter &b = context->b;
-  compute(llvm::map_to_vector(sinks, [](Operation *sink) { return sink->getOperand(0); }));
+  Values inputs;
+  for (Operation *sink : sinks)
+    inputs.append(inputsOf(sink));
+  compute(inputs);
+  DenseSet<Operation *> written;
   for (Operation *sink : sinks) {
     if (auto write = dyn_cast<expr::WriteOp>(sink)) {
-      emitWrite(write);
+      if (!written.contains(write) && !writeWithItsTurns(write, sinks, written))
+        emitWrite(write);
+      continue;
+    }
+    if (auto update = dyn_cast<expr::UpdateOp>(sink)) {
+      emitUpdate(update);
       continue;
     }
     if (auto sum = dyn_cast<expr::AccumulateOp>(sink)) {
       const Span span = spanOf(sum);
-      const Scalar soFar(b, context->memory.load(span, lanes.mask));
-      context->memory.store(soFar + valueOf(sum.getValue()), span, lanes.mask);
+      Value soFar = context->memory.load(span, lanes.mask), next = valueOf(sum.getValue());
+      context->memory.store(Combiner::of(sum.getKind()).merge(b, soFar, next)[0], span, lanes.mask);
       continue;
     }
     context->index.when(anyLane(b, both(b, valueOf(sink->getOperand(0)), lanes.mask.bits)), [&] {
@@ -74,11 +100,11 @@ void Evaluator::run(ArrayRef<Operation *> sinks) {
 
 void Evaluator::clear(expr::AccumulateOp sum) {
   const Span span = spanOf(sum);
-  Value zero = arith::ConstantOp::create(context->b, context->b.getZeroAttr(span.element));
-  context->memory.store(zero, span, lanes.mask);
+  Value nothing = Combiner::of(sum.getKind()).identity(context->b, span.element, {})[0];
+  context->memory.store(nothing, span, lanes.mask);
 }
 
-/// Each task is a slot.
+/// Each task is a walker.
 Span Evaluator::spanOf(expr::AccumulateOp sum) {
   return spanOf(sum.getBuffer(), expr::substitute(sum.getAddress(), {context->task, column}),
                 lanes.count);
@@ -129,59 +155,6 @@ Value Evaluator::emitArithmetic(Operation *op) {
   if (isVector)
     copy->getResult(0).setType(typeOf(op->getResult(0).getType(), lanes.count));
   return copy->getResult(0);
-}
-
-Value Evaluator::emitRead(expr::ReadOp read) {
-  Emitter &b = context->b;
-  const Formula address = localize(read.getAddress(), read.getPositions());
-  Value ofAllLanes, ofEachLane;
-  for (const Formula &guard : read.getGuards()) {
-    Value condition = holds(localize(guard, read.getPositions()));
-    Value &conditions = condition && lanesOf(condition) > 1 ? ofEachLane : ofAllLanes;
-    conditions = both(b, conditions, condition);
-  }
-  const bool isVector = varies(address) || ofEachLane;
-  Mask mask = isVector ? lanes.mask : Mask{};
-  if (ofEachLane)
-    mask = {both(b, mask.bits, ofEachLane)};
-
-  const Span span = spanOf(read.getBuffer(), address, isVector ? lanes.count : 1);
-  prefetch(read, span);
-  return context->inputs.loadIf(ofAllLanes, span, mask);
-}
-
-void Evaluator::emitWrite(expr::WriteOp write) {
-  const Formula address = localize(write.getAddress(), {});
-  Value value = known.lookup(write.getValue());
-  const bool isVector = varies(address) || lanesOf(value) > 1;
-  const Span span = spanOf(write.getBuffer(), address, isVector ? lanes.count : 1);
-  const bool isWhole = isVector && !lanes.mask.bits && !span.offsets && span.stride == 1;
-  // Parts of a cache line that reach memory apart are far slower than an ordinary store. Two halves
-  // will do if one follows the other at once.
-  const bool hopsBetweenColumns =
-      context->schedule.rows.lanes > 1 && context->analysis.of(write).column;
-  const bool fillsLines =
-      (hopsBetweenColumns ? 1 : 2) * span.lanes * expr::bytesOf(span.element) >= kCacheLineBytes;
-  if (context->schedule.mayStream() && isWhole && fillsLines && isHeavy(context->analysis, write)) {
-    context->memory.stream(value, span, context->index.holds(context->schedule.streamingMargin));
-    context->hasStreamed = true;
-  } else {
-    context->memory.store(value, span, isVector ? lanes.mask : Mask{});
-  }
-}
-
-void Evaluator::prefetch(expr::ReadOp read, const Span &span) {
-  if (!lookahead || span.lanes == 1 || span.offsets || span.stride < 1 ||
-      span.stride > kMaxShuffledStride || !read.getPositions().empty() ||
-      !isHeavy(context->analysis, read))
-    return;
-  expr::Formulas ahead = {0, 0};
-  ahead[lookahead->variable] = lookahead->distance;
-  const Formula distance =
-      expr::substitute(read.getAddress(), ahead) - expr::substitute(read.getAddress(), {0, 0});
-  if (distance != 0)
-    context->memory.prefetch(context->spanAt(span.pointer, span.element, distance, 1).pointer,
-                             span.lanes * span.stride * expr::bytesOf(span.element));
 }
 
 Formula Evaluator::localize(const Formula &formula, ValueRange positions) {
@@ -272,21 +245,6 @@ Scalar Evaluator::factorOf(const AtomRef &factor, Type type) {
     return x.with(x.asUnsigned() / divisor);
   const Scalar sign = apply<arith::ShRSIOp>(x, x.like(x.width() - 1));
   return sign ^ ((x ^ sign).asUnsigned() / divisor);
-}
-
-Span Evaluator::spanOf(Value buffer, const Formula &address, int count) {
-  Emitter &b = context->b;
-  Value pointer = host::pointerTo(b, context->kernel.buffer(buffer));
-  Type element = cast<expr::BufferType>(buffer.getType()).getElementType();
-  if (count == 1)
-    return context->spanAt(pointer, element, address, 1);
-
-  const std::optional<Formula> stride = laneStep(address);
-  if (!stride || !stride->isConstant())
-    return {pointer, element, count, 0, valueOf(address, context->laneIndexType())};
-  Span span = context->spanAt(pointer, element, address, count);
-  span.stride = stride->constantTerm();
-  return span;
 }
 
 } // namespace solder::cpu

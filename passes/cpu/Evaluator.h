@@ -1,6 +1,7 @@
 #pragma once
 
 #include "passes/cpu/Schedule.h"
+#include "passes/cpu/Shuffles.h"
 
 namespace solder::cpu {
 
@@ -44,10 +45,18 @@ public:
   void compute(mlir::ValueRange roots) { compute(roots, /*columnsToo=*/true); }
   /// The same, but only what is the same for all columns.
   void computeForRow(mlir::ValueRange roots) { compute(roots, /*columnsToo=*/false); }
-  /// Runs writes and reports. They come after all their reads, as an update in place needs.
+  /// Emits the library calls that are the same in all lanes and columns. LLVM can't move those out
+  /// of a loop.
+  void computeUniformCalls();
+  void define(mlir::ValueRange names, mlir::ValueRange values) {
+    for (auto [name, value] : llvm::zip_equal(names, values))
+      known[name] = value;
+  }
+  /// Runs writes, updates and reports. They come after all their reads, as an update in place
+  /// needs.
   void run(llvm::ArrayRef<mlir::Operation *> sinks);
 
-  /// Sets the partial sums of an `expr.accumulate` to zero.
+  /// Sets the partial totals of an `expr.accumulate` to its identity.
   void clear(expr::AccumulateOp sum);
   /// How many places further on the largest streamed write among `sinks` is aligned for a vector of
   /// `count` lanes.
@@ -66,6 +75,8 @@ public:
   /// Values to load from scratch memory rather than compute.
   llvm::DenseMap<mlir::Value, std::function<Span()>> stored;
   std::optional<Lookahead> lookahead;
+  /// The scratch memory that each binned update adds to.
+  llvm::DenseMap<mlir::Operation *, mlir::Value> bins;
 
 private:
   void compute(mlir::ValueRange roots, bool columnsToo);
@@ -73,6 +84,15 @@ private:
   mlir::Value emitArithmetic(mlir::Operation *op);
   mlir::Value emitRead(expr::ReadOp read);
   void emitWrite(expr::WriteOp write);
+  void emitUpdate(expr::UpdateOp update);
+  /// Updates one lane after another, so that they may collide. `inRange` may be null.
+  void updateInTurn(expr::UpdateOp update, mlir::Value pointer, const Scalar &offsets,
+                    mlir::Value inRange);
+  /// Both move the accesses that take turns with this one too. Null or false if there are none.
+  mlir::Value readWithItsTurns(expr::ReadOp read, const Formula &address);
+  bool writeWithItsTurns(expr::WriteOp write, llvm::ArrayRef<mlir::Operation *> sinks,
+                         llvm::DenseSet<mlir::Operation *> &written);
+  llvm::SmallVector<const Access *> turnsAt(mlir::Operation *access, const Formula &address) const;
   Span spanOf(expr::AccumulateOp sum);
   void prefetch(expr::ReadOp read, const Span &span);
 
@@ -82,6 +102,8 @@ private:
   bool varies(const Formula &formula) const;
   /// The difference between neighbouring lanes, if it is the same for all.
   std::optional<Formula> laneStep(const Formula &formula) const;
+  std::optional<LaneValues> laneValues(const Formula &formula) const;
+  Formula inLastLane(const Formula &formula) const;
   bool changesBetweenVectors(const Formula &condition) const;
   mlir::Value holds(const Formula &formula);
   Scalar factorOf(const AtomRef &factor, mlir::Type type);

@@ -9,7 +9,6 @@
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/Dialect/Math/IR/Math.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
-#include <mlir/IR/Matchers.h>
 #include <mlir/IR/TypeUtilities.h>
 
 #include <numbers>
@@ -57,14 +56,14 @@ public:
     const Scalar x = operand(0);
     if (mlir::isa<arith::MaximumFOp, arith::MinimumFOp>(op))
       return extremum(x, operand(1), mlir::isa<arith::MaximumFOp>(op));
-    if (mlir::isa<math::FmaOp>(op) && !isa.hasFma)
+    if (mlir::isa<math::FmaOp>(op) && !isa.hasFma && has(op, arith::FastMathFlags::contract))
       return fma(x, operand(1), operand(2));
     if (mlir::isa<math::RsqrtOp>(op))
       return x.like(1) / apply<math::SqrtOp>(x);
     if (mlir::isa<arith::TruncFOp>(op) && element.isBF16() && x.width() == 32)
       return toBf16(x);
     if (mlir::isa<arith::ExtFOp>(op) && getElementTypeOrSelf(x.type()).isBF16())
-      return fromBf16(x).to(element);
+      return host::widenedBf16(x).to(element);
     if (element.isF32())
       if (Value value = inlineFunction(x))
         return value;
@@ -85,25 +84,7 @@ private:
       return tanh(x);
     if (mlir::isa<math::ErfOp>(op))
       return erf(x);
-    if (mlir::isa<arith::DivFOp>(op) && isApproximate() && has(op, arith::FastMathFlags::arcp))
-      return coarseQuotient(x, operand(1));
     return {};
-  }
-
-  /// All but two products leave the loop if the divisor is a row's.
-  Scalar coarseQuotient(const Scalar &x, const Scalar &y) {
-    if (matchPattern(Value(x), m_OneFloat()))
-      return isa.hasAvx512
-                 ? inPieces(y, kAvx512Lanes,
-                            [&](int first) {
-                              Value piece = sliceOf(b, y, first, kAvx512Lanes);
-                              return intrinsic("avx512.rcp14.ps.512", b.getF32Type(), kAvx512Lanes,
-                                               {piece, piece, word(16, -1)});
-                            })
-                 : x / y;
-    // A subnormal's reciprocal would overflow.
-    const Scalar scale = select(absolute(y) < y.like(0x1p-126), y.like(0x1p24), y.like(1));
-    return x * scale * (y.like(1) / (y * scale));
   }
 
   Scalar fma(const Scalar &x, const Scalar &y, const Scalar &z) const {
@@ -117,13 +98,10 @@ private:
     return sum;
   }
 
-  /// LLVM's own form also orders the two zeros, at three times the cost.
+  /// LLVM's own form also orders the two zeros, at three times the cost. Here `x` wins their tie.
   static Scalar extremum(const Scalar &x, const Scalar &y, bool isMax) {
-    const auto beats = [&](const Scalar &p, const Scalar &q) { return isMax ? q < p : p < q; };
-    APFloat bound(0.0);
-    if (matchPattern(Value(y), m_ConstantFloat(&bound)) && !bound.isNaN())
-      return select(beats(y, x), y, x);
-    return select(isNan(x), x.like(std::nan("")), select(beats(x, y), x, y));
+    const Scalar better = select(isMax ? x < y : y < x, y, x);
+    return select(isNan(y), y, better);
   }
 
   Value word(int bits, int value) {
@@ -228,22 +206,10 @@ private:
     return select(size < x.like(1), fma(x, near, x), apply<math::CopySignOp>(x.like(1) - far, x));
   }
 
-  Scalar fromBf16(const Scalar &x) {
-    return shiftedLeft(x.bitcast(b.getI16Type()).asUnsigned().to(b.getI32Type()), 16)
-        .bitcast(b.getF32Type());
-  }
-
-  Scalar roundedBits(const Scalar &x) {
-    const Scalar bits = x.bitcast(b.getI32Type());
-    const Scalar rounded = bits + bits.like(0x7fff) + (shiftedRight(bits, 16) & bits.like(1));
-    const Scalar kept = select(isNan(x), bits.like(0x7fc00000), rounded);
-    return shiftedRight(kept, 16).to(b.getI16Type());
-  }
-
   /// The instruction flushes subnormals, which a conversion must not, so those go the long way.
   Scalar toBf16(const Scalar &x) {
     if (!isa.hasBf16 || lanesOf(x) < kAvx512Lanes)
-      return roundedBits(x).bitcast(b.getBF16Type());
+      return host::bf16BitsOf(x).bitcast(b.getBF16Type());
     constexpr int kSubnormalClass = 0x20;
     const auto piece = [&](int first) { return sliceOf(b, x, first, kAvx512Lanes); };
     Value isSubnormal;
@@ -255,7 +221,7 @@ private:
     auto branch = scf::IfOp::create(b, typeOf(b.getI16Type(), lanesOf(x)), anyLane(b, isSubnormal),
                                     /*withElseRegion=*/true);
     b.setInsertionPointToStart(branch.thenBlock());
-    scf::YieldOp::create(b, Value(roundedBits(x)));
+    scf::YieldOp::create(b, Value(host::bf16BitsOf(x)));
     b.setInsertionPointToStart(branch.elseBlock());
     const Scalar converted = inPieces(x, 2 * kAvx512Lanes, [&](int first) {
       return intrinsic("avx512bf16.cvtne2ps2bf16.512", b.getBF16Type(), 2 * kAvx512Lanes,

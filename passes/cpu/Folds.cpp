@@ -1,23 +1,11 @@
 #include "passes/cpu/Folds.h"
 
-#include <mlir/Dialect/Math/IR/Math.h>
 #include <mlir/IR/TypeUtilities.h>
 
 using namespace mlir;
-using solder::expr::Reduction;
 
 namespace solder::cpu {
 namespace {
-
-bool findsPosition(Reduction kind) {
-  return kind == Reduction::argmax || kind == Reduction::argmin;
-}
-
-size_t stateSize(Reduction kind) {
-  if (kind == Reduction::sum_and_deviation)
-    return 3;
-  return findsPosition(kind) || kind == Reduction::max_and_exp_sum ? 2 : 1;
-}
 
 /// Leaves the lanes outside the point's mask as they were.
 Values masked(Emitter &b, Values updated, ValueRange old, const Evaluator &point) {
@@ -32,40 +20,38 @@ Values masked(Emitter &b, Values updated, ValueRange old, const Evaluator &point
 Folds::Folds(Context &context, ArrayRef<expr::FoldOp> ops) : context(context) {
   size_t first = 0;
   for (expr::FoldOp op : ops) {
-    folds.push_back({op.getKind(), op.getValue(), first, stateSize(op.getKind())});
+    const Combiner &combiner = Combiner::of(op.getKind());
+    folds.push_back({op, &combiner, first, combiner.stateTypes({}, {}).size()});
     first += folds.back().count;
   }
-}
-
-Combiner Folds::combinerOf(const Fold &fold, Type valueType) const {
-  Type position = findsPosition(fold.kind) ? context.laneIndexType() : Type();
-  if (auto vector = dyn_cast<VectorType>(valueType); vector && position)
-    position = vector.clone(position);
-  return {fold.kind, valueType, position};
 }
 
 Values Folds::identity(int lanes, bool isWide) const {
   Values states;
   for (const Fold &fold : folds) {
-    Type element = isWide && fold.widens() ? context.b.getF64Type() : fold.value.getType();
-    llvm::append_range(states, combinerOf(fold, typeOf(element, lanes)).identity(context.b));
+    Type position =
+        fold.combiner->needsPositions() ? typeOf(context.laneIndexType(), lanes) : Type();
+    llvm::append_range(states, fold.combiner->identity(
+                                   context.b, typeOf(fold.value().getType(), lanes), position));
   }
-  return states;
+  return isWide ? widen(states) : states;
 }
 
 Values Folds::widen(ValueRange states) const {
-  Values wide(states);
-  for (const Fold &fold : folds)
-    if (fold.widens())
-      wide[fold.first] = Scalar(context.b, states[fold.first]).to(context.b.getF64Type());
+  Values wide;
+  for (const Fold &fold : folds) {
+    for (auto [member, value] : llvm::enumerate(fold.of(states))) {
+      const bool widens = fold.combiner->accumulates(member) && getElementTypeOrSelf(value).isF32();
+      wide.push_back(widens ? Scalar(context.b, value).to(context.b.getF64Type()) : value);
+    }
+  }
   return wide;
 }
 
 Values Folds::merge(ValueRange x, ValueRange y) const {
   Values states;
   for (const Fold &fold : folds)
-    llvm::append_range(
-        states, combinerOf(fold, x[fold.first].getType()).merge(context.b, fold.of(x), fold.of(y)));
+    llvm::append_range(states, fold.combiner->merge(context.b, fold.of(x), fold.of(y)));
   return states;
 }
 
@@ -84,72 +70,50 @@ Values Folds::collapse(Values states) const {
 
 Values Folds::finish(ValueRange states) const {
   Values results;
-  for (const Fold &fold : folds) {
-    llvm::append_range(
-        results, combinerOf(fold, states[fold.first].getType()).finish(context.b, fold.of(states)));
-    if (fold.widens())
-      results.back() = Scalar(context.b, results.back()).to(fold.value.getType());
-  }
+  for (const Fold &fold : folds)
+    for (auto [value, type] : llvm::zip_equal(fold.combiner->finish(context.b, fold.of(states)),
+                                              fold.op->getResultTypes()))
+      results.push_back(Scalar(context.b, value).to(type));
   return results;
 }
 
-Values Folds::update(const Fold &fold, ValueRange state, Evaluator &point) const {
-  Emitter &b = context.b;
-  const Scalar x = point.valueOf(fold.value), first(b, state[0]);
-  if (findsPosition(fold.kind)) {
-    // Positions rise, so a tie keeps the old one, and so does any value after a NaN.
-    Scalar wins = ~(fold.kind == Reduction::argmax ? x <= first : first <= x);
-    if (x.isFloat())
-      wins = wins & (first == first); // NOLINT(misc-redundant-expression)
-    const Scalar position = point.valueOf(point.column, getElementTypeOrSelf(state[1]));
-    return {select(wins, x, first), select(wins, position, {b, state[1]})};
-  }
-  if (fold.kind == Reduction::max_and_exp_sum)
-    return {maximum(x, first), state[1]};
-  if (fold.kind == Reduction::sum_and_deviation)
-    return {first + x.like(1), x + x.with(state[1]), state[2]};
-  if (Operation *product = fold.kind == Reduction::sum ? contractibleProduct(x) : nullptr)
-    return {multiplyAdd({b, product->getOperand(0)}, {b, product->getOperand(1)}, first)};
-  return Values(combinerOf(fold, x.type()).merge(b, Value(x), state));
+Combiner::Element Folds::elementOf(const Fold &fold, Evaluator &point) const {
+  Combiner::Element element{point.valueOf(fold.value())};
+  if (fold.combiner->needsPositions())
+    element.position = point.valueOf(point.column, context.laneIndexType());
+  if (fold.combiner->needsWeights())
+    element.weight = point.valueOf(expr::FoldOp(fold.op).getWeight());
+  return element;
 }
 
 Values Folds::update(ValueRange states, Evaluator &point) const {
   Values updated;
   for (const Fold &fold : folds)
-    updated.append(update(fold, fold.of(states), point));
+    llvm::append_range(updated, fold.combiner->take(fold.of(states), elementOf(fold, point)));
   return masked(context.b, updated, states, point);
 }
 
 Values Folds::valuesToRevisit() const {
   Values values;
   for (const Fold &fold : folds)
-    if (fold.isOnePass())
-      values.push_back(fold.value);
+    if (fold.combiner->revisits())
+      llvm::append_range(values, fold.op->getOperands());
   return values;
 }
 
 Values Folds::centres(ValueRange states) const {
-  Values values;
-  for (const Fold &fold : folds) {
-    const Scalar first(context.b, states[fold.first]);
-    if (fold.kind == Reduction::max_and_exp_sum) // While all is -inf, the sum must stay 0.
-      values.push_back(select(first == first.like(-kInfinity), first.like(0), first));
-    else if (fold.kind == Reduction::sum_and_deviation)
-      values.push_back(first.with(states[fold.first + 1]) / maximum(first, first.like(1)));
-  }
-  return values;
+  return llvm::map_to_vector(
+      folds, [&](const Fold &fold) { return fold.combiner->centre(context.b, fold.of(states)); });
 }
 
-Values Folds::revisit(ValueRange states, ValueRange centres, const Evaluator &point) const {
-  Values updated(states);
-  auto centre = centres.begin();
-  for (const Fold &fold : folds) {
-    if (!fold.isOnePass())
-      continue;
-    const Scalar gap = point.valueOf(fold.value) - Scalar(context.b, *centre++);
-    Value &total = updated[fold.first + fold.count - 1];
-    total = fold.kind == Reduction::max_and_exp_sum ? apply<math::ExpOp>(gap) + gap.with(total)
-                                                    : multiplyAdd(gap, gap, gap.with(total));
+Values Folds::revisit(ValueRange states, ValueRange centres, Evaluator &point) const {
+  Values updated;
+  for (auto [fold, centre] : llvm::zip_equal(folds, centres)) {
+    if (centre)
+      llvm::append_range(updated, fold.combiner->revisit(fold.of(states), elementOf(fold, point),
+                                                         {context.b, centre}));
+    else
+      llvm::append_range(updated, fold.of(states));
   }
   return masked(context.b, updated, states, point);
 }

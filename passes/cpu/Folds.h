@@ -1,7 +1,7 @@
 #pragma once
 
+#include "passes/analysis/Combiner.h"
 #include "passes/cpu/Evaluator.h"
-#include "passes/support/Combiner.h"
 
 namespace solder::cpu {
 
@@ -10,8 +10,8 @@ class Folds {
 public:
   Folds(Context &context, llvm::ArrayRef<expr::FoldOp> folds);
 
-  /// With `isWide`, f32 sums are held in f64. Blocks are summed in f32 and then joined in f64, so
-  /// a sum's error doesn't grow with its length.
+  /// With `isWide`, what accumulates is held in f64. Blocks are summed in f32 and then joined in
+  /// f64, so a sum's error doesn't grow with its length.
   Values identity(int lanes, bool isWide) const;
   Values widen(mlir::ValueRange states) const;
   Values merge(mlir::ValueRange x, mlir::ValueRange y) const;
@@ -22,25 +22,23 @@ public:
 
   /// Takes in the values that `point` has computed.
   Values update(mlir::ValueRange states, Evaluator &point) const;
-  /// The one-pass forms need their block's max or mean before they can take in its values. So a
-  /// block is visited again, while it is in the cache, with `centres` from the first visit.
+  /// For the combiners that need it, a block is visited again while it is in the cache, with
+  /// `centres` from the first visit.
   Values valuesToRevisit() const;
   Values centres(mlir::ValueRange states) const;
-  Values revisit(mlir::ValueRange states, mlir::ValueRange centres, const Evaluator &point) const;
+  Values revisit(mlir::ValueRange states, mlir::ValueRange centres, Evaluator &point) const;
 
 private:
   struct Fold {
-    expr::Reduction kind;
-    mlir::Value value;
+    expr::FoldOp op;
+    const Combiner *combiner;
     size_t first, count; ///< Its part of the states.
 
+    mlir::Value value() const { return expr::FoldOp(op).getValue(); }
     mlir::ValueRange of(mlir::ValueRange states) const { return states.slice(first, count); }
-    bool isOnePass() const { return kind >= expr::Reduction::max_and_exp_sum; }
-    bool widens() const { return kind == expr::Reduction::sum && value.getType().isF32(); }
   };
 
-  Combiner combinerOf(const Fold &fold, mlir::Type valueType) const;
-  Values update(const Fold &fold, mlir::ValueRange state, Evaluator &point) const;
+  Combiner::Element elementOf(const Fold &fold, Evaluator &point) const;
 
   Context &context;
   llvm::SmallVector<Fold> folds;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "passes/support/Sizes.h"
+#include "passes/analysis/Sizes.h"
 #include "runtime/host/Features.h"
 
 namespace solder::cpu {

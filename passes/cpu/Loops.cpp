@@ -21,7 +21,7 @@ bool mayAlign(const Walk &walk) {
 
 } // namespace
 
-Formula slotsOf(const Walk &walk) { return walk.lines() * paddedExtent(walk); }
+Formula positionsOf(const Walk &walk) { return walk.lines() * paddedExtent(walk); }
 
 void forEachRow(Context &context, const Walk &walk, const Tile &tile,
                 function_ref<void(Evaluator &, const Formula &)> visit) {
@@ -30,12 +30,22 @@ void forEachRow(Context &context, const Walk &walk, const Tile &tile,
   for (expr::ReadOp read : context.schedule.transposed)
     transposed.emplace_back(context, read, tile);
 
-  index.loop(tile.lines, {}, [&](const Formula &step, ValueRange) {
+  // A line without places must read nothing.
+  const Formula lines = tile.lines * Formula::min(walk.extent(), 1);
+  index.loop(lines, {}, [&](const Formula &step, ValueRange) {
     const Formula line = named(index, tile.firstLine + step, walk.lines());
     const Formula origin = walk.originOf(index, line);
+    DenseMap<Value, Value> uniform;
     const auto rowAt = [&](const Lanes &lanes) {
-      return Evaluator(context, origin + lanes.place * walk.digits.front().weight, lanes);
+      Evaluator row(context, origin + lanes.place * walk.digits.front().weight, lanes);
+      row.known = uniform;
+      return row;
     };
+    if (walk.lanes > 1 && context.schedule.sweeps.empty()) {
+      Evaluator any = rowAt({walk.lanes, laneVariable(context.kernel, tile.start, walk.extent())});
+      any.computeUniformCalls();
+      uniform = std::move(any.known);
+    }
     const auto visitVector = [&](const Lanes &lanes, ValueRange) {
       Evaluator row = rowAt(lanes);
       for (TransposedTile &copy : transposed)

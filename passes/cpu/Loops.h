@@ -6,14 +6,14 @@
 
 namespace solder::cpu {
 
-/// Visits the rows of one tile of `walk`. `slot` numbers them so that lanes are neighbours, with
-/// each line padded to whole vectors.
+/// Visits the rows of one tile of `walk`. `position` numbers them so that lanes are neighbours,
+/// with each line padded to whole vectors.
 void forEachRow(Context &context, const Walk &walk, const Tile &tile,
-                llvm::function_ref<void(Evaluator &row, const Formula &slot)> visit);
-/// The number of such slots.
-Formula slotsOf(const Walk &walk);
+                llvm::function_ref<void(Evaluator &row, const Formula &position)> visit);
+/// The number of such positions.
+Formula positionsOf(const Walk &walk);
 
-/// Sets the task's partial column sums to zero.
+/// Starts the task's partial column totals.
 void clearSums(Context &context);
 
 /// Runs sweeps over the columns of a row, or of a vector of rows.

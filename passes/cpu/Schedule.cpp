@@ -3,6 +3,8 @@
 
 #include "passes/cpu/Schedule.h"
 
+#include "passes/cpu/Shuffles.h"
+
 #include <llvm/ADT/StringExtras.h>
 
 using namespace mlir;
@@ -21,11 +23,13 @@ constexpr int64_t kMaxWholeRow = 1 << 18;
 constexpr int64_t kMaxStreams = 64, kStreamsPerTile = 8;
 /// The terms that a lane adds up before its sum joins a wider one.
 constexpr int64_t kTermsPerBlock = 128;
-/// A staged sweep aims at this many tasks.
-constexpr int64_t kStagedTasks = 128;
+/// A split sweep aims at this many tasks.
+constexpr int64_t kSplitTasks = 128;
 constexpr int64_t kMaxKeptBytes = 2 << 20;
 constexpr int64_t kStreamedBytes = 24 << 20;
 constexpr int64_t kMinTransposedExtent = 16;
+/// Above the fusion's own variables.
+constexpr int kFirstDigit = 32;
 
 /// A way to lay lanes: along the first of `digits` of the row or the column.
 struct Candidate {
@@ -37,25 +41,34 @@ class Scheduler {
 public:
   Scheduler(const FusionAnalysis &analysis, Sizes &sizes, const Isa &isa, const Demands &demands)
       : analysis(analysis), fusion(analysis.fusion), sizes(sizes), isa(isa), demands(demands) {
-    for (Operation &op : *fusion.getBody())
+    DenseMap<Operation *, int> depths;
+    for (Operation &op : *fusion.getBody()) {
+      int depth = 0;
+      for (Value operand : op.getOperands())
+        depth = std::max(depth, depths.lookup(operand.getDefiningOp()));
+      longestPath = std::max(longestPath, depths[&op] = depth + costOf(&op));
       bodyCost += costOf(&op);
+    }
   }
 
   Schedule run() {
-    if (auto slots = fusion->getAttrOfType<expr::FormulaAttr>("slots"))
-      schedule.slots = slots.getValue();
+    if (std::optional<uint64_t> walkers = fusion.getWalkers())
+      schedule.walkers = int64_t(*walkers);
     schedule.rows.digits = {{1, fusion.getRows()}};
     schedule.columns.digits = {{1, fusion.getColumns()}};
     const Candidate best = bestCandidate();
     Walk &walk = best.variable == FusionOp::kRow ? schedule.rows : schedule.columns;
     walk.digits = best.digits;
     walk.lanes = lanesFor(walk.extent());
-    if (schedule.rows.lanes > 1)
+    if (analysis.isOrdered())
+      tileInOrder();
+    else if (schedule.rows.lanes > 1)
       tileAcross();
     else
       tileAlong();
     planSweeps(schedule, analysis,
                schedule.keptColumns == 0 ? 0 : int(kMaxKeptBytes / 4 / schedule.keptColumns));
+    vectorizeRowSinks();
     if (isa.isX86 && !writesInPlace(analysis))
       schedule.streamingMargin = streamingMargin();
     return std::move(schedule);
@@ -86,8 +99,14 @@ private:
                        lanes <= kMaxLanes && llvm::isPowerOf2_32(lanes))
       return lanes;
     // What is heavy, and what is fused, depend on the number of rows.
-    const bool isNarrow = !demands.isBatchInvariant && (isWide || bodyCost > kLongBody);
+    const bool isNarrow =
+        analysis.isOrdered() || (!demands.isBatchInvariant && (isWide || bodyCost > kLongBody));
     int lanes = isa.registerBytes() / (isNarrow ? 4 : 2);
+    // In a long chain each instruction waits for the one before, so more registers go side by side.
+    constexpr int kLongChain = 48, kLongestWidened = 600;
+    if (!demands.isBatchInvariant && longestPath >= kLongChain && 2 * longestPath >= bodyCost &&
+        bodyCost <= kLongestWidened && !analysis.isOrdered())
+      lanes = isa.registerBytes() / (isWide ? 2 : 1);
     while (lanes > 1 && extent.isConstant() && lanes / 2 >= extent.constantTerm())
       lanes /= 2;
     return lanes;
@@ -95,7 +114,9 @@ private:
 
   /// Each digit, and each run of the innermost digits taken as one.
   void addCandidates(int variable, SmallVectorImpl<Candidate> &candidates) const {
-    const SmallVector<Digit> digits = analysis.digitsOf(variable);
+    const bool isInOrder = variable == FusionOp::kColumn && analysis.isOrdered();
+    const SmallVector<Digit> digits =
+        isInOrder ? schedule.columns.digits : analysis.digitsOf(variable);
     for (size_t i = 0; i < digits.size(); ++i) {
       Candidate alone{variable, digits};
       std::rotate(alone.digits.begin(), &alone.digits[i], &alone.digits[i] + 1);
@@ -108,11 +129,18 @@ private:
     }
   }
 
+  /// A sort and a table of bins each serve one row at a time.
+  bool needsScratchRow() const {
+    return !analysis.arrangements.empty() ||
+           llvm::any_of(analysis.updates, [](expr::UpdateOp x) { return x.isBinned(); });
+  }
+
   Candidate bestCandidate() {
     SmallVector<Candidate> candidates;
     // Which axis suits the lanes best depends on the number of rows, so it can't be invariant.
-    const bool isPinned = (demands.isBatchInvariant && !analysis.folds.empty()) || schedule.slots ||
-                          forced("order") == "fixed";
+    const bool isPinned =
+        (demands.isBatchInvariant && !(analysis.folds.empty() && analysis.prefixes.empty())) ||
+        needsScratchRow() || schedule.walkers || forced("order") == "fixed";
     if (fusion.getColumns() != 1 && (isPinned || forced("lanes") != "rows"))
       addCandidates(FusionOp::kColumn, candidates);
     schedule.hasFixedOrder = isPinned && !candidates.empty();
@@ -124,18 +152,21 @@ private:
                                      [&](const Candidate &each) { return costPerRow(each); });
   }
 
-  /// How an access moves along a digit; nothing if irregularly.
-  static std::optional<Formula> strideAlong(const Access &access, int variable,
-                                            ArrayRef<Digit> digits, size_t which) {
-    constexpr int kFirstDigit = 32; // Above the fusion's own variables.
+  /// An access's address, with a variable for each digit from `kFirstDigit` on.
+  static Formula byDigits(const Access &access, int variable, ArrayRef<Digit> digits) {
     Formula index;
     for (auto [i, digit] : llvm::enumerate(digits))
       index = index + Formula::variable(kFirstDigit + int(i), digit.extent) * digit.weight;
-    const Formula address = access.address.substitute([&](const Atom &atom) {
+    return access.address.substitute([&](const Atom &atom) {
       const bool matches = atom.kind == Atom::Kind::variable && atom.id == variable;
       return matches ? std::optional(index) : std::nullopt;
     });
-    return slopeOf(address, kFirstDigit + int(which));
+  }
+
+  /// How an access moves along a digit; nothing if irregularly.
+  static std::optional<Formula> strideAlong(const Access &access, int variable,
+                                            ArrayRef<Digit> digits, size_t which) {
+    return slopeOf(byDigits(access, variable, digits), kFirstDigit + int(which));
   }
 
   static bool isScattered(const std::optional<Formula> &stride) {
@@ -144,13 +175,29 @@ private:
   }
 
   double accessCost(const Access &access, const Candidate &candidate, int lanes) const {
-    const std::optional<Formula> stride =
-        strideAlong(access, candidate.variable, candidate.digits, 0);
+    const Formula address = byDigits(access, candidate.variable, candidate.digits);
+    const std::optional<Formula> stride = slopeOf(address, kFirstDigit);
     if (stride == 0 || stride == 1 || stride == -1)
       return 1;
-    if (!isScattered(stride) && !access.isWrite)
+    constexpr double kTurnCost = 5, kTestCost = 6;
+    if (stride && stride->isConstant() &&
+        !turnsOf(analysis, access.op, stride->constantTerm()).empty())
+      return kTurnCost;
+    if (!isScattered(stride) && (!access.isWrite || isa.hasAvx512))
       return 2.0 * double(stride->constantTerm());
-    return lanes * (access.isHeavy ? 3 : 1) * (access.isWrite ? 2 : 1) * (stride ? 1 : 1.5);
+    const double scattered =
+        lanes * (access.isHeavy ? 3 : 1) * (access.isWrite ? 2 : 1) * (stride ? 1 : 1.5);
+    if (stride || lanes == 1)
+      return scattered;
+    if (const std::optional<LaneValues> values = laneValuesOf(address, kFirstDigit, lanes)) {
+      const auto cover = Cover::of(values->offsets, isa, access.bytes, access.isWrite, false);
+      return cover ? 3.0 * double(cover->size()) : scattered;
+    }
+    const std::optional<Run> run = runOf(address, kFirstDigit);
+    if (!run || !run->isWorthATest(lanes))
+      return scattered;
+    return kTestCost +
+           (run->breaksOnce(lanes) ? kTestCost : scattered) * lanes / double(run->length);
   }
 
   /// Roughly the instructions for one row.
@@ -177,17 +224,32 @@ private:
       if (analysis.of(access.op).row || isAcross || typical(extent) > lanes)
         cost += accessCost(access, candidate, lanes) * timesRun(access.op);
     }
+    for (expr::UpdateOp update : analysis.updates) {
+      const bool isVector = (isAcross || !expr::needsOwnRows(update.getCollisions())) &&
+                            strideAlong({.address = update.getAddress()}, candidate.variable,
+                                        candidate.digits, 0) == 1;
+      cost += kStepCost * (isVector ? 1 : lanes) * timesRun(update);
+    }
+    for (Operation *prefix : analysis.prefixes)
+      if (!isAcross)
+        cost += llvm::Log2_32(lanes) * (costOf(prefix) + kStepCost) * timesRun(prefix);
     if (!isAcross)
       cost += kStepCost * llvm::Log2_32(lanes) * double(analysis.folds.size());
     return cost;
   }
 
-  bool decideStaging(const Formula &size, int64_t limit) {
-    if (schedule.slots || (analysis.folds.empty() && fusion.getColumns() == 1))
+  bool decideSplit(const Formula &size, int64_t limit) {
+    if (schedule.walkers || (analysis.folds.empty() && fusion.getColumns() == 1))
       return false;
     if (const StringRef setting = forced("staged"); !setting.empty())
       return setting != "0";
-    return !sizes.atMost(size, limit);
+    if (size.isConstant() || sizes.reach() == Reach::exact)
+      return !sizes.atMost(size, limit);
+    // Splitting costs little for a few short rows, or where lanes run across rows.
+    constexpr int64_t kFewRows = 8;
+    if (schedule.rows.lanes > 1 || fusion.getRows().asConstant().value_or(INT_MAX) <= kFewRows)
+      return true;
+    return sizes.reach() == Reach::wide && !sizes.atMost(size, limit);
   }
 
   int64_t taskPoints() const {
@@ -205,11 +267,13 @@ private:
     Walk &columns = schedule.columns;
     const Formula length = fusion.getColumns();
     columns.tileLength = kTermsPerBlock * columns.lanes;
-    schedule.isStaged = decideStaging(length, kMaxWholeRow);
-    if (!schedule.isStaged) {
-      schedule.rows.tileLength =
-          schedule.slots ? Formula::ceilDiv(fusion.getRows(), *schedule.slots) : perTask(length);
-      if (!columns.isOneVector() && sizes.atMost(length, kMaxWholeRow))
+    schedule.isSplit = decideSplit(length, kMaxWholeRow);
+    if (!schedule.isSplit) {
+      schedule.rows.tileLength = schedule.walkers
+                                     ? Formula::ceilDiv(fusion.getRows(), *schedule.walkers)
+                                     : perTask(length);
+      if (!columns.isOneVector() && (length.isConstant() || sizes.reach() != Reach::widest) &&
+          sizes.atMost(length, kMaxWholeRow))
         schedule.keptColumns = length.asConstant().value_or(kMaxWholeRow);
       return;
     }
@@ -221,16 +285,64 @@ private:
     schedule.rows.tileLength = interleaved ? kStreamsPerTile : 1;
     schedule.tilesPerPart =
         Formula::max(perTask(Formula::min(columns.tileLength, columns.extent())),
-                     Formula::ceilDiv(columns.tiles(), kStagedTasks));
+                     Formula::ceilDiv(columns.tiles(), kSplitTasks));
+  }
+
+  /// A row can be left and taken up again if all that it carries is one scan's tuple.
+  void tileInOrder() {
+    constexpr int64_t kLongestRun = 1024, kFewTasks = 4, kFewRows = 16;
+    Walk &rows = schedule.rows, &columns = schedule.columns;
+    const Formula length = fusion.getColumns();
+    const bool isAcross = rows.lanes > 1;
+    columns.tileLength = kTermsPerBlock * columns.lanes;
+    rows.tileLength = perTask(length * rows.lanes) * rows.lanes;
+    rows.tileLines = perTask(length * rows.extent());
+    if (!analysis.arrangements.empty())
+      schedule.sortedColumns =
+          int64_t(llvm::PowerOf2Ceil(sizes.bucket(length, 32, expr::SortOp::kLongest)));
+    if (!analysis.folds.empty() || needsScratchRow() || analysis.prefixes.size() > 1)
+      return;
+    const bool mayShare = !analysis.prefixes.empty();
+    if (!isAcross) {
+      schedule.isSplit = schedule.hasParts =
+          mayShare &&
+          (demands.isBatchInvariant || !forced("staged").empty() ||
+           typical(fusion.getRows()) < kFewRows) &&
+          decideSplit(length, kMaxWholeRow);
+      rows.tileLength = schedule.isSplit ? 1 : rows.tileLength;
+    } else if (decideSplit(length, kMaxStreams)) {
+      schedule.isSplit = true;
+      const int64_t share = int64_t(llvm::PowerOf2Ceil(typical(rows.extent()) / kFewTasks));
+      rows.tileLength = std::clamp<int64_t>(share, rows.lanes, kLongestRun);
+      rows.tileLines = 1;
+      columns.tileLength =
+          std::clamp(kLongestRun / typical(rows.tileLength), kStreamsPerTile, kMaxStreams);
+      schedule.hasParts = mayShare && typical(rows.tiles()) == 1 && typical(length) > kTaskPoints;
+    }
+    schedule.tilesPerPart = Formula::max(perTask(columns.tileLength * rows.lanes),
+                                         Formula::ceilDiv(columns.tiles(), kSplitTasks));
+  }
+
+  void vectorizeRowSinks() {
+    constexpr int64_t kShortRow = 512;
+    constexpr int kCostly = 4;
+    if (schedule.rows.lanes > 1 || schedule.isSplit || schedule.walkers || analysis.folds.empty() ||
+        analysis.isOrdered() || fusion.getColumns().asConstant().value_or(INT_MAX) > kShortRow ||
+        writesInPlace(analysis) ||
+        llvm::sum_of(llvm::map_range(analysis.coneOf(schedule.rowSinks), costOf)) < kCostly)
+      return;
+    schedule.sinkLanes = lanesFor(fusion.getRows());
+    Formula &rows = schedule.rows.tileLength;
+    rows = Formula::ceilDiv(rows, schedule.sinkLanes) * schedule.sinkLanes;
   }
 
   void tileAcross() {
-    constexpr int64_t kStagedTileLength = 4096, kPointsPerTile = 4096, kMinColumnsPerPart = 64;
+    constexpr int64_t kSplitTileLength = 4096, kPointsPerTile = 4096, kMinColumnsPerPart = 64;
     Walk &rows = schedule.rows, &columns = schedule.columns;
     const Formula length = fusion.getColumns(), points = length * fusion.getRows();
     const bool isSmall = points.isConstant() && points.constantTerm() <= 2 * kTaskPoints;
-    schedule.isStaged = decideStaging(isSmall ? 0 : length, kMaxStreams);
-    if (!schedule.isStaged) {
+    schedule.isSplit = decideSplit(isSmall ? 0 : length, kMaxStreams);
+    if (!schedule.isSplit) {
       columns.tileLength = kTermsPerBlock;
       rows.tileLength = perTask(length * rows.lanes) * rows.lanes;
       rows.tileLines = perTask(length * rows.extent());
@@ -242,11 +354,11 @@ private:
     const int64_t streams =
         std::clamp(kPointsPerTile / typical(rows.extent()), kStreamsPerTile, kMaxStreams);
     columns.tileLength = streams;
-    rows.tileLength = kStagedTileLength;
-    const Formula worthwhile = perTask(Formula::min(rows.extent(), kStagedTileLength) * streams);
+    rows.tileLength = kSplitTileLength;
+    const Formula worthwhile = perTask(Formula::min(rows.extent(), kSplitTileLength) * streams);
     schedule.tilesPerPart =
         Formula::max(Formula::max(worthwhile, kMinColumnsPerPart / streams),
-                     Formula::ceilDiv(columns.tiles() * rows.tiles(), kStagedTasks));
+                     Formula::ceilDiv(columns.tiles() * rows.tiles(), kSplitTasks));
   }
 
   SmallVector<expr::ReadOp> readsAlong(size_t digit) const {
@@ -270,8 +382,8 @@ private:
     Walk &rows = schedule.rows;
     for (size_t digit = 1; digit < rows.digits.size(); ++digit) {
       const SmallVector<expr::ReadOp> reads = readsAlong(digit);
-      if (reads.empty() || sizes.atMost(rows.extent(), kMinTransposedExtent - 1) ||
-          sizes.atMost(rows.digits[digit].extent, kMinTransposedExtent - 1))
+      if (reads.empty() || sizes.isSmall(rows.extent(), kMinTransposedExtent - 1) ||
+          sizes.isSmall(rows.digits[digit].extent, kMinTransposedExtent - 1))
         continue;
       schedule.transposed = reads;
       std::rotate(&rows.digits[1], &rows.digits[digit], &rows.digits[digit] + 1);
@@ -299,7 +411,7 @@ private:
   Sizes &sizes;
   const Isa &isa;
   const Demands &demands;
-  int bodyCost = 0;
+  int bodyCost = 0, longestPath = 0;
   Schedule schedule;
 };
 
@@ -316,7 +428,7 @@ Formula Schedule::parts() const {
 
 std::string Schedule::str() const {
   return std::string("lanes:") + (rows.lanes > 1 ? "rows" : "columns") +
-         " width:" + std::to_string(lanes()) + " staged:" + (isStaged ? "1" : "0") +
+         " width:" + std::to_string(lanes()) + " staged:" + (isSplit ? "1" : "0") +
          (hasFixedOrder ? " order:fixed" : "");
 }
 

@@ -7,6 +7,7 @@ namespace solder::cpu {
 /// One pass over a row's columns.
 struct Sweep {
   llvm::SmallVector<expr::FoldOp> folds;
+  llvm::SmallVector<expr::ArrangeOp, 1> sorts;
   llvm::SmallVector<mlir::Operation *> sinks;
   /// Costly values that it leaves in scratch memory for later sweeps.
   Values kept;
@@ -15,6 +16,8 @@ struct Sweep {
 
   /// What it must compute at each point.
   Values roots() const;
+  /// Of its folds.
+  Values results() const;
 };
 
 /// How a fusion runs on the CPU. Lanes run along its rows or along its columns, never both.
@@ -22,16 +25,23 @@ struct Schedule {
   Walk rows, columns;
   /// Each sweep is a launch of its own, whose tasks take a part of the columns each, and another
   /// launch merges their partial results. Otherwise a task runs all the sweeps of its rows.
-  bool isStaged = false;
+  ///
+  /// Where the columns have an order, it means that a task takes many rows through one tile of
+  /// columns before the next. Only with `hasParts` do several tasks share a row.
+  bool isSplit = false, hasParts = false;
   /// Lanes run along the innermost columns, whatever would be faster.
   bool hasFixedOrder = false;
-  Formula tilesPerPart = 1; ///< Of `columns`, if staged.
+  Formula tilesPerPart = 1; ///< Of `columns`, if split.
   /// If the fusion sums down its columns too, the number of tasks, each with its own partial sums.
-  std::optional<Formula> slots;
-  int64_t keptColumns = 0; ///< The room for each kept value.
+  std::optional<Formula> walkers;
+  int64_t keptColumns = 0;   ///< The room for each kept value.
+  int64_t sortedColumns = 0; ///< The room for a sort, which is a power of two.
 
   llvm::SmallVector<Sweep> sweeps;
   llvm::SmallVector<mlir::Operation *> rowSinks;
+  /// Above 1, the row sinks are costly and the rows short. Then they wait until a task has swept
+  /// all its rows, and run with this many lanes across those.
+  int sinkLanes = 1;
   /// Reads that lie along the rows' second digit, and are turned in scratch memory tile by tile.
   llvm::SmallVector<expr::ReadOp> transposed;
   /// Where this is at least 0, the outputs are too large to be of use in the caches.

@@ -60,6 +60,8 @@ int costOf(Operation *op) {
   constexpr int kFunction = 16, kDivision = 6;
   if (isa<arith::ConstantOp, arith::BitcastOp>(op))
     return 0;
+  if (auto prefix = dyn_cast<expr::PrefixOp>(op))
+    return llvm::sum_of(llvm::map_range(llvm::make_pointer_range(*prefix.getBody()), costOf));
   if (!host::libraryFunctionFor(op).empty())
     return kFunction;
   if (isa<arith::DivFOp, math::SqrtOp, math::RsqrtOp>(op))
@@ -84,9 +86,18 @@ bool writesInPlace(const FusionAnalysis &analysis) {
 Values Sweep::roots() const {
   Values values = kept;
   for (expr::FoldOp fold : folds)
-    values.push_back(fold.getValue());
+    llvm::append_range(values, fold.getOperands());
+  for (expr::ArrangeOp sort : sorts)
+    llvm::append_range(values, sort.getOperands());
   for (Operation *sink : sinks)
-    values.push_back(sink->getOperand(0));
+    values.append(inputsOf(sink));
+  return values;
+}
+
+Values Sweep::results() const {
+  Values values;
+  for (expr::FoldOp fold : folds)
+    llvm::append_range(values, fold.getResults());
   return values;
 }
 
@@ -97,6 +108,8 @@ void planSweeps(Schedule &schedule, const FusionAnalysis &analysis, int maxKept)
   };
   for (expr::FoldOp fold : analysis.folds)
     sweepOf(analysis.of(fold.getOperation()).phase).folds.push_back(fold);
+  for (expr::ArrangeOp sort : analysis.arrangements)
+    sweepOf(analysis.of(sort.getOperation()).phase).sorts.push_back(sort);
   for (Operation *sink : analysis.sinks) {
     const Dependence dependence = analysis.of(sink);
     (dependence.column ? sweepOf(dependence.phase).sinks : schedule.rowSinks).push_back(sink);

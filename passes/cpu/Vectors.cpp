@@ -1,5 +1,6 @@
 #include "passes/cpu/Vectors.h"
 
+#include "passes/cpu/Shuffles.h"
 #include "passes/host/HostCode.h"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
@@ -78,7 +79,9 @@ Scalar bitsOf(Emitter &b, Value condition) {
 
 /// LLVM splits many operations on vectors of 16-bit floats into scalars, so those move as integers.
 Type carrierOf(Type element) {
-  return element.isF16() || element.isBF16() ? IntegerType::get(element.getContext(), 16) : element;
+  return expr::isNarrowFloat(element)
+             ? IntegerType::get(element.getContext(), element.getIntOrFloatBitWidth())
+             : element;
 }
 
 Value elementAt(Emitter &b, const Span &span, Value offset) {
@@ -114,6 +117,8 @@ Scalar addressOf(Emitter &b, const Span &span) {
 int streamAlignment(const Span &span) {
   return std::min(span.lanes * expr::bytesOf(span.element), kCacheLineBytes);
 }
+
+Span straightened(const Span &span) { return {span.start, span.element, span.lanes, span.stride}; }
 
 bool isContiguous(const Span &span) { return !span.offsets && span.stride == 1; }
 
@@ -179,6 +184,30 @@ Value loadShuffled(const Memory &memory, const Span &span) {
   });
 }
 
+/// The span from its first lane on, and its cover if it has one.
+std::pair<Span, std::optional<Cover>> coverOf(const Memory &memory, const Span &span, bool isWrite,
+                                              const Mask &mask) {
+  Pattern pattern = span.pattern;
+  if (!span.offsets && span.stride > 1)
+    for (int lane = 0; lane < span.lanes; ++lane)
+      pattern.emplace_back(lane * span.stride);
+  if (pattern.size() < 2)
+    return {};
+  return {span.offsets ? straightened(span) : span,
+          Cover::of(pattern, memory.isa, expr::bytesOf(span.element), isWrite, bool(mask.bits))};
+}
+
+Value loadTwoRuns(const Memory &memory, const Span &span, const Mask &mask) {
+  Emitter &b = memory.b;
+  const Scalar offsets(b, span.offsets);
+  const Scalar isFirst = offsets - laneNumbers(b, getElementTypeOrSelf(span.offsets), span.lanes) ==
+                         spread(b, sliceOf(b, offsets, 0, 1), span.lanes);
+  Value first = memory.load(straightened(span), {both(b, mask.bits, isFirst)});
+  Value second = memory.load(upwards(b, {span.last, span.element, span.lanes}),
+                             {both(b, mask.bits, ~isFirst)});
+  return select(isFirst, {b, first}, {b, second});
+}
+
 Value loadScattered(const Memory &memory, const Span &span, Value mask) {
   Emitter &b = memory.b;
   Type type = typeOf(span.element, span.lanes);
@@ -227,9 +256,20 @@ Value anyLane(Emitter &b, Value condition) {
 }
 
 Value Memory::load(Span span, const Mask &mask) const {
+  if (Value isStraight = std::exchange(span.isStraight, {})) {
+    Type element = std::exchange(span.element, carrierOf(span.element));
+    Value value = branch(
+        b, isStraight, typeOf(span.element, span.lanes),
+        [&] { return load(straightened(span), mask); },
+        [&] { return span.last ? loadTwoRuns(*this, span, mask) : load(span, mask); });
+    return Scalar(b, value).bitcast(element);
+  }
   if (span.lanes > 1 && !span.offsets && span.stride == -1)
     return reversed(b, load(upwards(b, span), reversed(b, mask)));
   Type element = std::exchange(span.element, carrierOf(span.element));
+  if (span.offsets || mask.bits)
+    if (const auto [from, cover] = coverOf(*this, span, /*isWrite=*/false, mask); cover)
+      return Scalar(b, cover->load(b, from, mask.bits)).bitcast(element);
   return Scalar(b, mask.bits ? loadSome(*this, span, mask) : loadAll(*this, span)).bitcast(element);
 }
 
@@ -245,6 +285,11 @@ Value Memory::loadIf(Value condition, const Span &span, const Mask &mask) const 
 }
 
 void Memory::store(Value value, Span span, const Mask &mask) const {
+  if (Value isStraight = std::exchange(span.isStraight, {})) {
+    const auto to = [&](const Span &where) { return store(value, where, mask), Value(); };
+    branch(b, isStraight, {}, [&] { return to(straightened(span)); }, [&] { return to(span); });
+    return;
+  }
   span.element = carrierOf(span.element);
   value = spread(b, Scalar(b, value).bitcast(span.element), span.lanes);
   if (span.lanes > 1 && !span.offsets && span.stride == -1)
@@ -257,9 +302,11 @@ void Memory::store(Value value, Span span, const Mask &mask) const {
     LLVM::StoreOp::create(b, sliceOf(b, value, 0, mask.prefix), span.pointer, bytes);
   } else if (isContiguous(span) && isa.masks(bytes)) {
     LLVM::MaskedStoreOp::create(b, value, span.pointer, mask.bits, bytes);
-  } else if (!mask.bits) {
-    Value all = Scalar::integer(b, typeOf(b.getI1Type(), span.lanes), 1);
-    LLVM::masked_scatter::create(b, value, elementAt(b, span, offsetsOf(b, span)), all, bytes);
+  } else if (const auto [from, cover] = coverOf(*this, span, /*isWrite=*/true, mask); cover) {
+    cover->store(b, value, from, mask.bits);
+  } else if (!mask.bits || (isa.hasAvx512 && bytes >= 4)) {
+    Value bits = mask.bits ? mask.bits : Scalar::integer(b, typeOf(b.getI1Type(), span.lanes), 1);
+    LLVM::masked_scatter::create(b, value, elementAt(b, span, offsetsOf(b, span)), bits, bytes);
   } else {
     Value slot = host::stackSlot(b, span.element, span.lanes);
     LLVM::StoreOp::create(b, value, slot, bytes);

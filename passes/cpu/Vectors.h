@@ -3,7 +3,7 @@
 // Moving lanes within vectors, and between vectors and memory.
 
 #include "passes/cpu/Isa.h"
-#include "passes/support/Scalar.h"
+#include "passes/emit/Scalar.h"
 
 namespace solder::cpu {
 
@@ -29,6 +29,11 @@ struct Mask {
   int prefix = 0;   ///< If not 0, they are known to be just the first so many.
 };
 
+/// For each lane, how far it lies from where the first would; nothing for one that is left out.
+using Pattern = llvm::SmallVector<std::optional<int64_t>>;
+/// Up to this stride, whole vectors and a shuffle beat a gather.
+inline constexpr int kMaxShuffledStride = 8;
+
 /// Where the lanes of a vector lie in memory.
 struct Span {
   mlir::Value pointer;
@@ -37,10 +42,12 @@ struct Span {
   /// Lane `i` is at element `offsets[i]` from the pointer; without offsets, at `i * stride`.
   int64_t stride = 1;
   mlir::Value offsets;
+  /// With offsets, what else may be known. The lanes lie in `pattern` from `start`; or they lie
+  /// `stride` apart from there if `isStraight` is true, and otherwise in two runs that end at
+  /// `last`.
+  mlir::Value start, isStraight, last;
+  Pattern pattern;
 };
-
-/// Up to this stride, whole vectors and a shuffle beat a gather.
-inline constexpr int kMaxShuffledStride = 8;
 
 /// Loads and stores that touch no element outside their mask.
 struct Memory {

@@ -42,13 +42,13 @@ Formula takeDigit(FormulaEmitter &index, Formula &number, const Formula &extent)
   return digit;
 }
 
+} // namespace
+
 Mask firstLanes(KernelBuilder &kernel, const Formula &count, int lanes) {
   Emitter &b = kernel.b;
   const Scalar limit = spread(b, kernel.index.emit(count).to(b.getI32Type()), lanes);
   return {laneNumbers(b, b.getI32Type(), lanes) < limit, int(count.asConstant().value_or(0))};
 }
-
-} // namespace
 
 Formula named(FormulaEmitter &index, const Formula &formula, const Formula &extent) {
   return formula.variables() == 0 ? formula : index.bind(index.emit(formula), extent);
@@ -73,6 +73,31 @@ std::optional<Formula> slopeOf(const Formula &formula, int variable) {
     slope = slope + Formula::fromTerms({term}, 0);
   }
   return slope;
+}
+
+std::optional<Run> runOf(const Formula &formula, int variable) {
+  constexpr int64_t kTypicalSize = 1024;
+  Run run;
+  for (const Formula::Term &term : formula.terms()) {
+    const auto varies = [&](const AtomRef &factor) { return Formula(factor).uses(variable); };
+    for (const AtomRef &factor : llvm::make_filter_range(term.factors, varies)) {
+      if (factor->kind == Atom::Kind::variable && term.factors.size() == 1) {
+        run.step += term.coefficient;
+        continue;
+      }
+      const std::optional<Run> inner =
+          factor->kind == Atom::Kind::quotient ? runOf(factor->lhs, variable) : std::nullopt;
+      if (!inner)
+        return std::nullopt;
+      llvm::append_range(run.seams, inner->seams);
+      run.seams.emplace_back(factor);
+      run.length = std::min(run.length, inner->length);
+      if (inner->step != 0)
+        run.length = std::min(run.length, factor->rhs.asConstant().value_or(kTypicalSize) /
+                                              std::abs(inner->step));
+    }
+  }
+  return run;
 }
 
 Formula Walk::lines() const {

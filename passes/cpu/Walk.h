@@ -1,8 +1,8 @@
 #pragma once
 
+#include "passes/analysis/FusionAnalysis.h"
 #include "passes/cpu/Vectors.h"
-#include "passes/support/FusionAnalysis.h"
-#include "passes/support/KernelBuilder.h"
+#include "passes/emit/KernelBuilder.h"
 
 namespace solder::cpu {
 
@@ -54,11 +54,30 @@ struct Walk {
                           Visitor visit) const;
 };
 
+Mask firstLanes(KernelBuilder &kernel, const Formula &count, int lanes);
 /// `formula` as a variable in [0, extent), which hides how it is computed from later formulas.
 Formula named(FormulaEmitter &index, const Formula &formula, const Formula &extent);
 /// The same, as a variable that no other use of the value shares, so it can stand for many lanes.
 Formula laneVariable(KernelBuilder &kernel, const Formula &formula, const Formula &extent);
 /// How far `formula` moves when `variable` grows by 1, if that is the same everywhere.
 std::optional<Formula> slopeOf(const Formula &formula, int variable);
+
+/// A formula that moves by a fixed step except where one of its quotients changes, as in a roll.
+struct Run {
+  int64_t step = 0;
+  /// The quotients, and how far apart the changes of any one are at least.
+  expr::Formulas seams;
+  int64_t length = INT64_MAX;
+
+  /// Whether a vector is at most two contiguous runs.
+  bool breaksOnce(int lanes) const {
+    return step == 1 && seams.size() == 1 && length >= lanes && seams[0].asAtom()->rhs.isConstant();
+  }
+  /// Whether it is that, or most vectors are contiguous.
+  bool isWorthATest(int lanes) const {
+    return breaksOnce(lanes) || (std::abs(step) == 1 && length >= 2 * int64_t(lanes));
+  }
+};
+std::optional<Run> runOf(const Formula &formula, int variable);
 
 } // namespace solder::cpu

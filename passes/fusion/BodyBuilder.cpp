@@ -1,7 +1,8 @@
 #include "passes/fusion/BodyBuilder.h"
 
-#include "passes/support/Combiner.h"
-#include "passes/support/FusionAnalysis.h"
+#include "passes/analysis/Combiner.h"
+#include "passes/analysis/FusionAnalysis.h"
+#include "passes/fusion/Storage.h"
 
 #include <llvm/ADT/TypeSwitch.h>
 #include <mlir/Dialect/Arith/IR/Arith.h>
@@ -11,176 +12,233 @@ using namespace mlir;
 using namespace solder::expr;
 
 namespace solder::fusion {
+
 namespace {
 
-Type storedIn(Value buffer) { return cast<BufferType>(buffer.getType()).getElementType(); }
+constexpr int kMostSelects = 8;
 
-/// Adds `formula >= 0` to `guards`. False if that can never hold.
-bool addGuard(Formulas &guards, const Formula &formula) {
-  if (!formula.isNonNegative() && !llvm::is_contained(guards, formula))
-    guards.push_back(formula);
-  return !(formula * -1 - 1).isNonNegative();
+/// Whether it is only picked among constants and values of a narrow type.
+bool isPicked(Value value, Type narrow, int depth = 0) {
+  if (auto choice = value.getDefiningOp<arith::SelectOp>())
+    return depth < kMostSelects && isPicked(choice.getTrueValue(), narrow, depth + 1) &&
+           isPicked(choice.getFalseValue(), narrow, depth + 1);
+  auto widening = value.getDefiningOp<arith::ExtFOp>();
+  return widening ? widening.getIn().getType() == narrow
+                  : bool(value.getDefiningOp<arith::ConstantOp>());
 }
 
-/// The FMA for a sum with a product that was marked to contract, if `op` is one.
-Value contracted(Emitter &b, Operation &op, const IRMapping &mapping) {
-  if (!isa<arith::AddFOp, arith::SubFOp>(op))
-    return {};
-  for (unsigned side : {0, 1}) {
-    Operation *product = contractibleProduct(mapping.lookup(op.getOperand(side)));
-    if (!product)
-      continue;
-    Scalar x(b, product->getOperand(0)), other(b, mapping.lookup(op.getOperand(1 - side)));
-    if (Scalar &subtracted = side == 0 ? other : x; isa<arith::SubFOp>(op))
-      subtracted = negate(subtracted);
-    Value fma = multiplyAdd(x, {b, product->getOperand(1)}, other);
-    fma.setLoc(b.getFusedLoc({op.getLoc(), product->getLoc()}));
-    return fma;
+/// The bits that whichever value was selected had before it was widened. A round trip through f32
+/// would change a NaN's.
+Scalar narrowBitsOf(Emitter &b, Value value, Type narrow, int depth = 0) {
+  auto choice = value.getDefiningOp<arith::SelectOp>();
+  if (choice && depth < kMostSelects) {
+    const Scalar then = narrowBitsOf(b, choice.getTrueValue(), narrow, depth + 1);
+    const Scalar otherwise = narrowBitsOf(b, choice.getFalseValue(), narrow, depth + 1);
+    return select({b, choice.getCondition()}, then, otherwise);
   }
-  return {};
+  // `to` folds away a widening from the same type.
+  return Scalar(b, value).to(narrow).bitcast(b.getIntegerType(narrow.getIntOrFloatBitWidth()));
 }
 
 } // namespace
 
 Value Temporaries::require(Value tensor) {
-  auto [entry, isNew] = buffers.try_emplace(tensor);
-  if (!isNew)
-    return entry->second;
-  Builder b(module);
-  Type type = elementOf(tensor).isInteger(1) ? b.getI8Type() : elementOf(tensor);
-  // A value that was just rounded loses nothing in its narrow type.
-  if (auto map = tensor.getDefiningOp<MapOp>())
-    if (auto widening = map.getBody()->back().getOperand(0).getDefiningOp<arith::ExtFOp>())
-      type = widening.getIn().getType();
-  return entry->second = createTemporary(module, type, Formula::product(shapeOf(tensor)));
+  Value &buffer = buffers[tensor];
+  if (!buffer)
+    buffer = createTemporary(module, storedTypeOf(tensor), Formula::product(shapeOf(tensor)));
+  return buffer;
 }
 
 BodyBuilder::BodyBuilder(FusionOp fusion, const Group &group, const Grouping &grouping,
-                         Temporaries &temporaries)
+                         const Demands::Order &order, Temporaries &temporaries)
     : b(fusion.getLoc(), fusion.getContext()), group(group), grouping(grouping),
-      temporaries(temporaries) {
+      temporaries(temporaries), demands(sites, findOperands(), order, [&](Value value) {
+        Operation *op = value.getDefiningOp();
+        return !isa<LoadOp>(op) && !grouping.homes.contains(op);
+      }) {
   b.createBlock(&fusion.getRegion());
 }
 
-void BodyBuilder::write(Operation *root) {
-  const Formulas &index = grouping.homes.at(root).index;
-  auto store = dyn_cast<StoreOp>(root);
-  Value tensor = store ? Value(store.getValue()) : root->getResult(0);
-  Value buffer = store ? store.getBuffer() : temporaries.find(tensor);
-  Value value = get({tensor, index, {}});
-  b.setLoc(root->getLoc());
-  auto widening = value.getDefiningOp<arith::ExtFOp>();
-  value = widening && widening.getIn().getType() == storedIn(buffer)
-              ? widening.getIn()
-              : Value(Scalar(b, value).to(storedIn(buffer)));
-  WriteOp::create(b, value, buffer,
-                  store ? addressOf(index, store.getStrides()) : linearize(index, shapeOf(tensor)));
+bool BodyBuilder::canCompute(Operation *op) {
+  return isa<MapOp, ViewOp, ConcatOp, ReduceOp, ScanOp, SortOp>(op);
 }
 
-Value BodyBuilder::get(const Element &element) {
-  if (auto found = known.find(element); found != known.end())
-    return found->second;
+SmallVector<Element> BodyBuilder::operandsOf(Operation *root) {
+  const Formulas &index = grouping.homes.at(root).index;
+  auto reduce = dyn_cast<ReduceOp>(root);
+  const Site site = sites.at(reduce ? reduce.getSourceIndex(index, group.space.column()) : index);
+  return llvm::map_to_vector(tensorsOf(root), [&](Value tensor) { return Element(tensor, site); });
+}
+
+SmallVector<Element> BodyBuilder::findOperands() {
+  SmallVector<Element> all;
+  for (Operation *root : group.roots)
+    all.append(operandsOf(root));
+  return all;
+}
+
+Value BodyBuilder::narrowed(Value value, Type type) {
+  // An 8-bit float that is only moved is spared two costly conversions.
+  if (isNarrowFloat(type) && bytesOf(type) == 1 && isPicked(value, type))
+    return narrowBitsOf(b, value, type).bitcast(type);
+  auto widening = value.getDefiningOp<arith::ExtFOp>();
+  return widening && widening.getIn().getType() == type ? widening.getIn()
+                                                        : Value(Scalar(b, value).to(type));
+}
+
+void BodyBuilder::write(Value value, Value buffer, const Formula &address) {
+  WriteOp::create(b, narrowed(value, storedIn(buffer)), buffer, address);
+}
+
+void BodyBuilder::update(ScatterOp scatter) {
+  const SmallVector<Element> operands = operandsOf(scatter);
+  Value value = get(operands[0]), position = get(operands[1]);
+  const Type stored = storedIn(scatter.getBuffer());
+  if (scatter.getCombine() == Combine::set || !isNarrowFloat(stored))
+    value = narrowed(value, stored);
+  Formulas variables = grouping.homes.at(scatter).index;
+  const Formula point = linearize(variables, shapeOf(scatter.getValue()));
+  variables.push_back(Formula::variable(FusionOp::kFirstPosition, scatter.getExtent()));
+  UpdateOp::create(b, value, scatter.getBuffer(), position, scatter.getCombine(),
+                   scatter.getCollisions(), scatter.getExtent(),
+                   addressOf(substitute(scatter.getIndex(), variables), scatter.getStrides()),
+                   point);
+}
+
+void BodyBuilder::write(ArrayRef<Operation *> roots) {
+  for (Operation *root : roots) {
+    const Formulas &index = grouping.homes.at(root).index;
+    b.setLoc(root->getLoc());
+    if (auto store = dyn_cast<StoreOp>(root))
+      write(get(operandsOf(root).front()), store.getBuffer(),
+            store.getOffset().value_or(0) + addressOf(index, store.getStrides()));
+    else if (auto scatter = dyn_cast<ScatterOp>(root))
+      update(scatter);
+    for (Value tensor : root->getResults())
+      if (Value buffer = temporaries.find(tensor))
+        write(resultOf(tensor), buffer, linearize(index, shapeOf(tensor)));
+  }
+  // Asking whether a fault counts may bring more positions, and so more faults.
+  for (size_t i = 0; i < faults.size(); ++i) { // NOLINT(modernize-loop-convert)
+    auto [fault, element] = faults[i];
+    b.setLoc(element.first.getLoc());
+    ReportOp::create(b, both(b, fault, isWanted(element)));
+  }
+}
+
+Value BodyBuilder::get(Element element) {
+  if (Value found = known.lookup(element))
+    return found;
   Location outer = b.getLoc();
-  b.setLoc(element.tensor.getLoc());
+  b.setLoc(element.first.getLoc());
   Value value = compute(element);
   b.setLoc(outer);
   return known[element] = value;
 }
 
-Value BodyBuilder::compute(const Element &element) {
-  Operation *op = element.tensor.getDefiningOp();
-  if (auto home = grouping.homes.find(op); home != grouping.homes.end()) {
-    if (home->second.group->stage < group.stage)
-      return read(temporaries.require(element.tensor),
-                  linearize(element.index, shapeOf(element.tensor)), element);
-  }
+Value BodyBuilder::compute(Element element) {
+  Value tensor = element.first;
+  Operation *op = tensor.getDefiningOp();
   if (auto load = dyn_cast<LoadOp>(op))
-    return read(load.getBuffer(), addressOf(element.index, load.getStrides()), element);
+    return read(load.getBuffer(), load.getStrides(), element);
+  if (auto home = grouping.homes.find(op); home != grouping.homes.end()) {
+    // The grouping made sure that whoever asks in the same wave needs this point's result.
+    return resolve(home->second.group)->wave < group.wave
+               ? read(temporaries.require(tensor), denseStrides(shapeOf(tensor)), element)
+               : resultOf(tensor);
+  }
   return llvm::TypeSwitch<Operation *, Value>(op).Case<MapOp, ViewOp, ConcatOp, ReduceOp>(
       [&](auto typed) { return compute(typed, element); });
 }
 
-Value BodyBuilder::compute(MapOp map, const Element &element) {
+Value BodyBuilder::compute(MapOp map, Element element) {
   IRMapping mapping;
-  for (auto [input, argument] : llvm::zip(map.getInputs(), map.getBody()->getArguments()))
-    mapping.map(argument, get({input, element.index, element.guards}));
+  for (auto [step, argument] : llvm::zip(demands[element].steps, map.getBody()->getArguments()))
+    mapping.map(argument, get(step.element()));
   for (Operation &op : map.getBody()->without_terminator()) {
-    if (auto eval = dyn_cast<EvalOp>(op)) {
+    if (auto eval = dyn_cast<EvalOp>(op))
       mapping.map(eval.getResult(),
-                  evaluate(substitute(eval.getFormula(), element.index), eval.getType()));
-    } else if (auto report = dyn_cast<ReportOp>(op)) {
-      Value fault = mapping.lookup(report.getFault());
-      for (const Formula &guard : element.guards)
-        fault = both(b, fault, evaluate(guard, b.getI1Type()));
-      ReportOp::create(b, fault);
-    } else if (Value fma = contracted(b, op, mapping)) {
-      mapping.map(op.getResult(0), fma);
-    } else {
+                  evaluate(substitute(eval.getFormula(), sites[element.second]), eval.getType()));
+    else if (auto report = dyn_cast<ReportOp>(op))
+      faults.emplace_back(mapping.lookup(report.getFault()), element);
+    else if (isa<arith::TruncFOp>(op) &&
+             llvm::all_of(op.getUsers(), llvm::IsaPred<arith::BitcastOp>))
+      mapping.map(op.getResult(0),
+                  narrowBitsOf(b, mapping.lookup(op.getOperand(0)), op.getResult(0).getType())
+                      .bitcast(op.getResult(0).getType()));
+    else
       b.clone(op, mapping);
-    }
   }
-  return mapping.lookup(map.getBody()->back().getOperand(0));
+  return mapping.lookup(map.getYielded());
 }
 
-Value BodyBuilder::compute(ViewOp view, const Element &element) {
-  Formulas variables = element.index, guards = element.guards, index = view.getIndex();
-  if (view.getPositions()) {
-    Value position = get({view.getPositions(), element.index, element.guards});
-    if (!llvm::is_contained(positions, position))
-      positions.push_back(position);
-    int id = FusionOp::kFirstPosition + int(llvm::find(positions, position) - positions.begin());
-    Formula extent = 1;
-    for (const Formula &formula : index)
-      formula.walk([&](const Atom &atom) {
-        if (atom.kind == Atom::Kind::variable && size_t(atom.id) == element.index.size())
-          extent = atom.lhs;
-      });
-    variables.push_back(Formula::variable(id, extent));
-    // In an empty axis not even position 0 is in range.
-    addGuard(guards, extent - 1);
-  }
-  return get({view.getSource(), substitute(index, variables), guards});
+Value BodyBuilder::compute(ViewOp /*view*/, Element element) {
+  // A gather's positions are checked even if nothing depends on them.
+  Value source;
+  for (const Step &step : llvm::reverse(demands[element].steps))
+    source = get(step.element());
+  return source;
 }
 
-Value BodyBuilder::compute(ConcatOp concat, const Element &element) {
-  unsigned axis = concat.getAxis();
-  Element piece = element;
+Value BodyBuilder::compute(ConcatOp concat, Element element) {
   Value result;
-  for (auto [number, input] : llvm::enumerate(concat.getInputs())) {
-    Formula position = piece.index[axis], length = shapeOf(input)[axis];
-    piece.tensor = input;
-    piece.guards = element.guards;
-    bool isLast = number + 1 == concat.getInputs().size();
-    if ((number == 0 || addGuard(piece.guards, position)) &&
-        (isLast || addGuard(piece.guards, length - 1 - position))) {
-      Value value = get(piece);
-      result =
-          result ? select({b, evaluate(position, b.getI1Type())}, {b, value}, {b, result}) : value;
-    }
-    piece.index[axis] = position - length;
+  for (const Step &step : demands[element].steps) {
+    Value piece = get(step.element());
+    Formula position =
+        sites[element.second][concat.getAxis()] - concat.getOffset(step.use->getOperandNumber());
+    result =
+        result ? select({b, evaluate(position, b.getI1Type())}, {b, piece}, {b, result}) : piece;
   }
   return result ? result : arith::ConstantOp::create(b, b.getZeroAttr(elementOf(concat)));
 }
 
-Value BodyBuilder::compute(ReduceOp reduce, const Element &element) {
-  Combiner combiner(reduce.getKind(), elementOf(reduce.getSource()), b.getI64Type());
-  auto home = grouping.homes.find(reduce);
-  if (grouping.folds.contains(reduce)) {
-    // The grouping made sure that whoever asks here needs this row's result.
-    Element row{reduce, home->second.index, {}};
-    if (element != row)
-      return get(row);
-    Value value =
-        get({reduce.getSource(), sourceIndex(reduce, row.index, group.space.column()), {}});
-    return FoldOp::create(b, elementOf(reduce), reduce.getKind(), value).getResult(0);
-  }
+Value BodyBuilder::compute(ReduceOp reduce, Element element) {
+  const Combiner &combiner = Combiner::of(reduce.getKind());
   Combiner::Chunk all;
-  for (int64_t i = 0; i < Formula::product(reducedShape(reduce)).constantTerm(); ++i) {
-    all.values.push_back(
-        get({reduce.getSource(), sourceIndex(reduce, element.index, i), element.guards}));
-    all.positions.push_back(Scalar::integer(b, b.getI64Type(), i));
+  for (auto [position, step] : llvm::enumerate(demands[element].steps)) {
+    all.values.push_back(get(step.element()));
+    all.positions.push_back(Scalar::integer(b, b.getI64Type(), int64_t(position)));
   }
-  return combiner.finish(b, combiner.summarize(b, all)).front();
+  return combiner.finish(b, combiner.summarize(b, all))[reduce.getMember()];
+}
+
+Value BodyBuilder::resultOf(Value tensor) {
+  if (!results.contains(tensor)) {
+    Operation *root = tensor.getDefiningOp();
+    auto inputs = llvm::map_to_vector(operandsOf(root), [&](Element each) { return get(each); });
+    for (auto [whole, element] : llvm::zip_equal(root->getResults(), resultsOf(root, inputs)))
+      results[whole] = element;
+  }
+  return results.at(tensor);
+}
+
+SmallVector<Value> BodyBuilder::resultsOf(Operation *root, ValueRange inputs) {
+  if (auto reduce = dyn_cast<ReduceOp>(root)) {
+    auto types = Combiner::of(reduce.getKind()).resultTypes(inputs[0].getType());
+    return {FoldOp::create(b, root->getLoc(), types, reduce.getKind(), inputs[0], nullptr)
+                .getResult(reduce.getMember())};
+  }
+  auto types = llvm::map_to_vector(root->getResults(), elementOf);
+  if (auto sort = dyn_cast<SortOp>(root))
+    return ArrangeOp::create(b, root->getLoc(), types, inputs, sort.getDigitAttr()).getResults();
+  auto prefix = PrefixOp::create(b, root->getLoc(), types, inputs);
+  b.cloneRegionBefore(root->getRegion(0), prefix.getRegion(), prefix.getRegion().end());
+  return prefix.getResults();
+}
+
+Value BodyBuilder::isWanted(Element element) {
+  if (auto found = wanted.find(element); found != wanted.end())
+    return found->second;
+  Scalar any;
+  for (const auto &[user, guards] : demands[element].users) {
+    Value here = isWanted(user);
+    for (const Formula &guard : guards)
+      here = both(b, here, evaluate(guard, b.getI1Type()));
+    if (!here)
+      return wanted[element] = nullptr;
+    any = any ? any | Scalar(b, here) : Scalar(b, here);
+  }
+  return wanted[element] = demands[element].isRoot ? nullptr : Value(any);
 }
 
 SmallVector<Value> BodyBuilder::bindPositions(Formulas &formulas) {
@@ -189,7 +247,7 @@ SmallVector<Value> BodyBuilder::bindPositions(Formulas &formulas) {
     formula = formula.substitute([&](const Atom &atom) -> std::optional<Formula> {
       if (atom.kind != Atom::Kind::variable || atom.id < FusionOp::kFirstPosition)
         return std::nullopt;
-      Value position = positions[atom.id - FusionOp::kFirstPosition];
+      Value position = get(sites.positionOf(atom.id));
       if (!llvm::is_contained(used, position))
         used.push_back(position);
       return Formula::variable(
@@ -199,13 +257,27 @@ SmallVector<Value> BodyBuilder::bindPositions(Formulas &formulas) {
   return used;
 }
 
-Value BodyBuilder::read(Value buffer, const Formula &address, const Element &element) {
-  Formulas formulas = element.guards;
-  formulas.push_back(address);
+/// A guard that spares only an edge isn't worth the vectors that it breaks up, as long as the read
+/// stays inside its tensor without it.
+Formulas BodyBuilder::guardsFor(Element element) const {
+  const Formulas &all = demands[element].guards;
+  Formulas guards = all;
+  if (std::erase_if(guards, mostlyHolds) == 0)
+    return all;
+  addRangeGuards(guards, sites[element.second], shapeOf(element.first));
+  auto varying = [](const Formulas &each) {
+    return llvm::count_if(each, [](const Formula &guard) { return guard.variables() != 0; });
+  };
+  return varying(guards) < varying(all) ? guards : all;
+}
+
+Value BodyBuilder::read(Value buffer, const Formulas &strides, Element element) {
+  Formulas formulas = guardsFor(element);
+  formulas.push_back(addressOf(sites[element.second], strides));
   SmallVector<Value> used = bindPositions(formulas);
   Value stored = ReadOp::create(b, storedIn(buffer), buffer, formulas.back(), used,
                                 Formulas(formulas.begin(), formulas.end() - 1), nullptr);
-  return Scalar(b, stored).to(elementOf(element.tensor));
+  return Scalar(b, stored).to(elementOf(element.first));
 }
 
 Value BodyBuilder::evaluate(const Formula &formula, Type type) {

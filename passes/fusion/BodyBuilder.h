@@ -1,13 +1,12 @@
 #pragma once
 
-#include "passes/fusion/Grouping.h"
-#include "passes/support/Scalar.h"
-
-#include <unordered_map>
+#include "passes/emit/Scalar.h"
+#include "passes/fusion/Demands.h"
+#include "passes/fusion/Groups.h"
 
 namespace solder::fusion {
 
-/// The buffers for values that one fusion stores for another, made when first read.
+/// The buffers for the results that one fusion folds for another, made when first read.
 class Temporaries {
 public:
   explicit Temporaries(mlir::ModuleOp module) : module(module) {}
@@ -24,30 +23,33 @@ private:
 class BodyBuilder {
 public:
   BodyBuilder(expr::FusionOp fusion, const Group &group, const Grouping &grouping,
-              Temporaries &temporaries);
-  /// Writes a store's output or an op's temporary.
-  void write(mlir::Operation *root);
+              const Demands::Order &order, Temporaries &temporaries);
+  /// Whether it knows how to compute one element of a tensor op.
+  static bool canCompute(mlir::Operation *op);
+  /// Writes these of the group's stores and scatters, and the temporaries of its other roots.
+  void write(llvm::ArrayRef<mlir::Operation *> roots);
 
 private:
-  /// An element, wanted only where every guard is at least 0.
-  struct Element {
-    mlir::Value tensor;
-    expr::Formulas index, guards;
-    bool operator==(const Element &) const = default;
-  };
-  struct Hash {
-    size_t operator()(const Element &x) const {
-      return llvm::hash_combine(x.tensor, x.index, x.guards);
-    }
-  };
+  /// What a root takes in at its own point.
+  llvm::SmallVector<Element> operandsOf(mlir::Operation *root);
+  llvm::SmallVector<Element> findOperands();
 
-  mlir::Value get(const Element &element);
-  mlir::Value compute(const Element &element);
-  mlir::Value compute(expr::MapOp map, const Element &element);
-  mlir::Value compute(expr::ViewOp view, const Element &element);
-  mlir::Value compute(expr::ConcatOp concat, const Element &element);
-  mlir::Value compute(expr::ReduceOp reduce, const Element &element);
-  mlir::Value read(mlir::Value buffer, const Formula &address, const Element &element);
+  mlir::Value get(Element element);
+  mlir::Value compute(Element element);
+  mlir::Value compute(expr::MapOp map, Element element);
+  mlir::Value compute(expr::ViewOp view, Element element);
+  mlir::Value compute(expr::ConcatOp concat, Element element);
+  mlir::Value compute(expr::ReduceOp reduce, Element element);
+  /// The result of one of the group's own roots.
+  mlir::Value resultOf(mlir::Value tensor);
+  llvm::SmallVector<mlir::Value> resultsOf(mlir::Operation *root, mlir::ValueRange inputs);
+  void write(mlir::Value value, mlir::Value buffer, const Formula &address);
+  void update(expr::ScatterOp scatter);
+  mlir::Value narrowed(mlir::Value value, mlir::Type type);
+  expr::Formulas guardsFor(Element element) const;
+  mlir::Value read(mlir::Value buffer, const expr::Formulas &strides, Element element);
+  /// Whether a point really needs the element, rather than just computes it. Null if all do.
+  mlir::Value isWanted(Element element);
   mlir::Value evaluate(const Formula &formula, mlir::Type type);
   /// Renumbers the position variables in `formulas` as one op's operands, and gives those.
   llvm::SmallVector<mlir::Value> bindPositions(expr::Formulas &formulas);
@@ -56,9 +58,12 @@ private:
   const Group &group;
   const Grouping &grouping;
   Temporaries &temporaries;
-  std::unordered_map<Element, mlir::Value, Hash> known;
-  /// The gathered positions. The Kth is variable `kFirstPosition + K`.
-  llvm::SmallVector<mlir::Value> positions;
+  Sites sites{expr::FusionOp::kFirstPosition};
+  Demands demands;
+  llvm::DenseMap<Element, mlir::Value> known, wanted;
+  llvm::DenseMap<mlir::Value, mlir::Value> results;
+  /// The faults that are still to be reported.
+  llvm::SmallVector<std::pair<mlir::Value, Element>> faults;
 };
 
 } // namespace solder::fusion

@@ -1,11 +1,12 @@
+// Three things are open for each value: whether this kernel needs it, whether it computes it, and
+// whether an earlier kernel does. Each is a node of a network whose cuts are the possible choices,
+// and whose capacities are their times.
+
 #include "passes/fusion/CostModel.h"
 
-#include "passes/fusion/Placement.h"
-#include "passes/support/Scalar.h"
-
-#include <llvm/ADT/SetVector.h>
-#include <mlir/Dialect/Arith/IR/Arith.h>
-#include <mlir/Dialect/Math/IR/Math.h>
+#include "passes/fusion/Limits.h"
+#include "passes/fusion/MinCut.h"
+#include "passes/fusion/Storage.h"
 
 using namespace mlir;
 using namespace solder::expr;
@@ -13,102 +14,154 @@ using namespace solder::expr;
 namespace solder::fusion {
 namespace {
 
-int scalarCost(Operation &op) {
-  if (isa<arith::ConstantOp, YieldOp>(op))
-    return 0;
-  if (isLongFunction(op))
-    return 40;
-  bool isSlow =
-      isa<math::MathDialect>(op.getDialect()) ||
-      isa<arith::DivFOp, arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op);
-  return isSlow ? 8 : 1;
-}
+struct Costs {
+  /// To compute it in this kernel, and to compute it, or read a leaf, in an earlier one.
+  double here = 0, earlier = 0;
+  /// For this kernel to get it from memory, with the store if there isn't one yet.
+  double fetch = 0;
+  /// This kernel has to compute it.
+  bool isPinned = false;
+};
 
-Formula countOf(Value tensor) { return Formula::product(shapeOf(tensor)); }
+class Chooser {
+public:
+  Chooser(const Window &window, const Agenda &agenda, const Counter &count, const TimeModel &time)
+      : window(window), agenda(agenda), count(count), time(time) {
+    for (const Need &need : window.needs)
+      costs.push_back(costsOf(need));
+    hideInstructions();
+    if (window.isFull)
+      pinNearOps();
+  }
+
+  std::vector<bool> choose() const {
+    std::vector<bool> all;
+    double uncut = 0, least = 0;
+    for (auto [need, cost] : llvm::zip(window.needs, costs)) {
+      all.push_back(need.isExpanded);
+      uncut += need.isExpanded ? cost.here : cost.fetch;
+      for (auto [operand, seconds] : need.surcharges)
+        uncut += window.needs[operand].isExpanded ? 0 : seconds;
+      least += cost.isPinned ? cost.here : std::min(cost.here, cost.earlier);
+    }
+    // A gain within the model's error isn't worth a kernel.
+    constexpr double kDoubt = 0.1;
+    double worthwhile = uncut * (1 - kDoubt) - time.launch;
+    if (!window.isFull && least >= worthwhile)
+      return all;
+    auto [seconds, computed] = solve();
+    return window.isFull || seconds < worthwhile ? computed : all;
+  }
+
+private:
+  double bytesTime(Value tensor, double elements) const {
+    int bytes = bytesOf(storedTypeOf(tensor));
+    return time.ofBytes(elements * bytes, count(tensor) * bytes);
+  }
+
+  Costs costsOf(const Need &need) const {
+    double elements = count(need.value);
+    Costs cost{.here = need.seconds, .isPinned = need.isRequired};
+    cost.fetch = need.isAtHand ? 0 : bytesTime(need.value, std::min(elements, need.evaluations));
+    if (agenda.isLeaf(need.value)) {
+      cost.earlier = need.isNeededElsewhere ? 0 : cost.fetch;
+      return cost;
+    }
+    if (!need.isNeededElsewhere && need.isExpanded)
+      cost.earlier = need.seconds * (elements / need.evaluations) + need.ownSurcharge;
+    cost.fetch += time.ofInstructions(kReadInstructions * need.evaluations);
+    // Values of one shape share a launch, so each pays only for a part of one.
+    if (!agenda.isStored(need.value))
+      cost.fetch += bytesTime(need.value, elements) + time.launch / 8;
+    return cost;
+  }
+
+  /// Some instructions cost nothing, since the kernel waits for memory anyway. Those nearest to the
+  /// roots are taken to be the ones, and gain a little so that the kernel reaches as far as it can.
+  void hideInstructions() {
+    constexpr double kGain = 0.9;
+    double memory = 0;
+    for (const auto &[root, needs] : window.roots)
+      if (root.op->getNumResults() == 0)
+        memory += bytesTime(root.value(), count(root.value()));
+    for (auto [need, cost] : llvm::zip(window.needs, costs))
+      if (agenda.isLeaf(need.value))
+        memory += cost.fetch;
+    double hidden = time.hiddenBehind(memory) + (window.isFull ? time.launch : 0);
+    for (Costs &cost : costs) {
+      double seconds = cost.here;
+      cost.here = std::max(seconds - hidden, std::min(seconds, kGain * cost.earlier));
+      hidden = std::max(hidden - seconds, 0.0);
+    }
+  }
+
+  /// The cheapest cut of a long chain would be right at its end, and make no progress.
+  void pinNearOps() {
+    constexpr double kSlack = 1.05;
+    std::vector<bool> isOffered(costs.size());
+    for (const auto &[root, needs] : window.roots)
+      for (int need : needs)
+        isOffered[need] = true;
+    for (auto [number, need] : llvm::enumerate(window.needs)) {
+      Costs &cost = costs[number];
+      double here = cost.here + llvm::sum_of(llvm::make_second_range(need.surcharges));
+      cost.isPinned |= isOffered[number] && need.isExpanded && need.isNear &&
+                       !need.isNeededElsewhere && here <= kSlack * cost.earlier;
+      for (auto [use, operand] : need.operands)
+        isOffered[operand] = isOffered[operand] || cost.isPinned;
+    }
+  }
+
+  std::pair<double, std::vector<bool>> solve() const {
+    constexpr int kSource = MinCut::kSource, kSink = MinCut::kSink;
+    constexpr double kNever = MinCut::kForbidden;
+    // On the sink's side a value is needed, is computed here, and isn't wanted by an earlier
+    // kernel.
+    struct Nodes {
+      int needed, computed, unwanted;
+    };
+    MinCut network;
+    std::vector<Nodes> nodes;
+    for (auto [need, cost] : llvm::zip(window.needs, costs)) {
+      int computed = !need.isExpanded ? kSource : cost.isPinned ? kSink : network.addNode();
+      Nodes own{network.addNode(), computed, network.addNode()};
+      network.charge(kSource, own.computed, cost.here);
+      network.charge(own.computed, own.needed, cost.fetch);
+      network.charge(own.unwanted, kSink, cost.earlier);
+      if (!agenda.isLeaf(need.value))
+        network.charge(own.computed, own.unwanted, kNever);
+      nodes.push_back(own);
+    }
+    for (const auto &[root, needs] : window.roots)
+      for (int need : needs)
+        network.charge(nodes[need].needed, kSink, kNever);
+    for (auto [need, own] : llvm::zip(window.needs, nodes)) {
+      for (auto [use, operand] : need.operands) {
+        network.charge(nodes[operand].needed, own.computed, kNever);
+        network.charge(own.unwanted, nodes[operand].unwanted, kNever);
+      }
+      for (auto [operand, seconds] : need.surcharges)
+        network.charge(nodes[operand].computed, own.computed, seconds);
+    }
+    MinCut::Solution solution = network.solve();
+    std::vector<bool> computed;
+    for (const Nodes &own : nodes)
+      computed.push_back(solution.isOnSinkSide[own.computed]);
+    return {solution.cost, computed};
+  }
+
+  const Window &window;
+  const Agenda &agenda;
+  const Counter &count;
+  const TimeModel &time;
+  std::vector<Costs> costs;
+};
 
 } // namespace
 
-int costOf(Operation *tensorOp) {
-  if (auto map = dyn_cast<MapOp>(tensorOp))
-    return std::max(int(!map.getInputs().empty()),
-                    llvm::sum_of(llvm::map_range(*map.getBody(), scalarCost)));
-  if (isa<LoadOp>(tensorOp))
-    return kReadCost;
-  if (auto view = dyn_cast<ViewOp>(tensorOp))
-    return view.getPositions() ? 1 : 0;
-  // A piece takes a test and a select, which padding shares with the piece that it pads.
-  auto isComputed = [](Value piece) { return piece.getDefiningOp()->getNumOperands() > 0; };
-  return isa<ConcatOp>(tensorOp) ? 2 * int(llvm::count_if(tensorOp->getOperands(), isComputed)) : 1;
-}
-
-int repeatsOf(Operation *tensorOp) {
-  auto reduce = dyn_cast<ReduceOp>(tensorOp);
-  return reduce ? int(Formula::product(reducedShape(reduce)).constantTerm()) : 1;
-}
-
-uint64_t placeOf(OpOperand &use, uint64_t place) {
-  Operation *user = use.getOwner();
-  auto view = dyn_cast<ViewOp>(user);
-  if (isa<MapOp, StoreOp>(user) || (view && use.getOperandNumber() != 0))
-    return place;
-  uint64_t elsewhere = llvm::hash_combine(place, &use);
-  if (!view || view.getIndex().size() != shapeOf(view).size())
-    return elsewhere;
-  // Shifts add up in any order, as in a stencil of a stencil.
-  Formulas own = indexOf(shapeOf(view));
-  for (auto [axis, source] : llvm::enumerate(view.getIndex())) {
-    if (source - source.constantTerm() != own[axis])
-      return elsewhere;
-    place += uint64_t(source.constantTerm()) * llvm::hash_value(axis);
-  }
-  return place;
-}
-
-int parametersOf(const Formulas &shape) {
-  // A symbolic size may bring a stride, a bound and a divisor's multiplier.
-  return 1 + 2 * int(llvm::count_if(shape, [](const Formula &size) { return !size.isConstant(); }));
-}
-
-int maxReshapes(Value tensor) {
-  int64_t count = countOf(tensor).asConstant().value_or(INT32_MAX);
-  return std::clamp(60 / int(llvm::Log2_64_Ceil(count + 2)) - 1, 1, 4);
-}
-
-bool isWorthStoring(int cost, double times) {
-  // Four bytes written and read again, and a launch.
-  constexpr int kStoreCost = 120;
-  return (cost - kReadCost) * (times - 1) > kStoreCost;
-}
-
-bool isWorthStoring(int cost, ViewOp view, const Sizes &sizes) {
-  // Below this, the extra launch costs more than the recomputation.
-  constexpr int64_t kMinElements = 1 << 22;
-  int64_t before = sizes.hint(countOf(view.getSource())), after = sizes.hint(countOf(view));
-  return cost >= 48 && before > 1 && after >= kMinElements && after / 8 >= before;
-}
-
-bool isNested(ReduceOp reduce) {
-  constexpr int64_t kMaxLength = 16, kTinyLength = 4;
-  constexpr size_t kMaxUsers = 32;
-  std::optional<int64_t> length = Formula::product(reducedShape(reduce)).asConstant();
-  if (!length || *length > kMaxLength)
-    return false;
-  bool feedsOnlyReductions = true, isBroadcast = false;
-  llvm::SmallSetVector<Operation *, 16> users(reduce->user_begin(), reduce->user_end());
-  for (size_t i = 0; i < users.size(); ++i) {
-    Operation *user = users[i];
-    if (isa<ReduceOp>(user))
-      continue;
-    if (isa<StoreOp>(user) || users.size() > kMaxUsers) {
-      feedsOnlyReductions = false;
-      continue;
-    }
-    Formula count = countOf(user->getResult(0));
-    isBroadcast |= count != countOf(reduce);
-    feedsOnlyReductions &= count == countOf(reduce) || count == countOf(reduce.getSource());
-    users.insert(user->user_begin(), user->user_end());
-  }
-  return *length == 1 || feedsOnlyReductions || (*length <= kTinyLength && !isBroadcast);
+std::vector<bool> chooseComputed(const Window &window, const Agenda &agenda, const Counter &count,
+                                 const TimeModel &time) {
+  return Chooser(window, agenda, count, time).choose();
 }
 
 } // namespace solder::fusion

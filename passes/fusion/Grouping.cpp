@@ -1,12 +1,15 @@
-// One sweep in dataflow order finds each value's stage, the number of kernels that must run before
-// it can be computed. A value that uses a reduction of its own stage is tied to that reduction's
+// One sweep in dataflow order finds each value's wave, the number of kernels that must run before
+// it can be computed. A value that uses a reduction of its own wave is tied to that reduction's
 // group, and carries a formula that says which of the group's rows each element needs. Where ties
-// conflict, the value moves to the next stage and reads the reduction from memory. Since a group
-// only reads from earlier stages, no cycle can form.
+// conflict, the value moves to the next wave and reads the reduction from memory. Since a group
+// only reads from earlier waves, no cycle can form. A scan's or a sort's result exists only at its
+// own point, so a value that uses one also carries a formula for the column.
 
 #include "passes/fusion/Grouping.h"
 
-#include "passes/fusion/CostModel.h"
+#include "passes/fusion/Endings.h"
+#include "passes/fusion/Origins.h"
+#include "passes/fusion/Sites.h"
 
 using namespace mlir;
 using namespace solder::expr;
@@ -14,292 +17,304 @@ using namespace solder::expr;
 namespace solder::fusion {
 namespace {
 
-constexpr StringLiteral kOtherRows = "a consumer needs the results of other rows";
-constexpr StringLiteral kOtherShape = "a consumer's shape doesn't fit the rows and columns";
-constexpr StringLiteral kCycle = "joining a consumer would form a cycle through a later kernel";
-constexpr StringLiteral kParameters = "it would pass the kernel parameter limit";
-constexpr StringLiteral kTooLong = "it would take too long to compile";
-constexpr StringLiteral kRecompute = "recomputing a shared value costs more than storing it";
-constexpr StringLiteral kTranspose = "a consumer transposes, which is faster on its own";
-constexpr StringLiteral kSetting = "the settings keep its consumers apart";
-
-struct Facts {
-  int stage = 0;
-  Group *group = nullptr;
+struct Facts : Tie {
   Formula row;
-  /// Nothing but a store may join the group through this value.
-  bool isClosed = false;
-  Leaves leaves;
-  int cost = 0; ///< At most.
-  int reshapes = 0;
-  /// The last reshape on the way here divides its index, and nothing has reordered that since.
-  bool isSplit = false;
+  std::optional<Formula> column;
+  /// Unless this is empty, nothing but a store may join the group through this value.
+  StringRef whyClosed;
 };
 
-bool isPlainView(Value value) {
-  auto view = value.getDefiningOp<ViewOp>();
-  return view && !view.getPositions();
-}
+/// What has been written to a buffer so far.
+struct Writes {
+  /// The first wave that may read it.
+  int ready = 0;
+  /// If the latest were atomic updates of one kind, more of those may run from this wave on.
+  std::optional<Combine> commuting;
+  int firstCommuting = 0;
+};
 
 class Grouper {
 public:
-  Grouper(ModuleOp module, const GroupingRules &rules, const DenseSet<Value> &cuts)
-      : module(module), rules(rules), sizes(module) {
+  Grouper(ModuleOp module, const GroupingRules &rules, const Cones &cones)
+      : rules(rules), cones(cones), sizes(module) {
     for (Operation &op : *module.getBody()) {
       if (auto store = dyn_cast<StoreOp>(op))
-        settle(store, factsOf(store.getValue()), shapeOf(store.getValue()));
-      else if (op.getNumResults() == 1 && isa<expr::TensorType>(op.getResult(0).getType()))
-        visit(op.getResult(0), cuts.contains(op.getResult(0)));
+        settle(store);
+      else if (auto load = dyn_cast<LoadOp>(op))
+        facts[load] = {{writes.lookup(load.getBuffer()).ready}};
+      else if (auto scatter = dyn_cast<ScatterOp>(op))
+        settle(scatter);
+      else if (auto ordered = dyn_cast<AlongAxis>(op))
+        visitOrdered(ordered);
+      else if (rules.folds.contains(&op))
+        visitFold(cast<ReduceOp>(op));
+      else if (isa<TensorOp>(op) && !plainViewOf(op.getResult(0)))
+        facts[op.getResult(0)] = meet(
+            llvm::map_to_vector(op.getOpOperands(), [&](OpOperand &use) { return factsOf(use); }));
     }
   }
 
-  DenseSet<Value> findSharedValues() {
-    return fusion::findSharedValues(module, result, sizes, [&](Value value) {
-      auto known = facts.find(value);
-      return known == facts.end() ? 0 : known->second.cost;
-    });
-  }
-
   Grouping finish() && {
-    if (rules.fuse)
-      mergeSiblings(result, sizes, rules);
-    for (auto &[op, home] : result.homes)
-      home.group = resolve(home.group);
+    for (auto &[value, known] : facts)
+      result.ties[value] = known;
     return std::move(result);
   }
 
 private:
-  void visit(Value value, bool isShared) {
-    Operation *op = value.getDefiningOp();
-    if (isa<LoadOp>(op) || isHostScalar(value)) {
-      facts[value] = inMemory(value, 0);
-    } else if (isPlainView(value)) {
-      Value source = op->getOperand(0);
-      Facts known = factsOf(source);
-      if (factsOf(value).reshapes > maxReshapes(value))
-        cut(source, kTooLong, /*throughViews=*/false);
-      else if (!known.group && !rules.batchInvariant &&
-               isWorthStoring(known.cost, cast<ViewOp>(op), sizes))
-        cut(source, kRecompute);
-    } else if (auto reduce = dyn_cast<ReduceOp>(op); reduce && !(rules.fuse && isNested(reduce))) {
-      visitReduction(reduce);
-    } else {
-      Facts combined = combine(op, limitOperands(op));
-      facts[value] = std::move(combined);
-    }
-    if (isShared)
-      cut(value, kRecompute);
-  }
-
-  static Facts inMemory(Value value, int stage) {
-    Facts read{.stage = stage, .cost = kReadCost};
-    read.leaves.insert(value);
-    return read;
-  }
-
-  /// What a new consumer finds. A view's facts are derived afresh, since its source may have been
-  /// cut since.
   Facts factsOf(Value value) {
-    if (stored.contains(value))
-      return inMemory(value, result.homes[value.getDefiningOp()].group->stage + 1);
-    if (!isPlainView(value)) {
-      Facts known = facts[value];
-      known.group = resolve(known.group);
-      return known;
-    }
-    auto view = value.getDefiningOp<ViewOp>();
-    Facts source = factsOf(view.getSource());
-    Formulas index = view.getIndex();
-    source.row = substitute(source.row, index);
-    // Reshapes cancel one another, unless elements were reordered in between.
-    Formulas shape = shapeOf(view);
-    bool reorders = linearize(index, shapeOf(view.getSource())) != linearize(indexOf(shape), shape);
-    source.reshapes += reorders && source.isSplit;
-    source.isSplit = llvm::any_of(index, hasQuotient) || (source.isSplit && !reorders);
-    return source;
+    ViewOp view = plainViewOf(value);
+    Facts known = view ? factsOf(view.getSource()) : facts.lookup(value);
+    known.group = resolve(known.group);
+    if (view && known.group)
+      reindex(known, view.getIndex());
+    return known;
+  }
+
+  static void reindex(Facts &value, const Formulas &index) {
+    value.row = substitute(value.row, index);
+    if (value.column)
+      value.column = substitute(*value.column, index);
   }
 
   static void untie(Facts &value, StringRef reason) {
     if (!value.group)
       return;
     value.group->endings.insert(reason);
-    value.group = nullptr;
-    value.row = 0;
-    value.isClosed = false;
-    ++value.stage;
+    value = {{value.wave + 1}};
   }
 
   /// An operand's facts, with its row formula in terms of the user's index.
   Facts factsOf(OpOperand &use) {
     Facts operand = factsOf(use.get());
-    if (operand.isClosed)
-      untie(operand, kSetting);
+    if (!operand.whyClosed.empty())
+      untie(operand, operand.whyClosed);
     if (!operand.group)
       return operand;
-    Operation *user = use.getOwner();
-    Formulas shape = shapeOf(user->getResult(0));
-    // Stands for whatever the user's index doesn't determine.
-    int unknown = int(shape.size());
-    Formulas index = indexOf(shape);
-    if (auto view = dyn_cast<ViewOp>(user); view && use.getOperandNumber() == 0)
-      index = view.getIndex();
-    if (auto concat = dyn_cast<ConcatOp>(user))
-      index[concat.getAxis()] = Formula::variable(unknown, shapeOf(use.get())[concat.getAxis()]);
-    if (auto reduce = dyn_cast<ReduceOp>(user))
-      index = sourceIndex(reduce, index,
-                          Formula::variable(unknown, Formula::product(reducedShape(reduce))));
-    operand.row = substitute(operand.row, index);
-    if (operand.row.uses(unknown))
+    auto user = cast<TensorOp>(use.getOwner());
+    reindex(operand, user.getOperandIndex(use.getOperandNumber()));
+    // The variable after the user's axes is what its index leaves open. Beyond a guard, the row
+    // would be out of range.
+    uint64_t unknown = uint64_t(1) << shapeOf(user->getResult(0)).size();
+    for (const Formula &guard : user.getOperandGuards(use.getOperandNumber()))
+      unknown |= guard.variables();
+    if ((operand.row.variables() & unknown) != 0)
       untie(operand, kOtherRows);
+    else if (operand.column && !rules.folds.contains(user) && // A fold checks that itself.
+
+             (operand.column->variables() & unknown) != 0)
+      untie(operand, kOtherColumns);
     return operand;
   }
 
-  Facts combine(Operation *op, int cost) {
-    auto operands =
-        llvm::map_to_vector(op->getOpOperands(), [&](OpOperand &use) { return factsOf(use); });
-    Facts own;
-    for (const Facts &operand : operands) {
-      own.stage = std::max(own.stage, operand.stage);
-      own.leaves.set_union(operand.leaves);
-      own.reshapes = std::max(own.reshapes, operand.reshapes);
-      own.isSplit |= operand.isSplit;
-    }
-    own.cost = cost;
+  static bool merge(Group &host, Group &guest) {
+    if (&host == &guest)
+      return true;
+    if (host.space != guest.space || !host.admits(guest))
+      return false;
+    host.absorb(guest);
+    return true;
+  }
 
+  /// The facts of what is computed from these operands, no earlier than `firstWave`.
+  static Facts meet(SmallVector<Facts> operands, int firstWave = 0) {
+    Facts own{{firstWave}};
+    for (const Facts &operand : operands)
+      own.wave = std::max(own.wave, operand.wave);
     for (Facts &operand : operands) {
       operand.group = resolve(operand.group);
-      if (operand.stage < own.stage) {
+      const bool isElsewhere = own.column && operand.column && own.column != operand.column;
+      if (operand.wave < own.wave) {
         untie(operand, kCycle);
       } else if (operand.group && !own.group) {
-        own.group = operand.group;
-        own.row = operand.row;
+        own = operand;
       } else if (operand.group &&
-                 (operand.row != own.row || !result.merge(*own.group, *operand.group))) {
-        untie(operand, kOtherRows);
-        untie(own, kOtherRows);
+                 (operand.row != own.row || isElsewhere || !merge(*own.group, *operand.group))) {
+        untie(operand, isElsewhere ? kOtherColumns : kOtherRows);
+        untie(own, isElsewhere ? kOtherColumns : kOtherRows);
+      } else if (operand.column) {
+        own.column = operand.column;
       }
     }
     return own;
   }
 
-  /// Stores operands, the largest first, until `op` is small enough. Gives its cost.
-  int limitOperands(Operation *op) {
-    for (SmallVector<Value> open(op->getOperands());;) {
-      Leaves leaves;
-      int cost = costOf(op), stage = 0, computed = 0, chainedStage = -1;
-      for (Value operand : llvm::SmallSetVector<Value, 4>(op->operand_begin(), op->operand_end())) {
-        Facts known = factsOf(operand);
-        leaves.set_union(known.leaves);
-        cost += known.cost;
-        stage = std::max(stage, known.stage);
-        chainedStage = std::max(chainedStage, known.group ? known.stage : -1);
-        computed += known.cost > kReadCost;
-      }
-      int limit = chainedStage == stage ? kMaxChainedCost : kMaxValueCost;
-      cost *= repeatsOf(op);
-      // The sum counts twice what two operands share, and what an earlier stage has since stored.
-      if (computed > 1 || cost > limit)
-        cost = result.costOf(op->getResult(0), stage);
-      bool isWide = parametersOf(leaves) > kMaxValueParameters;
-      if (open.empty() || (rules.fuse && !isWide && cost <= limit))
-        return cost;
-      auto *largest = std::ranges::max_element(open, {}, [&](Value x) { return factsOf(x).cost; });
-      cut(*largest, !rules.fuse ? kSetting : isWide ? kParameters : kTooLong);
-      open.erase(largest);
+  /// The same for the tensors of a scan, a sort or a scatter.
+  Facts meet(AlongAxis op, int firstWave) {
+    SmallVector<Facts> operands;
+    for (Value tensor : op.getTensors()) {
+      Facts &operand = operands.emplace_back(factsOf(tensor));
+      if (!operand.whyClosed.empty())
+        untie(operand, operand.whyClosed);
     }
+    return meet(std::move(operands), firstWave);
   }
 
-  void visitReduction(ReduceOp reduce) {
-    if (!rules.fuse || !rules.fusesRead(reduce))
-      cut(reduce.getSource(), kSetting);
-    Facts source = factsOf(reduce->getOpOperand(0));
-    Formulas shape = shapeOf(reduce);
-    Space space{Formula::product(shape), Formula::product(reducedShape(reduce))};
+  int firstWaveAfter(ValueRange buffers) const {
+    int wave = 0;
+    for (Value buffer : buffers)
+      wave = std::max(wave, writes.lookup(buffer).ready);
+    return wave;
+  }
+
+  /// Whether the point that has the element at `index` is the one that can compute it.
+  static bool isInItsColumn(const Facts &value, const Formulas &index) {
+    return !value.column || substitute(*value.column, index) == value.group->space.column();
+  }
+
+  Group &startGroup(const Space &space, int wave) {
+    return result.groups.emplace_back(Group{space, wave, result.groups.size()});
+  }
+
+  /// Finds the group of a root that works on whole rows. `shape` has one element for each row.
+  /// `atColumn` makes the index that `source` is known by of one into `shape`. Gives the latter.
+  Formulas joinRows(Operation *root, Facts &source, const Formulas &shape, const Formula &columns,
+                    Company company, function_ref<Formulas(Formulas)> atColumn) {
+    const Space space{Formula::product(shape), columns};
     std::optional<Formulas> index;
     if (source.group && source.group->space == space)
       index = place(shape, source.row, {space.rows, 1});
     if (!index)
       untie(source, kOtherShape);
-    else if (!result.admits(*source.group,
-                            {.leaves = source.leaves, .folds = 1, .roots = {reduce}}))
-      untie(source, kTooLong);
+    else if (!isInItsColumn(source, atColumn(*index)))
+      untie(source, kOtherColumns);
+    else if (!source.group->admits(cones.ofRoots.lookup(root), 1, company))
+      untie(source,
+            std::max(company, source.group->company) == Company::any ? kTooLong : kLongRows);
     if (!source.group) {
       index = delinearize(space.row(), shape);
       source.row = linearize(indexOf(shape), shape);
-      source.group = &result.groups.emplace_back(Group{space, source.stage, result.groups.size()});
-      source.group->order =
-          linearize(sourceIndex(reduce, *index, space.column()), shapeOf(reduce.getSource()));
+      source.group = &startGroup(space, source.wave);
     }
     ++source.group->folds;
-    result.folds.insert(reduce);
-    add(reduce, *source.group, source, *index, shape);
-
-    Facts own = inMemory(reduce, source.stage);
-    own.group = source.group;
-    own.row = source.row;
-    own.isClosed = !rules.fuse || !rules.fusesWrite(reduce);
-    facts[reduce] = std::move(own);
+    source.group->company = std::max(source.group->company, company);
+    return *index;
   }
 
-  /// Makes later consumers read `value` from memory, unless it is there anyway or costs nothing.
-  void cut(Value value, StringRef reason, bool throughViews = true) {
-    while (throughViews && isPlainView(value) && !stored.contains(value))
-      value = value.getDefiningOp()->getOperand(0);
-    Operation *op = value.getDefiningOp();
-    if (isa<LoadOp>(op) || op->getNumOperands() == 0 || result.homes.contains(op))
-      return;
-    settle(op, factsOf(value), shapeOf(value));
-    result.homes[op].group->endings.insert(reason);
-    stored.insert(value);
+  void visitFold(ReduceOp reduce) {
+    Facts source = factsOf(reduce->getOpOperand(0));
+    const Formula columns = Formula::product(reduce.getReducedShape());
+    const Formula column = Space{1, columns}.column();
+    Formulas index =
+        joinRows(reduce, source, shapeOf(reduce), columns, Company::any, [&](Formulas kept) {
+          kept.push_back(column);
+          return kept;
+        });
+    if (source.group->roots.empty())
+      source.group->order =
+          linearize(reduce.getSourceIndex(index, column), shapeOf(reduce.getSource()));
+    add(reduce, *source.group, index);
+    source.column.reset();
+    source.whyClosed = rules.whyClosed(reduce);
+    facts[reduce] = std::move(source);
   }
 
-  /// Finds a home for a store or a cut.
-  void settle(Operation *root, Facts value, const Formulas &shape) {
+  /// Gives `op` a home in which its axis is the columns.
+  void joinAlongAxis(AlongAxis op, Facts &source, Company company) {
+    const Formulas shape = shapeOf(op.getTensors().front());
+    const unsigned axis = op.getAxis();
+    Formulas rows = shape;
+    rows[axis] = 1;
+    if (source.group && source.row.uses(int(axis)))
+      untie(source, kOtherRows);
+    auto atColumn = [&](Formulas index) {
+      index[axis] = Space{1, shape[axis]}.column();
+      return index;
+    };
+    const Formulas index = atColumn(joinRows(op, source, rows, shape[axis], company, atColumn));
+    if (source.group->roots.empty())
+      source.group->order = linearize(index, shape);
+    add(op, *source.group, index);
+    source.column = indexOf(shape)[axis];
+  }
+
+  void visitOrdered(AlongAxis op) {
+    Facts source = meet(op, firstWaveAfter(op->getOperands().drop_front(op.getTensors().size())));
+    joinAlongAxis(op, source, rules.companyOf(op));
+    source.whyClosed = rules.whyClosed(op);
+    for (Value value : op->getResults())
+      facts[value] = source;
+  }
+
+  /// Where a tied tensor's elements lie among its group's points, if they can lie there.
+  static std::optional<Formulas> placeInGroup(const Formulas &shape, const Facts &value) {
+    const Space &space = value.group->space;
+    std::optional<Formulas> index =
+        value.column ? std::nullopt : place(shape, value.row, {space.rows, 1});
+    if (!index && (value.column || value.whyClosed.empty()))
+      index = place(shape, value.row, space);
+    if (!index || isInItsColumn(value, *index))
+      return index;
+    // As after a scan from the end.
+    index = substitute(*index, {space.row(), space.columns - 1 - space.column()});
+    return isInItsColumn(value, *index) ? index : std::nullopt;
+  }
+
+  /// Gives a home to a root that writes each element of a tensor.
+  void settleAnywhere(Operation *root, Facts &value) {
+    Formulas shape = shapeOf(root->getOperand(0));
+    std::optional<Formulas> index;
     if (Group *group = value.group) {
-      std::optional<Formulas> index = place(shape, value.row, {group->space.rows, 1});
-      if (!index && !value.isClosed)
-        index = place(shape, value.row, group->space);
       auto store = dyn_cast<StoreOp>(root);
+      index = placeInGroup(shape, value);
       if (!index)
         untie(value, kOtherShape);
       else if (store && !rules.mayTransposeWrites &&
-               result.isCrosswise(*group, store, *index, sizes))
+               isCrosswise(result, *group, store, *index, sizes))
         untie(value, kTranspose);
-      else if (!result.admits(*group, {.leaves = value.leaves, .roots = {root}}))
-        untie(value, kParameters);
-      else
-        return add(root, *group, value, *index, shape);
+      else if (!group->admits(cones.ofRoots.lookup(root), 0))
+        untie(value, kTooLong);
     }
-    Group &group = result.groups.emplace_back(
-        Group{{Formula::product(shape), 1}, value.stage, result.groups.size()});
-    group.order = group.space.row();
-    add(root, group, value, delinearize(group.order, shape), shape);
+    if (!value.group) {
+      value.group = &startGroup({Formula::product(shape), 1}, value.wave);
+      value.group->order = value.group->space.row();
+      index = delinearize(value.group->order, shape);
+    }
+    add(root, *value.group, *index);
   }
 
-  void add(Operation *root, Group &group, const Facts &value, Formulas index,
-           const Formulas &shape) {
-    group.roots.push_back(root);
-    group.leaves.set_union(value.leaves);
+  void settle(StoreOp store) {
+    Facts value = factsOf(store.getValue());
+    settleAnywhere(store, value);
+    if (std::optional<StringRef> reason = store.getReason())
+      value.group->endings.insert(*reason);
+    int &wave = writes[store.getBuffer()].ready;
+    wave = std::max(wave, value.wave + 1);
+  }
 
-    group.outputParameters += parametersOf(shape);
+  void settle(ScatterOp scatter) {
+    const Writes before = writes.lookup(scatter.getBuffer());
+    std::optional<Combine> commuting;
+    if (scatter.getCollisions() == Collisions::atomic && scatter.getCombine() != Combine::set)
+      commuting = scatter.getCombine();
+    const int firstWave =
+        std::max(commuting && commuting == before.commuting ? before.firstCommuting : before.ready,
+                 firstWaveAfter(scatter.getAfter()));
+    Facts value = meet(scatter, firstWave);
+    if (needsOwnRows(scatter.getCollisions()))
+      joinAlongAxis(scatter, value, Company::none);
+    else
+      settleAnywhere(scatter, value);
+    writes[scatter.getBuffer()] = {std::max(before.ready, value.wave + 1), commuting, firstWave};
+  }
+
+  void add(Operation *root, Group &group, Formulas index) {
+    group.roots.push_back(root);
+    group.cone.absorb(cones.ofRoots.lookup(root));
     result.homes[root] = {&group, std::move(index)};
   }
 
-  ModuleOp module;
   const GroupingRules &rules;
+  const Cones &cones;
   Sizes sizes;
   Grouping result;
   DenseMap<Value, Facts> facts;
-  DenseSet<Value> stored;
+  DenseMap<Value, Writes> writes;
 };
 
 } // namespace
 
-Grouping groupOps(ModuleOp module, const GroupingRules &rules) {
-  // What is shared among kernels only shows once there are kernels.
-  Grouper first(module, rules, DenseSet<Value>());
-  DenseSet<Value> cuts = first.findSharedValues();
-  return cuts.empty() ? std::move(first).finish() : Grouper(module, rules, cuts).finish();
+Grouping groupOps(ModuleOp module, const GroupingRules &rules, const Cones &cones) {
+  return Grouper(module, rules, cones).finish();
 }
 
 } // namespace solder::fusion

@@ -5,11 +5,15 @@
 namespace solder::fusion {
 
 struct GroupingRules : Settings {
-  std::function<bool(expr::ReduceOp)> fusesRead, fusesWrite;
+  Folds folds;
+  /// Why the consumers of one of those may not join its kernel. Empty if they may.
+  std::function<llvm::StringRef(mlir::Operation *)> whyClosed;
+  /// What may share a kernel with a scan or a sort.
+  std::function<Company(expr::AlongAxis)> companyOf;
 };
 
-/// Decides which fusions there are. Every op without a home is recomputed where it is needed, and
-/// so is one whose home is not in an earlier stage.
-Grouping groupOps(mlir::ModuleOp module, const GroupingRules &rules);
+/// Gives each root a home. Every other op is computed wherever it is needed.
+/// Without `cones`, any amount of work is taken to fit a kernel.
+Grouping groupOps(mlir::ModuleOp module, const GroupingRules &rules, const Cones &cones = Cones());
 
 } // namespace solder::fusion

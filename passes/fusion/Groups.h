@@ -1,7 +1,7 @@
 #pragma once
 
+#include "passes/analysis/Sizes.h"
 #include "passes/fusion/Placement.h"
-#include "passes/support/Sizes.h"
 
 #include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/SetVector.h>
@@ -13,6 +13,25 @@ namespace solder::fusion {
 /// The tensors that a computation reads from memory, and its host scalars.
 using Leaves = llvm::SmallSetVector<mlir::Value, 4>;
 
+/// For roots that were planned together, each of which is a bit: the instructions that just these
+/// roots need, for each set of them.
+using Overlaps = llvm::SmallVector<std::pair<uint64_t, int>>;
+
+/// What a kernel computes for some roots, which are stores, scatters, folds, scans and sorts.
+struct Cone {
+  Leaves leaves;
+  /// Those of them that it gathers from, which no other reader walks in step with.
+  Leaves gathered;
+  /// Large values that another root may need too, and buffers that another may write a piece of.
+  Leaves shared;
+  /// The bits of its roots.
+  llvm::SmallMapVector<const Overlaps *, uint64_t, 2> roots;
+  int outputParameters = 0;
+
+  void absorb(const Cone &other);
+  bool fitsOneKernel() const;
+};
+
 struct Settings {
   bool fuse = true;
   /// The CPU's only quick transpose is that of an elementwise kernel's reads.
@@ -21,55 +40,67 @@ struct Settings {
   bool batchInvariant = false;
 };
 
-/// A future fusion. Groups of one stage are independent of each other.
+struct Cones {
+  llvm::DenseMap<mlir::Operation *, Cone> ofRoots;
+  std::deque<Overlaps> overlaps;
+};
+
+/// What may share a kernel with a root.
+enum class Company : uint8_t { any, noOtherSort, noOtherFold, none };
+
+/// A future fusion. Groups of one wave are independent of each other.
 struct Group {
   Space space;
-  int stage = 0;
+  int wave = 0;
   size_t number = 0; ///< In order of creation.
   /// The row-major position in the first reduction's source, as a formula of row and column.
   Formula order;
-  Leaves leaves;
-  int folds = 0, outputParameters = 0;
-  /// The `expr.store`s and the ops whose results it may have to store.
+  Cone cone;
+  /// Its roots that work on whole rows: folds, scans, sorts and some scatters.
+  int folds = 0;
+  Company company = Company::any;
   llvm::SmallVector<mlir::Operation *> roots;
   llvm::SmallSetVector<llvm::StringRef, 2> endings;
   Group *mergedInto = nullptr;
+
+  /// Whether one kernel has room for both.
+  bool admits(const Cone &guest, int guestFolds, Company guestCompany = Company::any) const;
+  bool admits(const Group &guest) const { return admits(guest.cone, guest.folds, guest.company); }
+  void absorb(Group &guest);
 };
 
-/// Where a store, a reduction or a stored temporary is computed.
+/// Where a root is computed.
 struct Home {
   Group *group = nullptr;
   /// Its tensor's index, as formulas of the group's row and column.
   expr::Formulas index;
 };
 
+/// When a value can be computed, and the group whose folds it needs if that is in the same wave.
+struct Tie {
+  int wave = 0;
+  Group *group = nullptr;
+};
+
+/// The scans and sorts, and the reductions that become folds. The other reductions are unrolled.
+using Folds = llvm::DenseSet<mlir::Operation *>;
+
 struct Grouping {
   std::deque<Group> groups;
   llvm::DenseMap<mlir::Operation *, Home> homes;
-  /// The reductions that become folds. The others are unrolled.
-  llvm::DenseSet<mlir::Operation *> folds;
+  /// For each value but the plain views.
+  llvm::DenseMap<mlir::Value, Tie> ties;
 
-  /// The instructions for one element of all of `values` in a kernel of `stage`.
-  int costOf(llvm::ArrayRef<mlir::Value> values, int stage) const;
-  /// Whether one kernel has room for both.
-  bool admits(const Group &host, const Group &guest) const;
-  /// Moves `guest` into `host`, if they have the same space and there is room.
-  bool merge(Group &host, Group &guest) const;
-  /// Whether a store at `index` in a group with folds would transpose what the group reduces.
-  bool isCrosswise(const Group &group, expr::StoreOp store, const expr::Formulas &index,
-                   const Sizes &sizes) const;
+  Tie tieOf(mlir::Value value) const;
 };
 
+/// The tensors that a root takes in.
+mlir::OperandRange tensorsOf(mlir::Operation *root);
+/// The axes of those that become its kernel's columns.
+llvm::SmallVector<int> columnAxesOf(mlir::Operation *root);
 /// The group that this one has become part of.
 Group *resolve(Group *group);
-bool isHostScalar(mlir::Value tensor);
-int parametersOf(const Leaves &leaves);
-
-/// Merges groups that read the same tensor in the same order, so that they share one pass over it.
-void mergeSiblings(Grouping &grouping, const Sizes &sizes, const Settings &settings);
-/// The values that these groups would compute in so many places that storing them costs less.
-llvm::DenseSet<mlir::Value> findSharedValues(mlir::ModuleOp module, const Grouping &grouping,
-                                             const Sizes &sizes,
-                                             llvm::function_ref<int(mlir::Value)> costOf);
+/// Whether a root is a store that no kernel waits for, so that it may run in any later wave.
+bool isFinal(mlir::Operation *root);
 
 } // namespace solder::fusion

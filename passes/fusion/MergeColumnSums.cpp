@@ -1,9 +1,12 @@
 // A norm's backward pass sums the same data along rows and along columns. Blocks that walk many
-// rows can keep the column sums in registers, which leaves only a few partial rows to add up.
+// rows can keep the column sums at hand, which leaves only a few partial rows to add up. Products,
+// maxima and minima go the same way.
 
 #include "passes/Passes.h"
-#include "passes/support/FusionAnalysis.h"
-#include "passes/support/KernelBuilder.h"
+#include "passes/analysis/Combiner.h"
+#include "passes/analysis/FusionAnalysis.h"
+#include "passes/emit/KernelBuilder.h"
+#include "passes/gpu/row/ColumnSums.h"
 
 #include <mlir/IR/IRMapping.h>
 
@@ -15,8 +18,8 @@ namespace solder {
 #include "passes/Passes.h.inc"
 namespace {
 
-/// Longer rows, or more sums, would not fit the registers.
-constexpr int64_t kMinColumns = 256, kMaxColumns = 8192, kMaxAccumulators = 16384;
+using gpu::ColumnSums;
+
 constexpr size_t kMaxSums = 4, kMaxAccesses = 32;
 
 class Merger {
@@ -27,9 +30,12 @@ public:
         cone(columns.coneOf(llvm::to_vector_of<Operation *>(columns.folds))) {}
 
   bool run() {
-    if (rows.folds.empty() || columns.folds.empty() ||
+    // Merged, the points are visited in another order.
+    if (rows.folds.empty() || rows.isOrdered() || columns.isOrdered() || columns.folds.empty() ||
         !llvm::all_of(columns.folds, [&](FoldOp fold) {
-          return fold.getKind() == Reduction::sum && columns.of(fold.getOperation()).phase == 0;
+          return Combiner::of(fold.getKind()).isPlain() &&
+                 !fold.getValue().getType().isInteger(1) &&
+                 columns.of(fold.getOperation()).phase == 0;
         }))
       return false;
     // Each fusion that joins brings parameters and registers of its own.
@@ -42,17 +48,18 @@ public:
         return false;
     if (!sharesRows() || !llvm::all_of(cone, [&](Operation *op) { return isAvailable(op); }))
       return false;
-    int64_t length = sizes.bucket(byRow.getColumns(), kMinColumns / 2, kMaxColumns);
-    if (length < kMinColumns || length > kMaxColumns || length * int64_t(sums) > kMaxAccumulators)
+    ColumnSums limits(
+        sizes.bucket(byRow.getColumns(), ColumnSums::kMinColumns / 2, ColumnSums::kMaxColumns));
+    runtime::Target target = targetOf(byRow->getParentOfType<ModuleOp>());
+    int bytes = ColumnSums::bytesPerColumnIn(byRow);
+    for (FoldOp fold : columns.folds)
+      bytes += bytesOf(fold.getValue().getType());
+    if (!limits.hasRoomFor(bytes, target))
       return false;
-    // As many rows at a time as keep every multiprocessor busy.
-    int64_t slots = targetOf(byRow->getParentOfType<ModuleOp>()).multiprocessors *
-                    std::min<int64_t>((length <= 3072 ? 6144 : kMaxColumns) /
-                                          int64_t(llvm::alignTo(length, kMinColumns)),
-                                      16);
-    if (sizes.atMost(byRow.getRows(), 2 * slots))
+    int64_t walkers = int64_t(target.multiprocessors) * limits.walkersPerMultiprocessor();
+    if (sizes.atMost(byRow.getRows(), 2 * walkers))
       return false;
-    merge(slots);
+    merge(walkers);
     return true;
   }
 
@@ -88,7 +95,7 @@ private:
            });
   }
 
-  void merge(int64_t slots) {
+  void merge(int64_t walkers) {
     auto b = ImplicitLocOpBuilder::atBlockEnd(byColumn.getLoc(), byRow.getBody());
     IRMapping mapping;
     for (Operation *op : cone) {
@@ -98,16 +105,18 @@ private:
       else
         rewriteFormulas(b.clone(*op, mapping), [&](const Formula &x) { return swapped(x); });
     }
-    byRow->setAttr("slots", FormulaAttr::get(b.getContext(), slots));
-    noteMechanism(byRow, "column sums kept in registers across rows");
+    byRow.setWalkers(walkers);
+    noteMechanism(byRow, "column sums kept across rows");
 
     Formula length = byRow.getColumns();
-    byColumn.setColumns(slots);
+    byColumn.setColumns(walkers);
     for (FoldOp fold : columns.folds) {
       Type type = fold.getValue().getType();
-      BufferOp partials = createTemporary(byRow->getParentOfType<ModuleOp>(), type, length * slots);
+      BufferOp partials =
+          createTemporary(byRow->getParentOfType<ModuleOp>(), type, length * walkers);
       AccumulateOp::create(b, mapping.lookup(fold.getValue()), partials,
-                           Formula::variable(FusionOp::kRow, slots) * length + byRow.column());
+                           Formula::variable(FusionOp::kRow, walkers) * length + byRow.column(),
+                           fold.getKind());
       OpBuilder atFold(fold);
       fold.getValueMutable().assign(ReadOp::create(atFold, fold.getLoc(), type, partials,
                                                    byColumn.column() * length + byColumn.row(),
@@ -135,18 +144,20 @@ struct MergeColumnSums : impl::MergeColumnSumsBase<MergeColumnSums> {
            ArrayRef(fusions).drop_front(i - std::min(i, kReach)).take_front(2 * kReach)) {
         FusionOp byColumn = fusions[i];
         if (byRow == byColumn || byRow.getRows() != byColumn.getColumns() ||
-            byRow.getColumns() != byColumn.getRows() || byColumn->hasAttr("slots"))
+            byRow.getColumns() != byColumn.getRows() || byColumn.getWalkers())
           continue;
         bool mustMove = byColumn->isBeforeInBlock(byRow);
-        if ((mustMove && isReadUpTo(byColumn, byRow)) || !Merger(byRow, byColumn, sizes).run())
+        if ((mustMove && mustStayBefore(byColumn, byRow)) || !Merger(byRow, byColumn, sizes).run())
           continue;
         if (mustMove)
           byColumn->moveAfter(byRow);
         // One launch can add up all of a row fusion's partial sums.
         FusionOp &earlier = finishers[byRow];
-        if (earlier && earlier->isBeforeInBlock(byColumn) && !isReadUpTo(earlier, byColumn)) {
+        if (earlier && earlier->isBeforeInBlock(byColumn) && !mustStayBefore(earlier, byColumn)) {
           byColumn.getBody()->getOperations().splice(byColumn.getBody()->begin(),
                                                      earlier.getBody()->getOperations());
+          byColumn.setReductions(llvm::to_vector_of<int>(
+              llvm::concat<const int>(earlier.getReductions(), byColumn.getReductions())));
           emptied.push_back(earlier);
         }
         earlier = byColumn;
@@ -161,8 +172,12 @@ struct MergeColumnSums : impl::MergeColumnSumsBase<MergeColumnSums> {
         buffer->user_begin()->erase();
   }
 
-  /// Whether `last`, or a fusion before it, reads something that `writer` writes.
-  static bool isReadUpTo(FusionOp writer, FusionOp last) {
+  /// Whether `last`, or a fusion before it, uses something that `writer` writes, or may update in
+  /// place something that it reads.
+  static bool mustStayBefore(FusionOp writer, FusionOp last) {
+    for (Operation *op = writer; op && !last->isBeforeInBlock(op); op = op->getNextNode())
+      if (auto fusion = dyn_cast<FusionOp>(op); fusion && !fusion.getOps<UpdateOp>().empty())
+        return true;
     return llvm::any_of(writer.getOps<WriteOp>(), [&](WriteOp write) {
       return llvm::any_of(write.getBuffer().getUsers(), [&](Operation *user) {
         return isa<ReadOp>(user) && !last->isBeforeInBlock(user->getParentOp());

@@ -1,5 +1,8 @@
+#include "passes/fusion/OrderAxes.h"
+
 #include "passes/Passes.h"
-#include "passes/support/FusionAnalysis.h"
+#include "passes/analysis/Combiner.h"
+#include "passes/analysis/FusionAnalysis.h"
 
 using namespace mlir;
 using namespace solder::expr;
@@ -7,22 +10,22 @@ using namespace solder::expr;
 namespace solder {
 #define GEN_PASS_DEF_ORDERAXES
 #include "passes/Passes.h.inc"
-namespace {
 
-/// Renumbers the points along `variable` so that its axes run in the memory order of one access:
-/// the largest write in an elementwise fusion, else the largest access for the rows, and for
-/// the columns the first that covers a row.
-void order(FusionOp fusion, int variable, const Sizes &sizes) {
+void fusion::orderAxes(FusionOp fusion, int variable, const Sizes &sizes) {
   FusionAnalysis analysis(fusion, sizes);
   SmallVector<Digit> digits = analysis.digitsOf(variable);
-  if (digits.size() < 2)
+  if (digits.size() < 2 || analysis.isOrdered())
     return;
   const Access &guide = *std::ranges::max_element(analysis.accesses, {}, [&](const Access &x) {
     // The order along a row decides its bits, so that must not depend on the number of rows.
     int64_t share = std::min(x.traffic / x.bytes, sizes.hint(fusion.getColumns(), 2));
+    // An edge of a tensor counts as large as the tensor, but stands still along some axis.
+    auto axes = llvm::count_if(digits, [&](const Digit &digit) {
+      return analysis.strideOf(x, variable, digit.weight) != 0;
+    });
     if (variable == FusionOp::kColumn)
-      return std::pair(analysis.of(x.op).column, share);
-    return std::pair(x.isWrite && analysis.folds.empty(), x.traffic);
+      return std::tuple(analysis.of(x.op).column, share, axes);
+    return std::tuple(x.isWrite && analysis.folds.empty(), x.traffic, axes);
   });
   bool foldsAlongGuide = variable == FusionOp::kRow && !analysis.folds.empty() &&
                          analysis.strideOf(guide, FusionOp::kColumn) == 1;
@@ -56,16 +59,17 @@ void order(FusionOp fusion, int variable, const Sizes &sizes) {
   });
 }
 
+namespace {
+
 struct OrderAxes : impl::OrderAxesBase<OrderAxes> {
   void runOnOperation() override {
     Sizes sizes(getOperation());
     for (FusionOp fusion : getOperation().getOps<FusionOp>()) {
-      order(fusion, FusionOp::kRow, sizes);
-      // An argmax's result is the column's number.
-      if (llvm::none_of(fusion.getOps<FoldOp>(), [](FoldOp fold) {
-            return fold.getKind() == Reduction::argmax || fold.getKind() == Reduction::argmin;
-          }))
-        order(fusion, FusionOp::kColumn, sizes);
+      fusion::orderAxes(fusion, FusionOp::kRow, sizes);
+      // Some folds give a column's number.
+      if (llvm::none_of(fusion.getOps<FoldOp>(),
+                        [](FoldOp fold) { return Combiner::of(fold.getKind()).needsPositions(); }))
+        fusion::orderAxes(fusion, FusionOp::kColumn, sizes);
     }
   }
 };

@@ -59,18 +59,4 @@ bool hasQuotient(const Formula &formula) {
   });
 }
 
-Formulas reducedShape(ReduceOp reduce) {
-  Formulas shape = shapeOf(reduce.getSource()), reduced;
-  for (int axis : reduce.getAxes())
-    reduced.push_back(shape[axis]);
-  return reduced;
-}
-
-Formulas sourceIndex(ReduceOp reduce, const Formulas &kept, const Formula &position) {
-  Formulas index = kept;
-  for (auto [axis, i] : llvm::zip(reduce.getAxes(), delinearize(position, reducedShape(reduce))))
-    index.insert(index.begin() + axis, i);
-  return index;
-}
-
 } // namespace solder::fusion

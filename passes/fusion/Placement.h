@@ -20,12 +20,6 @@ std::optional<expr::Formulas> place(const expr::Formulas &shape, const Formula &
 /// Whether a variable is divided in `formula`, as where a reshape splits an axis.
 bool hasQuotient(const Formula &formula);
 
-/// The sizes of a reduction's reduced axes.
-expr::Formulas reducedShape(expr::ReduceOp reduce);
-/// The index into a reduction's source, from the index into its result and the position along its
-/// reduced axes.
-expr::Formulas sourceIndex(expr::ReduceOp reduce, const expr::Formulas &kept,
-                           const Formula &position);
 Formula addressOf(const expr::Formulas &index, const expr::Formulas &strides);
 
 } // namespace solder::fusion

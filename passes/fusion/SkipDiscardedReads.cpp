@@ -1,6 +1,7 @@
 #include "passes/Passes.h"
-#include "passes/support/FusionAnalysis.h"
-#include "passes/support/Scalar.h"
+#include "passes/analysis/FusionAnalysis.h"
+#include "passes/emit/Scalar.h"
+#include "passes/fusion/Sites.h"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
 
@@ -15,7 +16,22 @@ namespace {
 /// A select's condition, and the value that it has where some operand matters.
 using Literal = std::pair<Value, bool>;
 
-void skipReads(FusionOp fusion) {
+/// Not if it nearly always holds, or if the read would then be made for more points.
+bool isWorthAsking(Literal literal, ReadOp read, const FusionAnalysis &analysis) {
+  auto [condition, value] = literal;
+  Dependence asked = analysis.of(condition), own = analysis.of(read.getOperation());
+  auto eval = condition.getDefiningOp<EvalOp>();
+  return (own.row || !asked.row) && (own.column || !asked.column) &&
+         !(eval && fusion::mostlyHolds(value ? eval.getFormula() : eval.getFormula() * -1 - 1));
+}
+
+void skipReads(FusionOp fusion, const Sizes &sizes) {
+  if (fusion.getOps<arith::SelectOp>().empty())
+    return;
+  FusionAnalysis analysis(fusion, sizes);
+  // There a value that is discarded at its own point may count at others.
+  if (analysis.isOrdered())
+    return;
   // A condition that reads nothing can be known before any load is issued.
   DenseSet<Operation *> fromPosition;
   for (Operation &op : llvm::make_early_inc_range(*fusion.getBody()))
@@ -29,9 +45,11 @@ void skipReads(FusionOp fusion) {
   SmallVector<std::pair<ReadOp, Literal>> skipped;
   for (Operation &op : llvm::reverse(*fusion.getBody())) {
     SmallVector<Literal> own = isa<FoldOp>(op) ? SmallVector<Literal>() : needs.lookup(&op);
-    if (auto read = dyn_cast<ReadOp>(op); read && !own.empty() && read.getGuards().empty() &&
-                                          !read.getNeeded() && read.getAddress().variables() != 0)
-      skipped.emplace_back(read, own.front());
+    if (auto read = dyn_cast<ReadOp>(op); read && read.getGuards().empty() && !read.getNeeded()) {
+      auto *found = llvm::find_if(own, [&](Literal x) { return isWorthAsking(x, read, analysis); });
+      if (found != own.end() && read.getAddress().variables() != 0)
+        skipped.emplace_back(read, *found);
+    }
     for (OpOperand &use : op.getOpOperands()) {
       SmallVector<Literal> here = own;
       if (isa<arith::SelectOp>(op) && use.getOperandNumber() > 0 &&
@@ -59,7 +77,11 @@ void skipReads(FusionOp fusion) {
 }
 
 struct SkipDiscardedReads : impl::SkipDiscardedReadsBase<SkipDiscardedReads> {
-  void runOnOperation() override { llvm::for_each(getOperation().getOps<FusionOp>(), skipReads); }
+  void runOnOperation() override {
+    Sizes sizes(getOperation());
+    for (FusionOp fusion : getOperation().getOps<FusionOp>())
+      skipReads(fusion, sizes);
+  }
 };
 
 } // namespace

@@ -5,11 +5,17 @@ solder_layer(solder_host_passes
   ../cpu/ChooseCpuSchedules.cpp
   ../cpu/ConvertCpuToLlvm.cpp
   ../cpu/EmitCpuKernels.cpp
+  ../cpu/EmitInOrder.cpp
+  ../cpu/EvaluateAccesses.cpp
+  ../cpu/EvaluateUpdates.cpp
   ../cpu/Evaluator.cpp
   ../cpu/ExpandVectorMath.cpp
   ../cpu/Folds.cpp
+  ../cpu/Kernels.cpp
   ../cpu/Loops.cpp
   ../cpu/Schedule.cpp
+  ../cpu/Shuffles.cpp
+  ../cpu/SortedRow.cpp
   ../cpu/Sweeps.cpp
   ../cpu/Transposes.cpp
   ../cpu/Vectors.cpp

@@ -1,11 +1,12 @@
 #include "passes/host/HostCode.h"
 
+#include "passes/emit/ConvertToLlvm.h"
 #include "passes/host/Passes.h"
-#include "passes/support/ConvertToLlvm.h"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/Dialect/Math/IR/Math.h>
+#include <mlir/Dialect/SCF/IR/SCF.h>
 #include <mlir/IR/TypeUtilities.h>
 #include <mlir/Transforms/DialectConversion.h>
 
@@ -26,6 +27,25 @@ namespace {
 
 func::FuncOp enclosingFunction(Emitter &b) {
   return b.getInsertionBlock()->getParent()->getParentOfType<func::FuncOp>();
+}
+
+/// Makes a branch that gives buffers give their addresses.
+void chooseAmongPointers(scf::IfOp branch) {
+  for (OpResult result : branch.getResults()) {
+    const Type buffer = result.getType();
+    if (!isa<kernel::BufferType>(buffer))
+      continue;
+    Emitter b(branch.getLoc(), branch);
+    for (scf::YieldOp yield : {branch.thenYield(), branch.elseYield()}) {
+      b.setInsertionPoint(yield);
+      OpOperand &given = yield->getOpOperand(result.getResultNumber());
+      given.set(pointerTo(b, given.get()));
+    }
+    b.setInsertionPointAfter(branch);
+    result.setType(pointerType(b));
+    auto cast = UnrealizedConversionCastOp::create(b, buffer, result);
+    result.replaceAllUsesExcept(cast.getResult(0), cast);
+  }
 }
 
 } // namespace
@@ -63,15 +83,25 @@ Value callImport(Emitter &b, StringRef name, ValueRange arguments, Type result) 
   return result ? call.getResult() : Value();
 }
 
+Scalar bf16BitsOf(const Scalar &x) {
+  Emitter &b = x.builder();
+  auto upper = [](const Scalar &word) { return apply<arith::ShRSIOp>(word, word.like(16)); };
+  const Scalar bits = x.bitcast(b.getI32Type());
+  const Scalar rounded = bits + bits.like(0x7fff) + (upper(bits) & bits.like(1));
+  const Scalar isNan = x != x; // NOLINT(misc-redundant-expression)
+  return upper(select(isNan, bits.like(0x7fc00000), rounded)).to(b.getI16Type());
+}
+
+Scalar widenedBf16(const Scalar &x) {
+  Emitter &b = x.builder();
+  const Scalar bits = x.bitcast(b.getI16Type()).asUnsigned().to(b.getI32Type());
+  return apply<arith::ShLIOp>(bits, bits.like(16)).bitcast(b.getF32Type());
+}
+
 std::string libraryFunctionFor(Operation *op) {
-  using namespace math;
-  StringRef name;
-  if (isa<ExpOp, Exp2Op, ExpM1Op, LogOp, Log2Op, Log1pOp, SinOp, CosOp, TanOp, TanhOp, ErfOp,
-          Atan2Op>(op))
-    name = op->getName().stripDialect();
-  else if (isa<PowFOp, arith::RemFOp>(op))
-    name = isa<PowFOp>(op) ? "pow" : "fmod";
-  else
+  StringRef name = libraryNameOf(op);
+  // The C library lacks this one, which is a square root and a division.
+  if (name.empty() || isa<math::RsqrtOp>(op))
     return {};
   return (name + (getElementTypeOrSelf(op->getResult(0)).isF32() ? "f" : "")).str();
 }
@@ -84,6 +114,10 @@ void loadArgumentsFromSlots(func::FuncOp kernel, TypeRange extra) {
   for (Type type : extra)
     body.addArgument(type, b.getLoc());
   for (BlockArgument argument : body.getArguments().take_front(count)) {
+    // Of a batch's many arguments, a block loads only its own instance's.
+    const OpBuilder::InsertionGuard guard(b);
+    if (argument.hasOneUse() && isa<scf::YieldOp>(*argument.user_begin()))
+      b.setInsertionPoint(*argument.user_begin());
     const bool isBuffer = isa<kernel::BufferType>(argument.getType());
     Value slot = advance(b, slots, b.getI64Type(),
                          Scalar::integer(b, b.getI64Type(), argument.getArgNumber()));
@@ -93,6 +127,7 @@ void loadArgumentsFromSlots(func::FuncOp kernel, TypeRange extra) {
     else
       argument.replaceAllUsesWith(value);
   }
+  kernel.walk(chooseAmongPointers);
   body.eraseArguments(0, count);
   kernel.removeArgAttrsAttr();
   kernel.setFunctionType(b.getFunctionType(body.getArgumentTypes(), {}));

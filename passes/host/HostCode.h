@@ -3,7 +3,7 @@
 // What lowering for the simulator and for the CPU have in common.
 
 #include "dialects/kernel/KernelOps.h"
-#include "passes/support/Scalar.h"
+#include "passes/emit/Scalar.h"
 
 #include <mlir/Dialect/Func/IR/FuncOps.h>
 
@@ -28,5 +28,10 @@ void loadArgumentsFromSlots(mlir::func::FuncOp kernel, mlir::TypeRange extra);
 void placeBuffer(Emitter &b, mlir::Value buffer, mlir::Value pointer);
 /// The last step to the LLVM dialect, once no `kernel` op is left.
 mlir::LogicalResult convertHostCode(mlir::ModuleOp module);
+
+/// Rounds an f32. LLVM would use an instruction that flushes subnormals.
+Scalar bf16BitsOf(const Scalar &x);
+/// As an f32.
+Scalar widenedBf16(const Scalar &x);
 
 } // namespace solder::host

@@ -18,7 +18,7 @@ def EmitCpuKernels : HostPass<"emit-cpu-kernels"> {
 }
 
 def ExpandVectorMath : HostPass<"expand-vector-math"> {
-  let summary = "Express math functions and bf16 conversions in vector instructions and calls";
+  let summary = "Express math functions and 16-bit conversions in vector instructions and calls";
 }
 
 def ConvertCpuToLlvm : HostPass<"convert-cpu-to-llvm"> {

@@ -1,3 +1,6 @@
+#include "passes/emit/ByteFloat.h"
+#include "passes/emit/Retype.h"
+#include "passes/emit/Tuples.h"
 #include "passes/host/HostCode.h"
 #include "passes/host/Passes.h"
 #include "runtime/sim/Hooks.h"
@@ -52,6 +55,10 @@ public:
         continue;
       b.setInsertionPoint(op);
       b.setLoc(op->getLoc());
+      if (auto collect = dyn_cast<CollectOp>(op)) {
+        lower(collect);
+        continue;
+      }
       const FailureOr<Value> result =
           library.empty() ? lowerKernelOp(op) : call(library, op->getOperands());
       if (failed(result))
@@ -68,7 +75,8 @@ private:
     return llvm::TypeSwitch<Operation *, FailureOr<Value>>(op)
         .Case<ThreadIdOp, BlockIdOp, AllocOp, LoadOp, StoreOp, ClusterStoreOp, PrefetchOp,
               AsyncCopyOp, AwaitCopiesOp, ShuffleOp, BarrierOp, ClusterArriveOp, ClusterWaitOp,
-              AtomicAddOp, AwaitFlipOp, ApproxOp>([&](auto known) { return lower(known); })
+              AtomicAddOp, AwaitFlipOp, ApproxOp, AtomicOp, DrawOp, ShuffleFromOp, MatchOp,
+              EncodePairOp, DecodePairOp>([&](auto known) { return lower(known); })
         .Default(FailureOr<Value>());
   }
 
@@ -88,11 +96,12 @@ private:
                             host::pointerType(b));
   }
 
-  Value checkedAddress(const Place &place, int64_t width, sim::Access direction) {
-    const Space space = spaceOf(place.buffer);
-    const int where = space == Space::shared ? sim::kShared : 0;
-    return hookAddress(sim::kAccessHook, place, width,
-                       number(direction | (space == Space::local ? sim::kLocal : where)));
+  Value checkedAddress(const Place &place, int64_t width, sim::Access direction,
+                       bool isAtomic = false) {
+    const int where = spaceOf(place.buffer) == Space::shared ? sim::kShared
+                      : isAtomic                             ? 0
+                                                             : sim::kExclusive;
+    return hookAddress(sim::kAccessHook, place, width, number(direction | where));
   }
 
   /// Emits `body` so that it runs only if `mask` holds; if not, its result is zero.
@@ -120,15 +129,12 @@ private:
   Value lower(BlockIdOp /*op*/) { return function.getArgument(kBlock); }
 
   FailureOr<Value> lower(AllocOp op) {
-    Value pointer;
-    if (spaceOf(op) == Space::local)
-      pointer = host::stackSlot(b, b.getI8Type(), bytesOf(op));
-    else if (const std::optional<int64_t> offset = op.getOffset())
-      pointer =
-          host::advance(b, function.getArgument(kSharedMemory), b.getI8Type(), number(*offset));
-    else
+    const std::optional<int64_t> offset = op.getOffset();
+    if (!offset)
       return failure();
-    host::placeBuffer(b, op, pointer);
+    host::placeBuffer(
+        b, op,
+        host::advance(b, function.getArgument(kSharedMemory), b.getI8Type(), number(*offset)));
     return Value();
   }
 
@@ -169,11 +175,19 @@ private:
 
   Value lower(AwaitCopiesOp /*op*/) { return host::callImport(b, sim::kAwaitCopiesHook, {}); }
 
-  Value lower(ShuffleOp op) {
-    Value other = host::callImport(b, sim::kShuffleHook,
-                                   {widened(op.getValue()), number(op.getLanes()), number(sites++)},
+  Value shuffle(Value value, Value lanes) {
+    Value other = host::callImport(b, sim::kShuffleHook, {widened(value), lanes, number(sites++)},
                                    b.getI64Type());
     return Scalar(b, other).to(b.getI32Type());
+  }
+  Value lower(ShuffleOp op) { return shuffle(op.getValue(), number(op.getLanes())); }
+  Value lower(ShuffleFromOp op) {
+    const Scalar own = widened(function.getArgument(kThread));
+    return shuffle(op.getValue(), own ^ widened(op.getLane()));
+  }
+  Value lower(MatchOp op) {
+    const Scalar value = widened(op.getValue());
+    return Scalar(b, call(sim::kMatchHook, {value, number(sites++)})).to(b.getI32Type());
   }
 
   Value lower(BarrierOp /*op*/) {
@@ -185,16 +199,51 @@ private:
   Value lower(ClusterWaitOp /*op*/) { return host::callImport(b, sim::kWaitHook, {}); }
 
   /// Only one fiber runs at a time, so nothing can come between the load and the store.
-  Value lower(AtomicAddOp op) {
-    Value address = checkedAddress({op.getBuffer(), op.getIndex()}, sizeof(int32_t), sim::kStore);
-    const Scalar old(b, LLVM::LoadOp::create(b, b.getI32Type(), address));
-    store(old + old.with(op.getValue()), address);
+  Value update(Value address, expr::Combine combine, Value value) {
+    const Scalar old(b, LLVM::LoadOp::create(b, value.getType(), address, /*alignment=*/1));
+    store(updated(combine, old, old.with(value)), address);
     return old;
+  }
+  Value atomicAddress(const Place &place, Type data, sim::Access direction = sim::kStore) {
+    return checkedAddress(place, kernel::bytesOf(data), direction, /*isAtomic=*/true);
+  }
+
+  Value lower(AtomicAddOp op) {
+    Value address = atomicAddress({op.getBuffer(), op.getIndex()}, op.getType());
+    host::callImport(b, sim::kSynchronizeHook, address);
+    return update(address, expr::Combine::add, op.getValue());
+  }
+
+  Value lower(AtomicOp op) {
+    return masked(op.getMask(), {}, [&] {
+      update(atomicAddress(Place::of(op), op.getValue().getType()), op.getCombine(), op.getValue());
+      return Value();
+    });
+  }
+
+  Value lower(DrawOp op) {
+    return masked(op.getMask(), op.getType(), [&] {
+      return update(atomicAddress(Place::of(op), op.getType()), expr::Combine::add, op.getValue());
+    });
   }
 
   Value lower(AwaitFlipOp op) {
-    Value address = checkedAddress({op.getBuffer(), op.getIndex()}, sizeof(int32_t), sim::kLoad);
+    Value address = atomicAddress({op.getBuffer(), op.getIndex()}, b.getI32Type(), sim::kLoad);
     return host::callImport(b, sim::kAwaitFlipHook, {address, widened(op.getOld())});
+  }
+
+  void lower(CollectOp op) {
+    for (OpResult result : op.getResults()) {
+      b.setInsertionPoint(op);
+      result.replaceAllUsesWith(masked(op.getMask(), result.getType(), [&]() -> Value {
+        Place place = Place::of(op);
+        place.offset += result.getResultNumber();
+        Value address = atomicAddress(place, b.getI64Type(), sim::kLoad);
+        host::callImport(b, sim::kAwaitEpochHook, {address, widened(op.getEpoch())});
+        return Scalar(b, LLVM::LoadOp::create(b, b.getI64Type(), address)).to(result.getType());
+      }));
+    }
+    op.erase();
   }
 
   static Scalar flushed(const Scalar &x) {
@@ -209,12 +258,32 @@ private:
       return flushed(x.with(call("exp2f", Value(x))));
     case Function::reciprocal:
       return flushed(x.like(1) / flushed(x));
-    case Function::sqrt:
-      return apply<math::SqrtOp>(x);
     case Function::rsqrt:
       return x.like(1) / apply<math::SqrtOp>(x);
     }
     return {};
+  }
+
+  Value joined(const Scalar &low, const Scalar &high) {
+    const Type both = b.getIntegerType(2 * low.width());
+    const Scalar upper = high.asUnsigned().to(both), lower = low.asUnsigned().to(both);
+    return apply<arith::ShLIOp>(upper, upper.like(low.width())) | lower;
+  }
+
+  Value lower(EncodePairOp op) {
+    const ByteFloat format(op.getFormat());
+    const Scalar low = format.encodeSaturating({b, op.getLow()});
+    return joined(low, format.encodeSaturating({b, op.getHigh()}));
+  }
+
+  Value lower(DecodePairOp op) {
+    const Scalar bytes(b, op.getBytes());
+    auto half = [&](int shift) {
+      const Scalar byte = apply<arith::ShRUIOp>(bytes, bytes.like(shift)).to(b.getI8Type());
+      return ByteFloat(op.getFormat()).decode(byte).to(b.getF16Type()).bitcast(b.getI16Type());
+    };
+    const Scalar low = half(0);
+    return joined(low, half(8));
   }
 
   func::FuncOp function;
@@ -222,8 +291,38 @@ private:
   int64_t sites = 0;
 };
 
+/// x86 code takes a bf16 through f32 from one block to the next, which flushes subnormals and
+/// changes a NaN's bits.
+void avoidBf16(ModuleOp module) {
+  bool hasAny = false;
+  module.walk([&](Operation *op) {
+    hasAny |= llvm::any_of(op->getResultTypes(),
+                           [](Type type) { return getElementTypeOrSelf(type).isBF16(); });
+    const bool widens = isa<arith::ExtFOp>(op);
+    if (!isa<arith::ExtFOp, arith::TruncFOp>(op) ||
+        !(widens ? op->getOperand(0) : op->getResult(0)).getType().isBF16())
+      return;
+    Emitter b(op->getLoc(), op);
+    const Scalar x(b, op->getOperand(0));
+    const Type type = op->getResult(0).getType();
+    Value result;
+    if (widens) {
+      result = host::widenedBf16(x).to(type);
+    } else {
+      const Scalar bits =
+          x.width() == 32 ? host::bf16BitsOf(x) : x.to(type).bitcast(b.getI16Type());
+      result = arith::BitcastOp::create(b, type, bits);
+    }
+    op->getResult(0).replaceAllUsesWith(result);
+    op->erase();
+  });
+  if (hasAny)
+    holdAsIntegers(module, [](Type type) { return type.isBF16(); }, llvm::IsaPred<arith::TruncFOp>);
+}
+
 struct ConvertToSim : impl::ConvertToSimBase<ConvertToSim> {
   void runOnOperation() override {
+    avoidBf16(getOperation());
     for (auto function : getOperation().getOps<func::FuncOp>())
       if (failed(Lowering(function).run()))
         return signalPassFailure();

@@ -34,7 +34,7 @@ SolderPlan *load(std::string_view bytes, const char *device) {
 int solder_plan_load(const char *path, const char *device, SolderPlan **plan) {
   return statusOf([&] {
     *nonNull(plan, "plan") = nullptr;
-    *plan = load(readFile(nonNull(path, "path")), device);
+    *plan = load(MappedFile(nonNull(path, "path")).bytes(), device);
   });
 }
 

@@ -55,4 +55,21 @@ ExecutableRef StoredProgram::obtain(const Operands &operands, Purpose /*purpose*
               "; compile the file for these sizes and layouts too");
 }
 
+ExecutableRef StoredProgram::obtainSmaller(const Operands &operands, const Target &smaller,
+                                           Purpose /*purpose*/, Stream stream) {
+  std::vector<int64_t> symbols;
+  Binding trial;
+  for (const ExecutableRef &plan : plans.all()) {
+    if (!plan->matcher().accepts(operands, Fit::valid, symbols))
+      continue;
+    trial.bind(plan, symbols);
+    if (!trial.smallerTargetFor(stream))
+      return plan;
+  }
+  throw Error("the file's plans for " + callText(operands) +
+              " have a cluster or a cooperative launch that is too large for the stream's " +
+              std::to_string(smaller.multiprocessors) +
+              " multiprocessors; compile the file again, which adds plans that fit anywhere");
+}
+
 } // namespace solder::runtime

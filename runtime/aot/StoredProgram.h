@@ -14,6 +14,8 @@ public:
 private:
   explicit StoredProgram(const std::vector<ExecutableRef> &executables, Device &device);
   ExecutableRef obtain(const Operands &operands, Purpose purpose, Stream stream) override;
+  ExecutableRef obtainSmaller(const Operands &operands, const Target &smaller, Purpose purpose,
+                              Stream stream) override;
 };
 
 } // namespace solder::runtime

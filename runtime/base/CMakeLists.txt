@@ -1,1 +1,1 @@
-solder_layer(solder_base Formula.cpp FormulaDivision.cpp FormulaText.cpp)
+solder_layer(solder_base Elements.cpp Formula.cpp FormulaDivision.cpp FormulaText.cpp)

@@ -1,5 +1,7 @@
 #include "runtime/cpu/Threads.h"
 
+#include "runtime/Waiting.h"
+
 #include <solder/error.h>
 
 #include <dlfcn.h>
@@ -11,6 +13,8 @@
 #include <cfenv>
 #include <charconv>
 #include <cstdlib>
+#include <fstream>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -31,8 +35,20 @@ namespace {
 constexpr int kMaxThreads = 1024, kMaxShares = 64;
 
 std::atomic<int> chosenLimit = 0;
-/// libgomp's threads don't survive a fork, and the child would wait for them forever.
-std::atomic<bool> isForkedChild = false;
+
+/// Whether a fork made this process, even one from before Solder was loaded.
+bool isForkedProcess() {
+  constexpr unsigned long kForkedWithoutExec = 0x40;
+  std::string status, skipped;
+  std::getline(std::ifstream("/proc/self/stat"), status, '\0');
+  // The flags are the seventh field after the program's name, which may hold anything.
+  std::istringstream fields(status.substr(status.rfind(')') + 1));
+  for (int field = 0; field < 6; ++field)
+    fields >> skipped;
+  unsigned long flags = 0;
+  fields >> flags;
+  return forkDepth() > 0 || (flags & kForkedWithoutExec) != 0;
+}
 
 /// OpenMP through the entry points of libgomp, which LLVM's and Intel's runtimes offer too. It is
 /// loaded at run time so that Solder shares the pool of a host that has one, such as PyTorch.
@@ -40,20 +56,31 @@ struct OpenMp {
   void (*parallel)(void (*body)(void *), void *data, unsigned threads, unsigned flags) = nullptr;
   int (*maxThreads)() = nullptr;
 
+  /// libgomp's threads don't survive a fork, and the child would wait for them forever.
+  bool isUsable() const { return parallel && forkDepthWhenFound == forkDepth(); }
+
   static const OpenMp &get() {
     static const OpenMp loaded = load();
     return loaded;
   }
 
 private:
+  int forkDepthWhenFound = forkDepth();
+
   static OpenMp load() {
-    pthread_atfork(nullptr, nullptr, [] { isForkedChild = true; });
-    if (const OpenMp found = findIn(RTLD_DEFAULT); found.parallel)
-      return found;
-    for (const int presence : {RTLD_NOLOAD, 0})
-      for (const char *name : {"libgomp.so.1", "libomp.so.5", "libomp.so", "libiomp5.so"})
-        if (void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE | presence))
-          return findIn(library);
+    OpenMp present = findIn(RTLD_DEFAULT);
+    if (!present.parallel)
+      present = open(RTLD_NOLOAD);
+    if (!present.parallel)
+      return open(0);
+    // There is no asking whether the parent process had started its threads.
+    return isForkedProcess() ? OpenMp{} : present;
+  }
+
+  static OpenMp open(int presence) {
+    for (const char *name : {"libgomp.so.1", "libomp.so.5", "libomp.so", "libiomp5.so"})
+      if (void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE | presence))
+        return findIn(library);
     return {};
   }
 
@@ -142,7 +169,7 @@ void setThreadLimit(int limit) {
 int threadLimit() {
   static const int environmentLimit = limitFromEnvironment();
   const OpenMp &openMp = OpenMp::get();
-  if (!openMp.parallel || isForkedChild)
+  if (!openMp.isUsable())
     return 1;
   const int chosen = chosenLimit;
   const int limit = chosen > 0 ? chosen : environmentLimit;
@@ -150,7 +177,7 @@ int threadLimit() {
 }
 
 void forEachTask(int64_t tasks, int threads, const std::function<void(int, int64_t)> &work) {
-  if (threads <= 1 || !OpenMp::get().parallel) {
+  if (threads <= 1 || !OpenMp::get().isUsable()) {
     for (int64_t task = 0; task < tasks; ++task)
       work(0, task);
     return;

@@ -106,14 +106,11 @@ std::span<const host::Import> vectorMathImports() {
         static const VectorFunction<T, arity> function(#name);                                     \
         function.map<Function##arity<T>>(values, count, ::name);                                   \
       })
-#define SOLDER_MAPS(name, arity) SOLDER_MAP(name, double, arity), SOLDER_MAP(name##f, float, arity)
   static const auto &table = *new std::vector<host::Import>{
-      SOLDER_MAPS(exp, 1),   SOLDER_MAPS(exp2, 1),  SOLDER_MAPS(expm1, 1), SOLDER_MAPS(log, 1),
-      SOLDER_MAPS(log2, 1),  SOLDER_MAPS(log1p, 1), SOLDER_MAPS(sin, 1),   SOLDER_MAPS(cos, 1),
-      SOLDER_MAPS(tan, 1),   SOLDER_MAPS(tanh, 1),  SOLDER_MAPS(erf, 1),   SOLDER_MAPS(pow, 2),
-      SOLDER_MAPS(atan2, 2), SOLDER_MAPS(fmod, 2),
+#define SOLDER_LIBRARY_FUNCTION(name, arity)                                                       \
+  SOLDER_MAP(name, double, arity), SOLDER_MAP(name##f, float, arity),
+#include "runtime/host/LibraryFunctions.def"
   };
-#undef SOLDER_MAPS
 #undef SOLDER_MAP
   return table;
 }

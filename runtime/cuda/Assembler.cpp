@@ -17,8 +17,8 @@ namespace {
 /// A block of this size fits with the most registers that a thread can have.
 constexpr int kThreadsThatAlwaysFit = 256;
 
-std::string link(CUcontext context, const std::string &ptx) {
-  SetupScope scope(context);
+std::string link(PrimaryContext &context, const std::string &ptx) {
+  SetupScope scope(context.get());
   ErrorLog log;
   CUlinkState state = nullptr;
   check(driver().cuLinkCreate(log.options.size(), log.options.data(), log.values.data(), &state),
@@ -34,7 +34,8 @@ std::string link(CUcontext context, const std::string &ptx) {
   return {static_cast<const char *>(cubin), bytes};
 }
 
-bool blocksFit(CUcontext context, const std::string &cubin, std::span<const Launch> launches) {
+bool blocksFit(PrimaryContext &context, const std::string &cubin,
+               std::span<const Launch> launches) {
   if (std::ranges::all_of(
           launches, [](const Launch &launch) { return launch.threads <= kThreadsThatAlwaysFit; }))
     return true;
@@ -50,7 +51,7 @@ bool blocksFit(CUcontext context, const std::string &cubin, std::span<const Laun
 
 } // namespace
 
-std::string assemblePtx(CUcontext context, const std::string &ptx) {
+std::string assemblePtx(PrimaryContext &context, const std::string &ptx) {
   std::string relaxed = ptx;
   std::vector<Launch> launches = removeLoneBlockSizes(relaxed);
   std::string cubin = link(context, relaxed);

@@ -3,14 +3,15 @@
 #include "runtime/Counters.h"
 #include "runtime/cuda/Assembler.h"
 #include "runtime/cuda/Cuda.h"
+#include "runtime/cuda/Graphs.h"
 #include "runtime/cuda/Modules.h"
 
 #include <solder/error.h>
 
 #include <array>
-#include <atomic>
-#include <cstring>
-#include <mutex>
+#include <thread>
+
+#include <sys/mman.h>
 
 namespace solder::runtime::cuda {
 namespace {
@@ -21,12 +22,6 @@ CUdeviceptr addressOf(const void *memory) { return reinterpret_cast<CUdeviceptr>
 // NOLINTNEXTLINE(performance-no-int-to-ptr)
 void *pointerTo(CUdeviceptr address) { return reinterpret_cast<void *>(address); }
 CUstream handleOf(Stream stream) { return static_cast<CUstream>(stream); }
-
-int attributeOf(CUdevice device, CUdevice_attribute attribute) {
-  int value = 0;
-  check(driver().cuDeviceGetAttribute(&value, attribute, device), "query a GPU");
-  return value;
-}
 
 int deviceCount() {
   int count = 0;
@@ -58,136 +53,123 @@ Target targetOf(CUdevice device) {
   target.sharedBytesPerBlock = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
   target.l2Bytes = get(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
   target.hasCooperativeLaunch = get(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH) != 0;
-  // No attribute gives the limit. Only whole data-centre chips have room for more than 8 blocks.
+  // What fits depends on the kernel and the stream, so the driver is asked about each launch. This
+  // is only the size to try first: whole data-centre chips have room for more than 8 blocks.
   bool isLarge = target.computeCapability < 110 && target.multiprocessors >= 100;
   target.maxClusterBlocks = get(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) == 0 ? 1 : isLarge ? 16 : 8;
   return target;
 }
 
-using Event = std::unique_ptr<CUevent_st, decltype(Driver::cuEventDestroy)>;
-
-Event createEvent(unsigned flags) {
-  CUevent event = nullptr;
-  check(driver().cuEventCreate(&event, flags), "create an event");
-  return {event, driver().cuEventDestroy};
+/// A number that the driver knows of an address. It is 0 or negative for one that isn't CUDA's.
+int pointerAttribute(const void *memory, CUpointer_attribute attribute) {
+  int value = 0;
+  void *result = &value;
+  check(driver().cuPointerGetAttributes(1, &attribute, &result, addressOf(memory)),
+        "query an address");
+  return value;
 }
 
-/// What destroyed graphs held. The driver says so on a thread that must not call it, so the objects
-/// wait here for a call that may be slow.
-class Graveyard {
-public:
-  using Held = std::shared_ptr<const void>;
+bool isKnownToDriver(const void *memory) {
+  return pointerAttribute(memory, CU_POINTER_ATTRIBUTE_MEMORY_TYPE) != 0;
+}
 
-  static void CUDA_CB bury(void *object) {
-    std::lock_guard lock(instance().mutex);
-    instance().objects.emplace_back(static_cast<Held *>(object));
-  }
-
-  static void clear() {
-    std::vector<std::unique_ptr<Held>> dying;
-    std::lock_guard lock(instance().mutex);
-    dying.swap(instance().objects);
-  }
-
-private:
-  static Graveyard &instance() {
-    static auto *graveyard = new Graveyard;
-    return *graveyard;
-  }
-
-  std::mutex mutex;
-  std::vector<std::unique_ptr<Held>> objects;
-};
-
-/// A handle that is made on first use, and again after a failure.
-template <typename Handle> class Lazy {
-public:
-  template <typename Create> Handle get(Create create) {
-    if (Handle known = peek())
-      return known;
-    std::lock_guard lock(mutex);
-    if (!handle)
-      handle = create();
-    return handle;
-  }
-  Handle peek() const { return handle.load(std::memory_order_acquire); }
-
-private:
-  std::mutex mutex;
-  std::atomic<Handle> handle = nullptr;
-};
+CUevent eventOf(const Fence &fence) { return static_cast<CUevent>(fence.get()); }
 
 class CudaDevice final : public Device {
 public:
   CudaDevice(int index, CUdevice device)
-      : Device("cuda:" + std::to_string(index), targetOf(device)), ordinal(index), device(device),
-        hasPools(attributeOf(device, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) != 0) {}
+      : Device("cuda:" + std::to_string(index), targetOf(device)), ordinal(index),
+        hasPools(attributeOf(device, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) != 0),
+        context(device) {
+    check(cu.cuDeviceTotalMem(&totalBytes, device), "query a GPU");
+  }
 
   int index() const override { return ordinal; }
+  size_t memoryBytes() const override { return totalBytes; }
 
   std::unique_ptr<LoadedModule> load(const Module &module) override {
-    Graveyard::clear();
-    return loadModule(context(), module);
+    releaseWhatGraphsHeld();
+    return loadModule(context, module);
   }
 
   void assemble(Module &module) override {
     if (module.format == Module::Format::ptx)
-      module = {Module::Format::cubin, assemblePtx(context(), module.bytes)};
+      module = {Module::Format::cubin, assemblePtx(context, module.bytes)};
   }
 
   void *allocate(size_t bytes, Stream stream) override {
     if (bytes == 0)
       return nullptr;
-    SetupScope scope(context());
+    SetupScope scope(contextFor(stream));
     return allocateWith(bytes, [&](CUdeviceptr *address) {
       return hasPools ? cu.cuMemAllocFromPoolAsync(address, bytes, pool(), handleOf(stream))
                       : cu.cuMemAlloc(address, bytes);
     });
   }
 
+  void *allocateAtOnce(size_t bytes) override {
+    void *memory = allocate(bytes, setupStream());
+    wait(setupStream());
+    return memory;
+  }
+
   void free(void *memory, Stream stream) noexcept override {
     if (!memory)
       return;
-    SetupScope scope(primary.peek());
     countRelease(memory);
-    if (hasPools)
-      cu.cuMemFreeAsync(addressOf(memory), handleOf(stream));
-    else
-      cu.cuMemFree(addressOf(memory));
+    try {
+      SetupScope scope(contextFor(stream));
+      if (hasPools) {
+        cu.cuMemFreeAsync(addressOf(memory), handleOf(stream));
+      } else {
+        wait(stream);
+        cu.cuMemFree(addressOf(memory));
+      }
+    } catch (const Error &) { // NOLINT(bugprone-empty-catch): the context is lost, memory and all.
+    }
   }
 
   std::shared_ptr<void> allocateLasting(size_t bytes, bool zeroed) override {
     if (bytes == 0)
       return nullptr;
-    Graveyard::clear();
-    SetupScope scope(context());
+    releaseWhatGraphsHeld();
+    SetupScope scope(context.get());
     std::shared_ptr<void> memory(
         allocateWith(bytes, [&](CUdeviceptr *address) { return cu.cuMemAlloc(address, bytes); }),
         [this](void *allocated) {
-          SetupScope freeing(primary.peek());
           countRelease(allocated);
-          cu.cuMemFree(addressOf(allocated));
+          if (CUcontext intact = context.ifIntact()) {
+            SetupScope freeing(intact);
+            cu.cuMemFree(addressOf(allocated));
+          }
         });
     if (zeroed) {
-      Stream stream = setupStream.get([&] { return createStream(); });
-      fill(memory.get(), 0, bytes, stream);
-      wait(stream);
+      fill(memory.get(), 0, bytes, setupStream());
+      wait(setupStream());
     }
     return memory;
   }
 
-  void *allocateMapped(size_t bytes) override {
-    SetupScope scope(context());
-    void *memory = nullptr;
-    check(cu.cuMemHostAlloc(&memory, bytes, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP),
-          "allocate mapped memory");
-    return std::memset(memory, 0, bytes);
+  /// The pages are the process's own, since a reset unmaps those that the driver allocates.
+  MappedMemory allocateMapped(size_t bytes) override {
+    SetupScope scope(context.get());
+    void *memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+      throw std::bad_alloc();
+    CUresult result = cu.cuMemHostRegister(memory, bytes, CU_MEMHOSTREGISTER_DEVICEMAP);
+    if (result != CUDA_SUCCESS)
+      munmap(memory, bytes);
+    check(result, "map host memory");
+    CUdeviceptr address = 0;
+    check(cu.cuMemHostGetDevicePointer(&address, memory, 0), "map host memory");
+    return {memory, address};
   }
 
   void upload(void *to, const void *host, size_t bytes, Stream stream) override {
     if (bytes == 0)
       return;
-    ContextScope scope(context());
+    refuseCapture(stream, "copy from the host");
+    SetupScope scope(contextFor(stream));
     check(cu.cuMemcpyHtoDAsync(addressOf(to), host, bytes, handleOf(stream)), "copy to the GPU");
     // The driver has already staged ordinary memory, but reads pinned memory later.
     if (isKnownToDriver(host))
@@ -195,7 +177,8 @@ public:
   }
 
   void download(void *host, const void *from, size_t bytes, Stream stream) override {
-    ContextScope scope(context());
+    refuseCapture(stream, "read a tensor");
+    SetupScope scope(contextFor(stream));
     if (bytes != 0)
       check(cu.cuMemcpyDtoHAsync(host, addressOf(from), bytes, handleOf(stream)),
             "copy from the GPU");
@@ -203,107 +186,145 @@ public:
   }
 
   void copy(void *to, const void *from, size_t bytes, Stream stream) override {
-    ContextScope scope(context());
+    ContextScope scope(contextFor(stream));
     if (bytes != 0)
       check(cu.cuMemcpyDtoDAsync(addressOf(to), addressOf(from), bytes, handleOf(stream)),
             "copy on the GPU");
   }
 
   void fill(void *memory, uint8_t byte, size_t bytes, Stream stream) override {
-    ContextScope scope(context());
+    ContextScope scope(contextFor(stream));
     if (bytes != 0)
       check(cu.cuMemsetD8Async(addressOf(memory), byte, bytes, handleOf(stream)), "fill memory");
   }
 
   Stream createStream() override {
-    SetupScope scope(context());
+    SetupScope scope(context.get());
     CUstream stream = nullptr;
     check(cu.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "create a stream");
     return stream;
   }
 
   void destroyStream(Stream stream) noexcept override {
-    if (stream)
+    if (stream && context.ifIntact())
       cu.cuStreamDestroy(handleOf(stream));
   }
 
   void synchronize(Stream stream) override {
+    refuseCapture(stream, "wait for the stream");
     wait(stream);
-    Graveyard::clear();
+    releaseWhatGraphsHeld();
+  }
+
+  bool isIdle(Stream stream) override {
+    SetupScope scope(contextFor(stream));
+    return cu.cuStreamQuery(handleOf(stream)) == CUDA_SUCCESS;
+  }
+
+  void waitForAll() override {
+    SetupScope scope(context.get());
+    check(cu.ctxSynchronize(), "wait for the GPU");
+  }
+
+  void waitForAllUntil(std::chrono::steady_clock::time_point deadline) noexcept override {
+    try {
+      SetupScope scope(context.get());
+      Fence end = createEvent(CU_EVENT_DISABLE_TIMING);
+      // An older driver can cover only the streams that synchronize with the default one.
+      check(cu.cuCtxRecordEvent ? cu.cuCtxRecordEvent(context.get(), eventOf(end))
+                                : cu.cuEventRecord(eventOf(end), nullptr),
+            "record an event");
+      while (cu.cuEventQuery(eventOf(end)) == CUDA_ERROR_NOT_READY &&
+             std::chrono::steady_clock::now() < deadline)
+        std::this_thread::sleep_for(std::chrono::microseconds(100));
+    } catch (...) { // NOLINT(bugprone-empty-catch): a GPU that fails has no work to wait for.
+    }
+  }
+
+  Fence mark(Stream stream) override { return record(CU_EVENT_DISABLE_TIMING, stream); }
+
+  void await(const Fence &fence, Stream stream) override {
+    SetupScope scope(contextFor(stream));
+    check(captureOf(stream) ? cu.cuEventSynchronize(eventOf(fence))
+                            : cu.cuStreamWaitEvent(handleOf(stream), eventOf(fence), 0),
+          "order two streams");
   }
 
   void order(Stream earlier, Stream later) override {
     if (earlier == later)
       return;
-    ContextScope scope(context());
-    Event event = createEvent(CU_EVENT_DISABLE_TIMING);
-    check(cu.cuEventRecord(event.get(), handleOf(earlier)), "record an event");
-    check(cu.cuStreamWaitEvent(handleOf(later), event.get(), 0), "order two streams");
+    if (Capture capture = captureOf(later); capture && capture.id != captureOf(earlier).id)
+      throw Error("a stream that is capturing a graph cannot wait for work outside the graph; "
+                  "wait before the capture begins");
+    Fence end = mark(earlier);
+    ContextScope scope(contextFor(later));
+    check(cu.cuStreamWaitEvent(handleOf(later), eventOf(end), 0), "order two streams");
+  }
+
+  uint64_t partitionOf(Stream stream) override {
+    CUcontext green = context.greenContextOf(handleOf(stream));
+    return green ? idOf(green) : 0;
   }
 
   uint64_t identify(Stream stream) override {
-    ContextScope scope(context());
+    ContextScope scope(contextFor(stream));
     unsigned long long id = 0;
     check(cu.cuStreamGetId(handleOf(stream), &id), "identify the stream");
     return id;
   }
 
-  Capture captureOf(Stream stream) override {
-    if (!stream || stream == CU_STREAM_LEGACY)
-      return {};
-    ContextScope scope(context());
-    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    cuuint64_t id = 0;
-    CUgraph graph = nullptr;
-    check(cu.streamGetCaptureInfo(handleOf(stream), &status, &id, &graph, nullptr, nullptr),
-          "query the stream");
-    if (status == CU_STREAM_CAPTURE_STATUS_INVALIDATED)
-      fail(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "use the stream");
-    return status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? Capture{id, graph} : Capture{};
-  }
+  Capture captureOf(Stream stream) override { return captureIn(context, handleOf(stream)); }
 
   void attach(const Capture &capture, const std::shared_ptr<const void> &object) override {
-    SetupScope scope(context());
-    auto held = std::make_unique<Graveyard::Held>(object);
-    CUuserObject user = nullptr;
-    check(cu.cuUserObjectCreate(&user, held.get(), Graveyard::bury, 1,
-                                CU_USER_OBJECT_NO_DESTRUCTOR_SYNC),
-          "create a graph's user object");
-    std::ignore = held.release();
-    CUresult result = cu.cuGraphRetainUserObject(static_cast<CUgraph>(capture.graph), user, 1,
-                                                 CU_GRAPH_USER_OBJECT_MOVE);
-    if (result != CUDA_SUCCESS)
-      cu.cuUserObjectRelease(user, 1);
-    check(result, "attach a plan to a graph");
+    holdInGraph(context, static_cast<CUgraph>(capture.graph), object);
   }
 
   double time(Stream stream, const std::function<void()> &work) override {
-    ContextScope scope(context());
-    Event start = createEvent(CU_EVENT_DEFAULT), end = createEvent(CU_EVENT_DEFAULT);
-    check(cu.cuEventRecord(start.get(), handleOf(stream)), "record an event");
+    Fence start = record(CU_EVENT_DEFAULT, stream);
     work();
-    check(cu.cuEventRecord(end.get(), handleOf(stream)), "record an event");
-    check(cu.cuEventSynchronize(end.get()), "wait for an event");
+    Fence end = record(CU_EVENT_DEFAULT, stream);
+    SetupScope scope(context.get());
+    check(cu.cuEventSynchronize(eventOf(end)), "wait for an event");
     float milliseconds = 0;
-    check(cu.eventElapsedTime(&milliseconds, start.get(), end.get()), "read a timer");
+    check(cu.eventElapsedTime(&milliseconds, eventOf(start), eventOf(end)), "read a timer");
     return milliseconds * 1e-3;
   }
 
 private:
-  /// Made on first use, since it costs a large part of a second and hundreds of megabytes.
-  CUcontext context() {
-    return primary.get([&] {
-      CUcontext retained = nullptr;
-      check(cu.cuDevicePrimaryCtxRetain(&retained, device), "create the GPU's context");
-      return retained;
-    });
+  CUcontext contextFor(Stream stream) { return context.forWorkIn(handleOf(stream)); }
+
+  /// For work that no capture may record.
+  Stream setupStream() {
+    return ownStream.get([&] { return createStream(); });
+  }
+
+  Fence createEvent(unsigned flags) {
+    ContextScope scope(context.get());
+    CUevent event = nullptr;
+    check(cu.cuEventCreate(&event, flags), "create an event");
+    return {event, [this](CUevent created) {
+              if (context.ifIntact())
+                cu.cuEventDestroy(created);
+            }};
+  }
+
+  Fence record(unsigned flags, Stream stream) {
+    Fence fence = createEvent(flags);
+    ContextScope scope(contextFor(stream));
+    check(cu.cuEventRecord(eventOf(fence), handleOf(stream)), "record an event");
+    return fence;
+  }
+
+  /// The driver would refuse too, but would also end the capture.
+  void refuseCapture(Stream stream, const char *action) {
+    if (captureOf(stream))
+      throw Error(std::string("cannot ") + action + " while the stream is capturing a graph, " +
+                  "since nothing in it runs yet; do that before or after the capture");
   }
 
   /// Solder's own, so that the settings of the host's default pool stay as they are.
   CUmemoryPool pool() {
     return ownPool.get([&] {
-      size_t total = 0;
-      check(cu.cuDeviceTotalMem(&total, device), "query a GPU");
       CUmemPoolProps properties = {};
       properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
       properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
@@ -311,7 +332,7 @@ private:
       CUmemoryPool created = nullptr;
       check(cu.cuMemPoolCreate(&created, &properties), "create a memory pool");
       // With the default of 0, every wait would hand the idle memory back to the system.
-      cuuint64_t kept = total / 8;
+      cuuint64_t kept = totalBytes / 8;
       check(cu.cuMemPoolSetAttribute(created, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept),
             "configure a memory pool");
       return created;
@@ -322,7 +343,7 @@ private:
     CUdeviceptr address = 0;
     CUresult result = attempt(&address);
     if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-      Graveyard::clear();
+      releaseWhatGraphsHeld();
       if (CUmemoryPool idle = ownPool.peek())
         cu.cuMemPoolTrimTo(idle, 0);
       result = attempt(&address);
@@ -335,25 +356,17 @@ private:
   }
 
   void wait(Stream stream) {
-    ContextScope scope(context());
+    SetupScope scope(contextFor(stream));
     check(cu.cuStreamSynchronize(handleOf(stream)), "wait for the stream");
-  }
-
-  bool isKnownToDriver(const void *host) const {
-    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
-    unsigned type = 0;
-    void *result = &type;
-    return cu.cuPointerGetAttributes(1, &attribute, &result, addressOf(host)) != CUDA_SUCCESS ||
-           type != 0;
   }
 
   const Driver &cu = driver();
   int ordinal;
-  CUdevice device;
   bool hasPools;
-  Lazy<CUcontext> primary;
+  size_t totalBytes = 0;
+  PrimaryContext context;
   Lazy<CUmemoryPool> ownPool;
-  Lazy<Stream> setupStream;
+  Lazy<Stream> ownStream;
 };
 
 } // namespace
@@ -364,6 +377,14 @@ std::vector<int> usableDevices() {
     if (capabilityOf(deviceAt(index)) >= kOldestCapability)
       indices.push_back(index);
   return indices;
+}
+
+int indexHolding(const void *memory) {
+  if (!driver().problem.empty())
+    throw Error("cannot use managed memory: " + driver().problem);
+  if (!isKnownToDriver(memory))
+    throw Error("the tensor claims to be in managed memory, but CUDA doesn't know its address");
+  return pointerAttribute(memory, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
 }
 
 std::unique_ptr<Device> createDevice(int index) {

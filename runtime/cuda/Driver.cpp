@@ -30,6 +30,11 @@ Driver load() {
 #define SOLDER_QUOTE(name) #name
 #define SOLDER_FIND(name) find(cu.name, SOLDER_QUOTE(name));
   SOLDER_DRIVER_FUNCTIONS(SOLDER_FIND)
+#define SOLDER_FIND_LATER(name)                                                                    \
+  cu.name = reinterpret_cast<decltype(cu.name)>(dlsym(library, SOLDER_QUOTE(name)));
+  SOLDER_LATER_DRIVER_FUNCTIONS(SOLDER_FIND_LATER)
+  find(cu.ctxGetDevice, "cuCtxGetDevice");
+  find(cu.ctxSynchronize, "cuCtxSynchronize");
   find(cu.eventElapsedTime, "cuEventElapsedTime");
   find(cu.streamGetCaptureInfo, "cuStreamGetCaptureInfo_v2");
   if (!cu.problem.empty())
@@ -50,23 +55,5 @@ void fail(CUresult result, const char *action, const std::string &details) {
   throw Error(std::string("cannot ") + action + ": " + describe(driver(), result) +
               (details.empty() ? "" : "\n" + details));
 }
-
-ContextScope::ContextScope(CUcontext context) {
-  CUcontext current = nullptr;
-  if (driver().cuCtxGetCurrent(&current) == CUDA_SUCCESS && current != context)
-    isPushed = driver().cuCtxPushCurrent(context) == CUDA_SUCCESS;
-}
-
-ContextScope::~ContextScope() {
-  CUcontext popped = nullptr;
-  if (isPushed)
-    driver().cuCtxPopCurrent(&popped);
-}
-
-SetupScope::SetupScope(CUcontext context) : scope(context) {
-  driver().cuThreadExchangeStreamCaptureMode(&mode);
-}
-
-SetupScope::~SetupScope() { driver().cuThreadExchangeStreamCaptureMode(&mode); }
 
 } // namespace solder::runtime::cuda

@@ -13,26 +13,34 @@ namespace solder::runtime::cuda {
 // versions exist from CUDA 12.0 on.
 // clang-format off
 #define SOLDER_DRIVER_FUNCTIONS(X)                                                                 \
-  X(cuCtxGetCurrent) X(cuCtxPopCurrent) X(cuCtxPushCurrent) X(cuDeviceGet) X(cuDeviceGetAttribute) \
-  X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDevicePrimaryCtxRetain) X(cuDeviceTotalMem)           \
-  X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventSynchronize) X(cuFuncGetAttribute)  \
-  X(cuFuncSetAttribute) X(cuGetErrorName) X(cuGetErrorString) X(cuGraphRetainUserObject) X(cuInit) \
-  X(cuLaunchKernel) X(cuLaunchKernelEx) X(cuLinkAddData) X(cuLinkComplete) X(cuLinkCreate)         \
-  X(cuLinkDestroy) X(cuMemAlloc) X(cuMemAllocFromPoolAsync) X(cuMemFree) X(cuMemFreeAsync)         \
-  X(cuMemHostAlloc) X(cuMemPoolCreate) X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo)                 \
+  X(cuCtxGetCurrent) X(cuCtxGetId) X(cuCtxPopCurrent) X(cuCtxPushCurrent) X(cuDeviceGet)           \
+  X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDevicePrimaryCtxRetain)       \
+  X(cuDeviceTotalMem) X(cuEventCreate) X(cuEventDestroy) X(cuEventQuery) X(cuEventRecord)          \
+  X(cuEventSynchronize) X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuGetErrorName)              \
+  X(cuGetErrorString) X(cuGraphRetainUserObject) X(cuInit) X(cuLaunchKernel) X(cuLaunchKernelEx)   \
+  X(cuLinkAddData) X(cuLinkComplete) X(cuLinkCreate) X(cuLinkDestroy) X(cuMemAlloc)                \
+  X(cuMemAllocFromPoolAsync) X(cuMemFree) X(cuMemFreeAsync) X(cuMemHostGetDevicePointer)           \
+  X(cuMemHostRegister) X(cuMemPoolCreate) X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo)              \
   X(cuMemcpyDtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemcpyHtoDAsync) X(cuMemsetD8Async)                \
-  X(cuModuleGetFunction) X(cuModuleLoadDataEx) X(cuModuleUnload) X(cuPointerGetAttributes)         \
-  X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamGetId) X(cuStreamSynchronize)                     \
-  X(cuStreamWaitEvent) X(cuThreadExchangeStreamCaptureMode) X(cuUserObjectCreate)                  \
-  X(cuUserObjectRelease)
+  X(cuModuleGetFunction) X(cuModuleLoadDataEx) X(cuModuleUnload)                                   \
+  X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuOccupancyMaxActiveClusters)                   \
+  X(cuOccupancyMaxPotentialClusterSize) X(cuPointerGetAttributes) X(cuStreamCreate)                \
+  X(cuStreamDestroy) X(cuStreamGetId) X(cuStreamQuery) X(cuStreamSynchronize) X(cuStreamWaitEvent) \
+  X(cuThreadExchangeStreamCaptureMode) X(cuUserObjectCreate) X(cuUserObjectRelease)
+// These came with green contexts, in CUDA 12.4 and 12.5, and are null in an older driver.
+#define SOLDER_LATER_DRIVER_FUNCTIONS(X)                                                           \
+  X(cuCtxFromGreenCtx) X(cuCtxGetDevResource) X(cuCtxRecordEvent) X(cuStreamGetGreenCtx)
 // clang-format on
 
 struct Driver {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the member's name.
 #define SOLDER_DECLARE(name) decltype(&::name) name = nullptr;
   SOLDER_DRIVER_FUNCTIONS(SOLDER_DECLARE)
+  SOLDER_LATER_DRIVER_FUNCTIONS(SOLDER_DECLARE)
 #undef SOLDER_DECLARE
-  // A recent cuda.h declares only versions of these two that CUDA 12.0 lacks.
+  // A recent cuda.h declares only versions of these that CUDA 12.0 lacks.
+  CUresult (*ctxGetDevice)(CUdevice *) = nullptr;
+  CUresult (*ctxSynchronize)() = nullptr;
   CUresult (*eventElapsedTime)(float *, CUevent, CUevent) = nullptr;
   CUresult (*streamGetCaptureInfo)(CUstream, CUstreamCaptureStatus *, cuuint64_t *, CUgraph *,
                                    const CUgraphNode **, size_t *) = nullptr;
@@ -64,33 +72,6 @@ struct ErrorLog {
     if (result != CUDA_SUCCESS)
       fail(result, action, text.data());
   }
-};
-
-/// Makes a context current while it lives. Never throws, so that destructors can use it: if it
-/// fails, so does the call that it was made for.
-class ContextScope {
-public:
-  explicit ContextScope(CUcontext context);
-  ContextScope(const ContextScope &) = delete;
-  ContextScope &operator=(const ContextScope &) = delete;
-  ~ContextScope();
-
-private:
-  bool isPushed = false;
-};
-
-/// For loading, allocating and freeing, which would otherwise break a graph capture that is under
-/// way in this or another thread. It is safe because none of that work belongs in the graph.
-class SetupScope {
-public:
-  explicit SetupScope(CUcontext context);
-  SetupScope(const SetupScope &) = delete;
-  SetupScope &operator=(const SetupScope &) = delete;
-  ~SetupScope();
-
-private:
-  ContextScope scope;
-  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 
 } // namespace solder::runtime::cuda

@@ -4,24 +4,24 @@
 
 #include <solder/error.h>
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <limits>
 
 namespace solder::runtime::cuda {
 namespace {
 
 constexpr int kPortableClusterBlocks = 8;
-/// A kernel's parameters may fill 4 KiB.
-constexpr size_t kMaxArguments = 512;
 
 class CudaKernel final : public Kernel {
 public:
-  CudaKernel(CUcontext context, CUfunction function, const Launch &launch)
+  CudaKernel(PrimaryContext &context, CUfunction function, const Launch &launch)
       : context(context), function(function), threads(launch.threads),
-        sharedBytes(unsigned(launch.sharedBytes)) {
-    if (launch.arguments.size() > kMaxArguments)
-      throw Error("kernel " + launch.entry + " has more than " + std::to_string(kMaxArguments) +
-                  " parameters");
+        sharedBytes(unsigned(launch.sharedBytes)), clusterBlocks(launch.clusterBlocks) {
+    if (launch.arguments.size() > Launch::kMostArguments)
+      throw Error("kernel " + launch.entry + " has more than " +
+                  std::to_string(Launch::kMostArguments) + " parameters");
     // The opt-in is needed once static and dynamic memory together pass 48 KiB, and is harmless
     // below that.
     if (sharedBytes > 0)
@@ -42,43 +42,99 @@ public:
   void launch(int64_t blocks, std::span<const uint64_t> arguments, Stream stream) const override {
     if (blocks > std::numeric_limits<int32_t>::max())
       throw Error("cannot launch " + std::to_string(blocks) + " blocks: CUDA's limit is 2^31 - 1");
-    std::array<void *, kMaxArguments> parameters; // NOLINT(*-member-init): only a few are read.
+    std::array<void *, Launch::kMostArguments>
+        parameters; // NOLINT(*-member-init): only a few are read.
     for (size_t i = 0; i < arguments.size(); ++i)
       parameters[i] = const_cast<uint64_t *>(&arguments[i]);
-    ContextScope scope(context);
-    check(enqueue(unsigned(blocks), parameters.data(), static_cast<CUstream>(stream)),
-          "launch a kernel");
+    auto *handle = static_cast<CUstream>(stream);
+    ContextScope scope(context.forWorkIn(handle));
+    CUresult result = enqueue(unsigned(blocks), parameters.data(), handle);
+    if (result == CUDA_ERROR_INVALID_HANDLE)
+      fail(result, "launch a kernel",
+           "The stream must belong to this GPU's primary context, or to a green context of it.");
+    check(result, "launch a kernel");
+  }
+
+  Capacity capacityIn(Stream stream) const override {
+    auto *handle = static_cast<CUstream>(stream);
+    CUcontext green = context.greenContextOf(handle);
+    uint64_t partition = green ? idOf(green) : 0;
+    std::lock_guard lock(mutex);
+    if (partition != lastPartition) {
+      lastCapacity = askCapacity(green, handle);
+      lastPartition = partition;
+    }
+    return lastCapacity;
   }
 
 private:
+  Capacity askCapacity(CUcontext green, CUstream stream) const {
+    SetupScope scope(green ? green : context.get());
+    int multiprocessors = context.multiprocessorsOf(green), each = 0;
+    check(driver().cuOccupancyMaxActiveBlocksPerMultiprocessor(&each, function, int(threads),
+                                                               sharedBytes),
+          "query a kernel's occupancy");
+    return {multiprocessors, int64_t(each) * multiprocessors, askClusterBlocks(stream)};
+  }
+
+  /// The driver answers a cluster that is too large with an error or with a count of 0.
+  int askClusterBlocks(CUstream stream) const {
+    if (clusterBlocks == 1)
+      return 1;
+    CUlaunchConfig config = configFor(unsigned(clusterBlocks), stream);
+    int largest = clusterBlocks, clusters = 0;
+    if (driver().cuOccupancyMaxPotentialClusterSize(&largest, function, &config) != CUDA_SUCCESS)
+      largest = clusterBlocks;
+    if (largest >= clusterBlocks &&
+        driver().cuOccupancyMaxActiveClusters(&clusters, function, &config) == CUDA_SUCCESS &&
+        clusters > 0)
+      return clusterBlocks;
+    return int(std::bit_floor(unsigned(std::clamp(largest, 1, clusterBlocks - 1))));
+  }
+
   CUlaunchAttributeValue &addAttribute(CUlaunchAttributeID id) {
     attributes[attributeCount].id = id;
     return attributes[attributeCount++].value;
+  }
+
+  CUlaunchConfig configFor(unsigned blocks, CUstream stream) const {
+    return {.gridDimX = blocks,
+            .gridDimY = 1,
+            .gridDimZ = 1,
+            .blockDimX = threads,
+            .blockDimY = 1,
+            .blockDimZ = 1,
+            .sharedMemBytes = sharedBytes,
+            .hStream = stream,
+            .attrs = const_cast<CUlaunchAttribute *>(attributes.data()),
+            .numAttrs = attributeCount};
   }
 
   CUresult enqueue(unsigned blocks, void **parameters, CUstream stream) const {
     if (attributeCount == 0)
       return driver().cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, sharedBytes, stream,
                                      parameters, nullptr);
-    CUlaunchConfig config = {
-        blocks,        1,      1,
-        threads,       1,      1,
-        sharedBytes,   stream, const_cast<CUlaunchAttribute *>(attributes.data()),
-        attributeCount};
+    CUlaunchConfig config = configFor(blocks, stream);
     return driver().cuLaunchKernelEx(&config, function, parameters, nullptr);
   }
 
-  CUcontext context;
+  PrimaryContext &context;
   CUfunction function;
   unsigned threads, sharedBytes;
+  int clusterBlocks;
   std::array<CUlaunchAttribute, 2> attributes = {};
   unsigned attributeCount = 0;
+
+  /// The last answer, since a call at new sizes asks again.
+  mutable std::mutex mutex;
+  mutable std::optional<uint64_t> lastPartition;
+  mutable Capacity lastCapacity;
 };
 
 class CudaModule final : public LoadedModule {
 public:
-  CudaModule(CUcontext context, const Module &module) : context(context) {
-    SetupScope scope(context);
+  CudaModule(PrimaryContext &context, const Module &module) : context(context) {
+    SetupScope scope(context.get());
     ErrorLog log;
     log.check(driver().cuModuleLoadDataEx(&handle, module.bytes.c_str(), log.options.size(),
                                           log.options.data(), log.values.data()),
@@ -86,12 +142,14 @@ public:
   }
 
   ~CudaModule() override {
-    SetupScope scope(context);
-    driver().cuModuleUnload(handle);
+    if (CUcontext intact = context.ifIntact()) {
+      SetupScope scope(intact);
+      driver().cuModuleUnload(handle);
+    }
   }
 
   std::unique_ptr<Kernel> kernel(const Launch &launch) override {
-    SetupScope scope(context);
+    SetupScope scope(context.get());
     CUfunction function = nullptr;
     check(driver().cuModuleGetFunction(&function, handle, launch.entry.c_str()),
           ("find kernel " + launch.entry).c_str());
@@ -106,13 +164,13 @@ public:
   }
 
 private:
-  CUcontext context;
+  PrimaryContext &context;
   CUmodule handle = nullptr;
 };
 
 } // namespace
 
-std::unique_ptr<LoadedModule> loadModule(CUcontext context, const Module &module) {
+std::unique_ptr<LoadedModule> loadModule(PrimaryContext &context, const Module &module) {
   if (module.format == Module::Format::hostImage)
     throw Error("cannot load host code on a GPU");
   return std::make_unique<CudaModule>(context, module);

@@ -1,5 +1,6 @@
 #include "runtime/exec/Dispatcher.h"
-#include "runtime/exec/Sizes.h"
+#include "runtime/IndexErrors.h"
+#include "runtime/exec/Shapes.h"
 
 #include <solder/error.h>
 
@@ -11,10 +12,12 @@ struct Dispatcher::Caller {
   std::vector<int64_t> symbols;
   Binding binding;
   bool hasWork = false;
+  /// The part of the GPU that the binding was chosen for, if that mattered.
+  std::optional<uint64_t> partition;
 };
 
 Dispatcher::Dispatcher(const Signature &signature, Device &device)
-    : declared(signature), owner(device), flag(std::make_shared<ErrorFlag>(device)) {}
+    : declared(signature), owner(device) {}
 
 Dispatcher::~Dispatcher() = default;
 
@@ -29,27 +32,42 @@ std::unique_ptr<Dispatcher::Caller> Dispatcher::takeCaller() {
 
 void Dispatcher::choosePlan(Caller &caller, Purpose purpose, Stream stream) {
   caller.hasWork = caller.operands.hasWork();
+  caller.partition.reset();
   if (!caller.hasWork)
     return;
-  ExecutableRef plan = plans.find(caller.operands, Fit::good, caller.symbols);
-  if (!plan) {
-    plan = obtain(caller.operands, purpose, stream);
+  auto matched = [&](ExecutableRef plan) {
     if (!plan->matcher().accepts(caller.operands, Fit::valid, caller.symbols))
       throw Error("internal error: a plan refuses the call that it was made for, with " +
                   callText(caller.operands));
-    plans.add(plan);
+    return plan;
+  };
+  ExecutableRef usual = plans.find(caller.operands, Fit::good, caller.symbols);
+  if (!usual) {
+    usual = matched(obtain(caller.operands, purpose, stream));
+    plans.add(usual);
   }
-  caller.binding.bind(std::move(plan), caller.symbols);
+  if (purpose == Purpose::warmUp)
+    plans.pin(usual);
+  if (usual->needsRoom())
+    caller.partition = owner.partitionOf(stream);
+  caller.binding.bind(std::move(usual), caller.symbols);
+  // The substitutes stay out of `plans`, so that they never slow a call that has the whole GPU.
+  while (std::optional<Target> smaller = caller.binding.smallerTargetFor(stream)) {
+    ExecutableRef plan = matched(obtainSmaller(caller.operands, *smaller, purpose, stream));
+    caller.binding.bind(std::move(plan), caller.symbols);
+  }
 }
 
 void Dispatcher::run(Views inputs, Views outputs, const RunOptions &options) {
+  reportIndexErrors();
   // An exception drops the caller, and with it any half-updated state.
   std::unique_ptr<Caller> caller = takeCaller();
-  bool isNew = caller->operands.update(inputs, outputs, Operands::Use::run);
+  bool isNew = caller->operands.update(inputs, outputs, Operands::Use::run) ||
+               (caller->partition && caller->partition != owner.partitionOf(options.stream));
   if (isNew)
     choosePlan(*caller, Purpose::run, options.stream);
   if (caller->hasWork)
-    caller->binding.launch(caller->operands, options, flag);
+    caller->binding.launch(caller->operands, options);
 
   std::lock_guard lock(mutex);
   if (isNew || lastCaller != caller.get()) {
@@ -64,19 +82,18 @@ void Dispatcher::run(Views inputs, Views outputs, const RunOptions &options) {
 }
 
 Binding Dispatcher::prepare(Views inputs, Views outputs, Purpose purpose, Stream stream) {
+  reportIndexErrors();
   Caller caller = {Operands(declared)};
   caller.operands.update(inputs, outputs, Operands::Use::describe);
   choosePlan(caller, purpose, stream);
-  if (purpose == Purpose::warmUp && caller.hasWork) {
-    plans.pin(caller.binding.executable());
-    caller.binding.reserve(stream, *flag);
-  }
+  if (purpose == Purpose::warmUp && caller.hasWork)
+    caller.binding.reserve(stream);
   return std::move(caller.binding);
 }
 
 void Dispatcher::synchronize(Stream stream) {
   owner.synchronize(stream);
-  poll();
+  reportIndexErrors(owner, stream);
 }
 
 std::string Dispatcher::describe() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/Mutex.h"
 #include "runtime/exec/PlanList.h"
 
 namespace solder::runtime {
@@ -17,14 +18,13 @@ public:
   const Signature &signature() const { return declared; }
   Device &device() const { return owner; }
 
+  /// Like `prepare`, it first reports an index out of range that this thread's kernels have met.
   void run(Views inputs, Views outputs, const RunOptions &options);
   /// The binding for tensors that are only described. It is empty if no output has an element. A
   /// warm-up also pins the plan and reserves its workspaces.
   Binding prepare(Views inputs, Views outputs, Purpose purpose, Stream stream = nullptr);
-  /// Waits for the stream, then polls.
+  /// Waits for the stream, and reports an index out of range.
   void synchronize(Stream stream);
-  /// Throws if a kernel that has finished met an index out of range.
-  void poll() { flag->check(); }
   /// The last run, as a JSON object.
   std::string describe() const;
 
@@ -34,6 +34,10 @@ protected:
 
   /// Gives a plan that is valid for a call which none of `plans` fits well, or throws.
   virtual ExecutableRef obtain(const Operands &operands, Purpose purpose, Stream stream) = 0;
+  /// Gives another plan for a call whose usual one is too large for the part of the GPU that runs
+  /// `stream`, or throws. It is asked again, with a yet smaller target, if that one is too.
+  virtual ExecutableRef obtainSmaller(const Operands &operands, const Target &smaller,
+                                      Purpose purpose, Stream stream) = 0;
   /// The call's sizes and layouts, for an error message.
   static std::string callText(const Operands &operands);
 
@@ -46,9 +50,8 @@ private:
 
   const Signature &declared;
   Device &owner;
-  std::shared_ptr<ErrorFlag> flag;
 
-  mutable std::mutex mutex;
+  mutable Mutex mutex;
   /// One for each call that has been in progress at the same time, the latest last.
   std::vector<std::unique_ptr<Caller>> idle;
   /// The last run. The caller is only compared, to skip the copy while nothing changes.

@@ -1,6 +1,7 @@
 #include "runtime/exec/Executable.h"
 #include "runtime/Counters.h"
-#include "runtime/exec/Sizes.h"
+#include "runtime/IndexErrors.h"
+#include "runtime/exec/Shapes.h"
 
 #include <solder/error.h>
 
@@ -58,6 +59,8 @@ private:
   void *memory = nullptr;
 };
 
+bool isJoint(const Launch &launch) { return launch.clusterBlocks > 1 || launch.isCooperative; }
+
 std::string quoted(std::string name) {
   std::ranges::replace_if(
       name, [](char c) { return c < ' ' || c > '~' || c == '"' || c == '\\'; }, '?');
@@ -76,6 +79,7 @@ Executable::Executable(Plan plan, Device &device)
       usesErrorFlag |= argument.kind == Argument::Kind::errorFlag;
   }
   hasCounters = std::ranges::any_of(source.workspaces, &Workspace::isZeroed);
+  hasJointLaunch = std::ranges::any_of(source.launches, isJoint);
   assignRegions();
 }
 
@@ -136,34 +140,57 @@ void Binding::bind(ExecutableRef executable, std::span<const int64_t> symbols) {
   workspaceAddresses.resize(plan.workspaces.size());
 }
 
-void Binding::reserve(Stream stream, ErrorFlag &flag) {
-  if (bound->usesErrorFlag)
-    flag.address();
-  if (workspaceBytes.empty() || bound->device.captureOf(stream))
-    return;
-  Workspaces::Lease lease = bound->workspaces.lease(stream, {});
-  placeWorkspaces(lease.arena.get(), nullptr);
+std::optional<Target> Binding::smallerTargetFor(Stream stream) const {
+  const Plan &plan = bound->plan();
+  for (size_t i = 0; i < plan.launches.size(); ++i) {
+    const Launch &launch = plan.launches[i];
+    if (blocks[i] == 0 || !isJoint(launch))
+      continue;
+    Capacity room = bound->kernels[i]->capacityIn(stream);
+    bool clusterFits = launch.clusterBlocks <= room.clusterBlocks;
+    if (clusterFits && (!launch.isCooperative || blocks[i] <= room.residentBlocks))
+      continue;
+    Target smaller = plan.target;
+    smaller.multiprocessors = std::min(smaller.multiprocessors, room.multiprocessors);
+    if (!clusterFits)
+      smaller.maxClusterBlocks = room.clusterBlocks;
+    else if (smaller.multiprocessors == plan.target.multiprocessors)
+      smaller.hasCooperativeLaunch = false;
+    return smaller;
+  }
+  return std::nullopt;
 }
 
-void Binding::launch(const Operands &operands, const RunOptions &options,
-                     const std::shared_ptr<ErrorFlag> &ownFlag) {
-  ErrorFlag &flag = options.errorFlag ? *options.errorFlag : *ownFlag;
-  Capture capture = bound->device.captureOf(options.stream);
+void Binding::reserve(Stream stream) {
+  if (bound->device.captureOf(stream))
+    return;
+  if (bound->usesErrorFlag)
+    errorFlagFor(bound->device, stream, /*isCapturing=*/false);
+  if (!workspaceBytes.empty())
+    placeWorkspaces(Workspaces::Lease(bound->workspaces, stream, {}).arena().get(), nullptr);
+}
+
+void Binding::launch(const Operands &operands, const RunOptions &options) {
+  Device &device = bound->device;
+  Capture capture = options.capture ? *options.capture : device.captureOf(options.stream);
+  uint64_t errorFlag = options.errorFlag;
+  if (bound->usesErrorFlag && errorFlag == 0)
+    errorFlag = errorFlagFor(device, options.stream, bool(capture));
   CallerScratch scratch(options, scratchBytes());
-  Workspaces::Lease lease;
+  std::optional<Workspaces::Lease> lease;
   if (bound->hasCounters || (scratchBytes() > 0 && !scratch.get()))
-    lease = bound->workspaces.lease(options.stream, capture);
+    lease.emplace(bound->workspaces, options.stream, capture);
+  Arena *arena = lease ? lease->arena().get() : nullptr;
   if (capture) {
-    using Held = std::array<std::shared_ptr<const void>, 3>;
-    bound->device.attach(
-        capture, std::make_shared<Held>(Held{bound, flag.weak_from_this().lock(), lease.arena}));
+    using Held = std::array<std::shared_ptr<const void>, 2>;
+    device.attach(capture, std::make_shared<Held>(Held{bound, lease ? lease->arena() : nullptr}));
   }
-  placeWorkspaces(lease.arena.get(), scratch.get());
+  placeWorkspaces(arena, scratch.get());
   try {
-    enqueue(operands, flag, options.stream);
+    enqueue(operands, errorFlag, options.stream);
   } catch (...) {
-    if (lease.arena)
-      lease.arena->resetCounters(bound.get());
+    if (arena)
+      arena->resetCounters(bound.get());
     throw;
   }
 }
@@ -180,7 +207,7 @@ void Binding::placeWorkspaces(Arena *arena, void *scratch) {
   }
 }
 
-void Binding::enqueue(const Operands &operands, ErrorFlag &flag, Stream stream) {
+void Binding::enqueue(const Operands &operands, uint64_t errorFlag, Stream stream) {
   const Plan &plan = bound->plan();
   uint64_t *slot = slots.data();
   for (size_t i = 0; i < plan.launches.size(); ++i) {
@@ -198,7 +225,7 @@ void Binding::enqueue(const Operands &operands, ErrorFlag &flag, Stream stream) 
         *slot = workspaceAddresses[argument.index];
         break;
       case Argument::Kind::errorFlag:
-        *slot = reinterpret_cast<uintptr_t>(flag.address());
+        *slot = errorFlag;
         break;
       case Argument::Kind::size:
         break;
@@ -208,7 +235,7 @@ void Binding::enqueue(const Operands &operands, ErrorFlag &flag, Stream stream) 
     if (blocks[i] == 0)
       continue;
     if (plan.target.kind == Target::Kind::cudaSim)
-      bound->kernels[i]->launchWithin(blocks[i], arguments, regionsOf(i, operands, flag));
+      bound->kernels[i]->launchWithin(blocks[i], arguments, regionsOf(i, operands, errorFlag));
     else
       bound->kernels[i]->launch(blocks[i], arguments, stream);
     count(&Counters::launches);
@@ -216,7 +243,7 @@ void Binding::enqueue(const Operands &operands, ErrorFlag &flag, Stream stream) 
 }
 
 std::vector<Region> Binding::regionsOf(size_t launch, const Operands &operands,
-                                       ErrorFlag &flag) const {
+                                       uint64_t errorFlag) const {
   std::vector<Region> regions;
   auto add = [&](uint64_t address, size_t bytes, bool isWritable, bool isFresh) {
     const auto *begin = reinterpret_cast<const char *>(address); // NOLINT(*-no-int-to-ptr)
@@ -233,7 +260,7 @@ std::vector<Region> Binding::regionsOf(size_t launch, const Operands &operands,
       add(workspaceAddresses[argument.index], workspaceBytes[argument.index], true,
           !workspace.isZeroed && size_t(workspace.firstLaunch) == launch);
     } else if (argument.kind == Argument::Kind::errorFlag) {
-      add(reinterpret_cast<uintptr_t>(flag.address()), sizeof(int32_t), true, false);
+      add(errorFlag, sizeof(int32_t), true, false);
     }
   }
   return regions;

@@ -15,6 +15,8 @@ public:
 
   const Plan &plan() const { return source; }
   const Matcher &matcher() const { return calls; }
+  /// Whether it has a cluster or a cooperative launch, which part of a GPU may be too small for.
+  bool needsRoom() const { return hasJointLaunch; }
 
 private:
   friend class Binding;
@@ -29,7 +31,7 @@ private:
   /// For each workspace that isn't zeroed, the region of scratch memory that it takes turns in.
   std::vector<size_t> regionOf;
   size_t regionCount = 0;
-  bool hasCounters = false, usesErrorFlag = false;
+  bool hasCounters = false, usesErrorFlag = false, hasJointLaunch = false;
 };
 
 using ExecutableRef = std::shared_ptr<const Executable>;
@@ -44,19 +46,21 @@ public:
   /// The size of the memory for temporaries, which a caller may provide.
   size_t scratchBytes() const { return regionEnds.empty() ? 0 : regionEnds.back(); }
 
+  /// Nothing if every launch fits the part of the GPU that runs `stream`. Else the plan's target
+  /// with lower limits, to compile another plan for.
+  std::optional<Target> smallerTargetFor(Stream stream) const;
+
   /// Allocates now what a run in `stream` would.
-  void reserve(Stream stream, ErrorFlag &flag);
-  /// `ownFlag` serves unless the options name another.
-  void launch(const Operands &operands, const RunOptions &options,
-              const std::shared_ptr<ErrorFlag> &ownFlag);
+  void reserve(Stream stream);
+  void launch(const Operands &operands, const RunOptions &options);
 
   /// A JSON object. An empty binding describes a run without launches.
   std::string describe() const;
 
 private:
   void placeWorkspaces(Arena *arena, void *scratch);
-  void enqueue(const Operands &operands, ErrorFlag &flag, Stream stream);
-  std::vector<Region> regionsOf(size_t launch, const Operands &operands, ErrorFlag &flag) const;
+  void enqueue(const Operands &operands, uint64_t errorFlag, Stream stream);
+  std::vector<Region> regionsOf(size_t launch, const Operands &operands, uint64_t errorFlag) const;
 
   ExecutableRef bound;
   std::vector<uint64_t> slots; ///< Every launch's arguments, in order.

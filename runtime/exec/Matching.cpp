@@ -1,5 +1,5 @@
 #include "runtime/exec/Matching.h"
-#include "runtime/exec/Sizes.h"
+#include "runtime/exec/Shapes.h"
 
 #include <algorithm>
 

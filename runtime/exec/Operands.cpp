@@ -1,5 +1,5 @@
 #include "runtime/exec/Operands.h"
-#include "runtime/exec/Sizes.h"
+#include "runtime/exec/Shapes.h"
 
 #include <solder/error.h>
 
@@ -123,10 +123,6 @@ bool locateOne(Operand &operand, const void *data, Operands::Use use, const Who 
   return std::exchange(operand.alignment, alignment) != alignment;
 }
 
-bool rangesMeet(const Operand &a, const Operand &b) {
-  return a.begin() < b.end() && b.begin() < a.end() && a.isPlaced && b.isPlaced;
-}
-
 bool areSame(const Operand &a, const Operand &b) {
   if (a.address != b.address || a.elementBytes != b.elementBytes || a.shape != b.shape)
     return false;
@@ -155,7 +151,6 @@ bool Operands::update(Views inputViews, Views outputViews, Use use) {
   if (isNew)
     measure(inputViews, outputViews, use);
   isNew |= locate(inputViews, outputViews, use);
-  checkOutputsAreApart();
   isNew |= findOverlaps();
   isValid = true;
   return isNew;
@@ -166,15 +161,14 @@ bool Operands::hasWork() const {
 }
 
 void Operands::measure(Views inputViews, Views outputViews, Use use) {
-  if (inputViews.size() != ins.size() || !binder.bind(inputViews, symbolValues))
-    symbolValues = bindSizes(*declared, inputViews);
+  binder.bind(inputViews, symbolValues);
   for (size_t i = 0; i < ins.size(); ++i)
     measureOne(ins[i], {inputViews[i].shape, size_t(inputViews[i].rank)}, inputViews[i].strides,
                {"input", i, declared->inputs[i]});
 
   bool areImplied = use == Use::describe && outputViews.empty();
-  if (!areImplied && !binder.fits(outputViews, symbolValues))
-    checkOutputs(*declared, outputViews, symbolValues);
+  if (!areImplied)
+    binder.checkOutputs(outputViews, symbolValues);
   for (size_t i = 0; i < outs.size(); ++i) {
     Who who = {"output", i, declared->outputs[i]};
     if (areImplied)
@@ -198,23 +192,44 @@ bool Operands::locate(Views inputViews, Views outputViews, Use use) {
   return isNew;
 }
 
-void Operands::checkOutputsAreApart() const {
-  for (size_t i = 1; i < outs.size(); ++i)
-    for (size_t j = 0; j < i; ++j) {
-      const Operand &a = outs[i], &b = outs[j];
-      if (rangesMeet(a, b) && (a.address == b.address || holdsAnEndOf(a, b) || holdsAnEndOf(b, a)))
-        Who{"output", i, declared->outputs[i]}.refuse("overlaps " +
-                                                      labelOf("output", j, declared->outputs[j]));
-    }
+/// Their address ranges meet.
+void Operands::checkOutputsAreApart(int later, int earlier) const {
+  const Operand &a = outs[later], &b = outs[earlier];
+  if (a.address == b.address || holdsAnEndOf(a, b) || holdsAnEndOf(b, a))
+    Who{"output", size_t(later), declared->outputs[later]}.refuse(
+        "overlaps " + labelOf("output", earlier, declared->outputs[earlier]));
 }
 
 bool Operands::findOverlaps() {
   previous.swap(overlapping);
   overlapping.clear();
-  for (size_t output = 0; output < outs.size(); ++output)
-    for (size_t input = 0; input < ins.size(); ++input)
-      if (rangesMeet(outs[output], ins[input]))
-        overlapping.push_back({int(output), int(input), areSame(outs[output], ins[input])});
+  auto meet = [&](const Placed &a, const Placed &b) {
+    if (a.isOutput && b.isOutput)
+      return checkOutputsAreApart(std::max(a.position, b.position),
+                                  std::min(a.position, b.position));
+    auto [output, input] =
+        a.isOutput ? std::pair(a.position, b.position) : std::pair(b.position, a.position);
+    overlapping.push_back({output, input, areSame(outs[output], ins[input])});
+  };
+
+  placed.clear();
+  for (const std::vector<Operand> *list : {&ins, &outs})
+    for (const Operand &tensor : *list)
+      if (tensor.isPlaced)
+        placed.push_back(
+            {tensor.begin(), tensor.end(), int(&tensor - list->data()), list == &outs});
+  std::ranges::sort(placed, {}, &Placed::begin);
+  // Of two ranges that meet, one starts within the other. Inputs may meet each other freely.
+  auto nextOutput = placed.begin();
+  for (auto own = placed.begin(); own != placed.end(); ++own) {
+    nextOutput = std::find_if(std::max(nextOutput, own + 1), placed.end(),
+                              [](const Placed &x) { return x.isOutput; });
+    for (auto other = own->isOutput ? own + 1 : nextOutput;
+         other != placed.end() && other->begin < own->end; ++other)
+      if (own->isOutput || other->isOutput)
+        meet(*own, *other);
+  }
+  std::ranges::sort(overlapping, {}, [](const Overlap &x) { return std::pair(x.output, x.input); });
   // Both lists take turns, so both need the room before a call counts as warm.
   previous.reserve(overlapping.size());
   return overlapping != previous;

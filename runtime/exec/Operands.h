@@ -48,16 +48,24 @@ public:
   bool hasWork() const;
 
 private:
+  /// A tensor's address range.
+  struct Placed {
+    uint64_t begin, end;
+    int position;
+    bool isOutput;
+  };
+
   void measure(Views inputViews, Views outputViews, Use use);
   bool locate(Views inputViews, Views outputViews, Use use);
   bool findOverlaps();
-  void checkOutputsAreApart() const;
+  void checkOutputsAreApart(int later, int earlier) const;
 
   const Signature *declared;
   SizeBinder binder;
   std::vector<Operand> ins, outs;
   std::vector<int64_t> symbolValues;
   std::vector<Overlap> overlapping, previous;
+  std::vector<Placed> placed;
   bool isValid = false;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "runtime/Mutex.h"
+#include "runtime/base/RecentList.h"
 #include "runtime/exec/Executable.h"
 #include "runtime/exec/Matching.h"
 
@@ -21,14 +23,12 @@ public:
 private:
   struct Entry {
     ExecutableRef executable;
-    uint64_t lastUse = 0;
     bool isPinned = false;
   };
 
   size_t capacity;
-  mutable std::mutex mutex;
-  uint64_t clock = 0;
-  std::vector<Entry> entries;
+  mutable Mutex mutex;
+  RecentList<Entry> entries;
 };
 
 } // namespace solder::runtime

@@ -6,12 +6,13 @@
 namespace solder::runtime {
 namespace {
 
-/// Nothing says when a stream is destroyed, so the arena that has been idle longest makes room.
-constexpr size_t kMaxStreams = 64;
+/// Nothing says when a stream is destroyed, so a new one takes over the arena that has been idle
+/// longest. The first few streams keep theirs, which spares their runs the cost of a fence.
+constexpr size_t kMaxStreams = 64, kFirstStreams = 16;
 constexpr size_t kMinBytes = 256, kMaxHeadroom = size_t(64) << 20;
 
 struct Registry {
-  std::mutex mutex;
+  Mutex mutex;
   std::map<Device *, std::unique_ptr<Workspaces>> devices;
 };
 
@@ -27,7 +28,15 @@ void *Arena::scratch(size_t bytes) { return grow(shared, bytes, /*zeroed=*/false
 void *Arena::counters(const std::shared_ptr<const void> &owner, size_t index, size_t bytes) {
   auto found = owned.find(owner.get());
   if (found == owned.end() || found->second.owner.expired()) {
-    std::erase_if(owned, [](const auto &entry) { return entry.second.owner.expired(); });
+    for (auto entry = owned.begin(); entry != owned.end();) {
+      if (!entry->second.owner.expired()) {
+        ++entry;
+        continue;
+      }
+      for (Buffer &buffer : entry->second.buffers)
+        retire(buffer);
+      entry = owned.erase(entry);
+    }
     found = owned.emplace(owner.get(), Owned{owner, {}}).first;
   }
   std::vector<Buffer> &buffers = found->second.buffers;
@@ -38,7 +47,7 @@ void *Arena::counters(const std::shared_ptr<const void> &owner, size_t index, si
 void Arena::resetCounters(const void *owner) {
   if (auto found = owned.find(owner); found != owned.end())
     for (Buffer &buffer : found->second.buffers)
-      retire(buffer);
+      buffer.bytes = 0; // The next run replaces it.
 }
 
 void *Arena::grow(Buffer &buffer, size_t bytes, bool zeroed) {
@@ -52,9 +61,26 @@ void *Arena::grow(Buffer &buffer, size_t bytes, bool zeroed) {
 }
 
 void Arena::retire(Buffer &buffer) {
-  if (isForGraph)
+  if (kind == Kind::ofGraph)
     retired.push_back(buffer.memory);
+  else if (buffer.memory)
+    device.synchronize(stream);
   buffer = {};
+}
+
+void Arena::startRun(Stream next, uint64_t id) {
+  if (endOfLastRun && id != streamId)
+    device.await(endOfLastRun, next);
+  stream = next;
+  streamId = id;
+}
+
+void Arena::endRun() noexcept {
+  try {
+    if (kind == Kind::passedOn)
+      endOfLastRun = device.mark(stream);
+  } catch (...) { // NOLINT(bugprone-empty-catch): the stream has failed, and its next use says why.
+  }
 }
 
 Workspaces &Workspaces::of(Device &device) {
@@ -66,35 +92,43 @@ Workspaces &Workspaces::of(Device &device) {
 }
 
 void Workspaces::releaseAll() {
-  std::vector<std::vector<Entry>> released;
-  std::lock_guard lock(registry().mutex);
-  for (auto &[device, workspaces] : registry().devices) {
-    std::lock_guard entriesLock(workspaces->mutex);
-    released.emplace_back().swap(workspaces->entries);
+  std::map<Device *, std::vector<Entry>> released;
+  {
+    std::lock_guard lock(registry().mutex);
+    for (auto &[device, workspaces] : registry().devices) {
+      std::lock_guard entriesLock(workspaces->mutex);
+      workspaces->entries.removeIf([&, owner = device](const Entry &entry) {
+        bool isIdle = entry.arena.use_count() == 1;
+        if (isIdle)
+          released[owner].push_back(entry);
+        return isIdle;
+      });
+    }
   }
+  for (auto &[device, entries] : released)
+    device->waitForAll();
 }
 
-Workspaces::Lease Workspaces::lease(Stream stream, const Capture &capture) {
-  std::shared_ptr<Arena> arena = device.isHost() ? anyIdle()
-                                 : capture       ? forGraph(stream, capture)
-                                                 : forStream(device.identify(stream));
-  std::unique_lock lock(arena->mutex);
-  return {std::move(arena), std::move(lock)};
+Workspaces::Lease::Lease(Workspaces &from, Stream stream, const Capture &capture) {
+  uint64_t id = capture ? 0 : from.device.identify(stream);
+  held = from.device.isHost() ? from.anyIdle()
+         : capture            ? from.forGraph(stream, capture)
+                              : from.forStream(id);
+  lock = std::unique_lock(held->mutex);
+  held->startRun(stream, id);
 }
 
 std::shared_ptr<Arena> Workspaces::forStream(uint64_t id) {
-  std::shared_ptr<Arena> evicted; // Freeing waits for the device, so it happens after the unlock.
   std::lock_guard lock(mutex);
-  auto entry = std::ranges::find(entries, id, &Entry::stream);
-  if (entry == entries.end()) {
-    auto arena = std::make_shared<Arena>(device, /*isForGraph=*/false);
-    entry = entries.size() < kMaxStreams ? entries.emplace(entries.end())
-                                         : std::ranges::min_element(entries, {}, &Entry::lastUse);
-    entry->stream = id;
-    evicted = std::exchange(entry->arena, std::move(arena));
+  if (Entry *own = entries.use([&](const Entry &entry) { return entry.stream == id; }))
+    return own->arena;
+  if (entries.size() < kMaxStreams) {
+    auto kind = entries.size() < kFirstStreams ? Arena::Kind::ofOneStream : Arena::Kind::passedOn;
+    return entries.add({id, std::make_shared<Arena>(device, kind)}).arena;
   }
-  entry->lastUse = ++clock;
-  return entry->arena;
+  Entry idlest = entries.takeIdlest(
+      [](const Entry &entry) { return entry.arena->kind == Arena::Kind::passedOn; });
+  return entries.add({id, idlest.arena}).arena;
 }
 
 std::shared_ptr<Arena> Workspaces::forGraph(Stream stream, const Capture &capture) {
@@ -103,7 +137,7 @@ std::shared_ptr<Arena> Workspaces::forGraph(Stream stream, const Capture &captur
   if (auto arena = graphs[key].lock())
     return arena;
   std::erase_if(graphs, [](const auto &entry) { return entry.second.expired(); });
-  auto arena = std::make_shared<Arena>(device, /*isForGraph=*/true);
+  auto arena = std::make_shared<Arena>(device, Arena::Kind::ofGraph);
   graphs[key] = arena;
   return arena;
 }
@@ -111,11 +145,10 @@ std::shared_ptr<Arena> Workspaces::forGraph(Stream stream, const Capture &captur
 /// A host run is over when it returns, so any arena that no run holds will do.
 std::shared_ptr<Arena> Workspaces::anyIdle() {
   std::lock_guard lock(mutex);
-  for (Entry &entry : entries)
+  for (const Entry &entry : entries.items())
     if (entry.arena.use_count() == 1)
       return entry.arena;
-  entries.push_back({.arena = std::make_shared<Arena>(device, /*isForGraph=*/false)});
-  return entries.back().arena;
+  return entries.add({.arena = std::make_shared<Arena>(device, Arena::Kind::ofOneStream)}).arena;
 }
 
 } // namespace solder::runtime

@@ -3,6 +3,8 @@
 // The memory that runs need besides their tensors.
 
 #include "runtime/Device.h"
+#include "runtime/Mutex.h"
+#include "runtime/base/RecentList.h"
 
 #include <map>
 #include <mutex>
@@ -14,7 +16,13 @@ namespace solder::runtime {
 /// All programs share its scratch memory, while each plan has counters of its own.
 class Arena {
 public:
-  Arena(Device &device, bool isForGraph) : device(device), isForGraph(isForGraph) {}
+  enum class Kind : uint8_t {
+    ofOneStream,
+    /// It may pass to another stream, so it marks where each run ends.
+    passedOn,
+    ofGraph,
+  };
+  Arena(Device &device, Kind kind) : device(device), kind(kind) {}
 
   void *scratch(size_t bytes);
   /// Memory that was zero when `owner` first got it. It is freed some time after `owner` is.
@@ -35,11 +43,17 @@ private:
 
   void *grow(Buffer &buffer, size_t bytes, bool zeroed);
   void retire(Buffer &buffer);
+  void startRun(Stream next, uint64_t id);
+  void endRun() noexcept;
 
   Device &device;
-  bool isForGraph;
+  Kind kind;
   /// Held while a run is enqueued, so that threads which share a stream can't interleave launches.
   std::mutex mutex;
+  /// That of the run in progress, or of the last.
+  Stream stream = nullptr;
+  uint64_t streamId = 0;
+  Fence endOfLastRun;
   Buffer shared;
   std::unordered_map<const void *, Owned> owned;
   /// Outgrown buffers, which a graph's earlier nodes still use.
@@ -50,21 +64,28 @@ private:
 class Workspaces {
 public:
   /// The sole use of an arena.
-  struct Lease {
-    std::shared_ptr<Arena> arena;
+  class Lease {
+  public:
+    /// With a capture, the caller must attach the arena to the graph.
+    Lease(Workspaces &from, Stream stream, const Capture &capture);
+    Lease(const Lease &) = delete;
+    Lease &operator=(const Lease &) = delete;
+    ~Lease() { held->endRun(); }
+
+    const std::shared_ptr<Arena> &arena() const { return held; }
+
+  private:
+    std::shared_ptr<Arena> held;
     std::unique_lock<std::mutex> lock;
   };
 
   static Workspaces &of(Device &device);
-  /// Frees every device's arenas, except those that graphs hold. Later runs allocate again.
+  /// Waits for every device and frees its idle arenas, except those that graphs hold.
   static void releaseAll();
-
-  /// With a capture, the caller must attach the arena to the graph.
-  Lease lease(Stream stream, const Capture &capture);
 
 private:
   struct Entry {
-    uint64_t stream = 0, lastUse = 0;
+    uint64_t stream = 0;
     std::shared_ptr<Arena> arena;
   };
 
@@ -74,9 +95,8 @@ private:
   std::shared_ptr<Arena> anyIdle();
 
   Device &device;
-  std::mutex mutex;
-  uint64_t clock = 0;
-  std::vector<Entry> entries;
+  Mutex mutex;
+  RecentList<Entry> entries;
   std::map<std::pair<uint64_t, Stream>, std::weak_ptr<Arena>> graphs;
 };
 

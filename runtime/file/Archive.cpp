@@ -92,6 +92,23 @@ void Reader::read(Formula &formula) {
   formula = *parsed;
 }
 
+void Reader::Fields::advance() {
+  if (reader.structs == Structs::positional)
+    return;
+  next = reader.number(0, INT32_MAX);
+  if (next != 0 && next <= number)
+    throw Error("its fields are out of order");
+}
+
+void Reader::Fields::expectEnd() const {
+  if (next != 0)
+    refuseUnknown("a field");
+}
+
+void Reader::refuseUnknown(const std::string &what) {
+  throw Error("it has " + what + " that this Solder doesn't know, so it needs a later release");
+}
+
 void Reader::expectEnd() const {
   if (!rest.empty())
     throw Error("it has bytes past its end");
@@ -112,6 +129,12 @@ std::string_view unseal(std::string_view magic, uint32_t newestVersion, std::str
   if (auto expected = takeRaw<uint64_t>(bytes); expected != checksumOf(bytes))
     throw Error("it is damaged or cut short (its checksum is wrong)");
   return bytes;
+}
+
+uint32_t versionOf(std::string_view bytes) {
+  constexpr size_t kMagicBytes = 8;
+  bytes.remove_prefix(kMagicBytes);
+  return takeRaw<uint32_t>(bytes);
 }
 
 } // namespace solder::runtime

@@ -9,6 +9,7 @@
 
 #include <fcntl.h>
 #include <random>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -30,22 +31,55 @@ bool writeAll(int file, std::string_view bytes) {
   return true;
 }
 
-} // namespace
+struct OpenFile {
+  std::unique_ptr<FILE, int (*)(FILE *)> stream;
+  size_t bytes;
+};
 
-std::string readFile(const std::string &path) {
+OpenFile openRegularFile(const std::string &path, size_t maxBytes) {
   struct stat status = {};
   if (stat(path.c_str(), &status) != 0)
     refuse("read", path, errno);
   if (!S_ISREG(status.st_mode))
     throw Error("cannot read " + path + ": it is not a regular file");
-  std::unique_ptr<FILE, int (*)(FILE *)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
-  if (!file || fstat(fileno(file.get()), &status) != 0)
+  OpenFile file{{std::fopen(path.c_str(), "rbe"), std::fclose}, 0};
+  if (!file.stream || fstat(fileno(file.stream.get()), &status) != 0)
     refuse("read", path, errno);
-  std::string bytes(status.st_size, '\0');
-  bytes.resize(std::fread(bytes.data(), 1, bytes.size(), file.get()));
-  if (std::ferror(file.get()))
+  file.bytes = status.st_size;
+  checkFileSize(path, file.bytes, maxBytes);
+  return file;
+}
+
+} // namespace
+
+void checkFileSize(const std::string &path, size_t bytes, size_t maxBytes) {
+  if (bytes > maxBytes)
+    throw Error("cannot read " + path + ": it is larger than the limit of " +
+                std::to_string(maxBytes >> 20) + " MiB");
+}
+
+std::string readFile(const std::string &path, size_t maxBytes) {
+  const OpenFile file = openRegularFile(path, maxBytes);
+  std::string bytes(file.bytes, '\0');
+  bytes.resize(std::fread(bytes.data(), 1, bytes.size(), file.stream.get()));
+  if (std::ferror(file.stream.get()))
     refuse("read", path, errno);
   return bytes;
+}
+
+MappedFile::MappedFile(const std::string &path, size_t maxBytes) {
+  const OpenFile file = openRegularFile(path, maxBytes);
+  if (file.bytes == 0)
+    return;
+  void *start = mmap(nullptr, file.bytes, PROT_READ, MAP_PRIVATE, fileno(file.stream.get()), 0);
+  if (start == MAP_FAILED)
+    refuse("map", path, errno);
+  contents = {static_cast<const char *>(start), file.bytes};
+}
+
+MappedFile::~MappedFile() {
+  if (!contents.empty())
+    munmap(const_cast<char *>(contents.data()), contents.size());
 }
 
 void replaceFile(const std::string &path, std::string_view bytes) {

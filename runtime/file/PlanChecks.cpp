@@ -1,6 +1,6 @@
 #include "runtime/file/PlanChecks.h"
 #include "runtime/exec/Matching.h"
-#include "runtime/exec/Sizes.h"
+#include "runtime/exec/Shapes.h"
 #include "runtime/host/Features.h"
 
 #include <solder/error.h>
@@ -123,20 +123,19 @@ void checkLaunch(const Plan &plan, int position, size_t symbols) {
 std::string whyGpuIsUnsuited(const Plan &plan, const Target &device) {
   int needed = plan.target.computeCapability, present = device.computeCapability;
   bool hasCubin = std::ranges::count(plan.modules, Module::Format::cubin, &Module::format) > 0;
-  if (present < needed || (hasCubin && present / 10 != needed / 10))
+  bool isExact = std::ranges::any_of(plan.modules, &Module::isForOneArchitecture);
+  if (present < needed || (hasCubin && present / 10 != needed / 10) ||
+      (isExact && present != needed))
     return "it is for sm_" + std::to_string(needed) + ", and the GPU is an sm_" +
            std::to_string(present);
   for (const Launch &launch : plan.launches) {
     if (launch.sharedBytes > device.sharedBytesPerBlock)
       return "it needs more shared memory than the GPU has";
-    if (launch.clusterBlocks > device.maxClusterBlocks)
-      return "it needs larger clusters than the GPU has";
-    // All of such a launch's blocks must be resident at once.
-    if (launch.isCooperative &&
-        (!device.hasCooperativeLaunch || device.multiprocessors < plan.target.multiprocessors ||
-         device.threadsPerMultiprocessor < plan.target.threadsPerMultiprocessor ||
-         device.sharedBytesPerMultiprocessor < plan.target.sharedBytesPerMultiprocessor))
-      return "its cooperative launch needs a larger GPU";
+    // How large either may be depends on the stream, and is settled at each run.
+    if (launch.clusterBlocks > 1 && device.maxClusterBlocks == 1)
+      return "it needs clusters, which the GPU lacks";
+    if (launch.isCooperative && !device.hasCooperativeLaunch)
+      return "it needs cooperative launches, which the GPU lacks";
   }
   return "";
 }

@@ -8,7 +8,7 @@ namespace solder::runtime {
 namespace {
 
 constexpr std::string_view kMagic = "SOLDPLAN";
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kVersion = 2;
 
 void checkPlans(std::span<const Plan> plans) {
   if (plans.empty())
@@ -41,7 +41,9 @@ std::string sealPlans(std::string_view payload) { return seal(kMagic, kVersion, 
 std::vector<Plan> readPlans(std::string_view bytes) {
   try {
     std::vector<Plan> plans;
-    Reader(unseal(kMagic, kVersion, bytes))(plans).expectEnd();
+    std::string_view payload = unseal(kMagic, kVersion, bytes);
+    auto structs = versionOf(bytes) == 1 ? Reader::Structs::positional : Reader::Structs::numbered;
+    Reader(payload, structs)(plans).expectEnd();
     checkPlans(plans);
     return plans;
   } catch (const Error &error) {

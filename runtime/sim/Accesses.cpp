@@ -1,4 +1,4 @@
-// The simulator's checks on memory: bounds, alignment, and races in shared memory.
+// The simulator's checks on memory: bounds, alignment, and races.
 
 #include "runtime/sim/Cluster.h"
 
@@ -13,13 +13,16 @@ const char *describe(int64_t kind) {
   const bool isStore = (kind & kStore) != 0;
   if ((kind & kShared) != 0)
     return isStore ? "shared store" : "shared load";
-  if ((kind & kLocal) != 0)
-    return isStore ? "local store" : "local load";
   return isStore ? "global store" : "global load";
 }
 
 /// A pointer may be anything before it is checked, so it is compared as a number.
 uintptr_t numberOf(const char *pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+
+ptrdiff_t argumentOf(const Grid &grid, const char *buffer) {
+  const uint64_t *end = grid.arguments + grid.launch.arguments.size();
+  return std::find(grid.arguments, end, numberOf(buffer)) - grid.arguments;
+}
 
 bool holds(const Region &region, uintptr_t address, int64_t width) {
   return numberOf(region.begin) <= address && address <= numberOf(region.end) &&
@@ -32,8 +35,17 @@ char *Cluster::access(char *buffer, int64_t size, int64_t offset, int64_t width,
   checkBounds(buffer, size, offset, width, kind);
   if ((kind & kShared) != 0)
     checkShared(blocks[current->rank], buffer + offset, width, (kind & kStore) != 0);
+  else if ((kind & kExclusive) == 0)
+    mayPreempt = true;
+  else if (int64_t other = grid.races.touch(visitor, buffer + offset, width, (kind & kStore) != 0);
+           other >= 0)
+    fail("race at byte %" PRId64
+         " of argument %td: nothing orders this %s and an access by block %" PRId64,
+         offset, argumentOf(grid, buffer), describe(kind), other);
   return buffer + offset;
 }
+
+void Cluster::synchronize(const void *address) { grid.races.synchronize(visitor, address); }
 
 char *Cluster::remote(char *buffer, int64_t size, int64_t offset, int64_t width, int64_t rank) {
   checkBounds(buffer, size, offset, width, kShared | kStore);
@@ -67,7 +79,7 @@ void Cluster::awaitCopies() {
 
 void Cluster::checkBounds(const char *buffer, int64_t size, int64_t offset, int64_t width,
                           int64_t kind) {
-  if ((kind & (kShared | kLocal)) == 0)
+  if ((kind & kShared) == 0)
     checkGlobal(buffer, offset, width, kind);
   else if (offset < 0 || offset > size - width)
     fail("%s of %" PRId64 " bytes out of bounds, at byte %" PRId64 " of %" PRId64, describe(kind),
@@ -89,10 +101,9 @@ void Cluster::checkGlobal(const char *buffer, int64_t offset, int64_t width, int
     lastRegion = &*found;
     return;
   }
-  const uint64_t *end = grid.arguments + grid.launch.arguments.size();
   fail("%s of %" PRId64 " bytes out of bounds%s, at byte %" PRId64 " of argument %td",
        describe(kind), width, (kind & kStore) != 0 ? " or to an input" : "", offset,
-       std::find(grid.arguments, end, numberOf(buffer)) - grid.arguments);
+       argumentOf(grid, buffer));
 }
 
 bool Cluster::precedes(const Touch &touch) const {

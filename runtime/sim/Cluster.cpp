@@ -8,11 +8,13 @@
 #include <cstdio>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 namespace solder::runtime::sim {
 namespace {
 
 thread_local Cluster *active = nullptr;
+constexpr int kMostPreemptions = 24;
 
 } // namespace
 
@@ -33,6 +35,9 @@ std::span<const host::Import> Cluster::hooks() {
       {kArriveHook, Hook<&Cluster::arrive>::call},
       {kWaitHook, Hook<&Cluster::wait>::call},
       {kAwaitFlipHook, Hook<&Cluster::awaitFlip>::call},
+      {kAwaitEpochHook, Hook<&Cluster::awaitEpoch>::call},
+      {kMatchHook, Hook<&Cluster::match>::call},
+      {kSynchronizeHook, Hook<&Cluster::synchronize>::call},
   };
   return table;
 }
@@ -42,6 +47,7 @@ Cluster::Cluster(Grid &grid)
       warps(threads.size() / kWarpSize), blocks(grid.launch.clusterBlocks) {
   // A fiber must not allocate where it can be helped: an exception can't cross a kernel's frame.
   ready.reserve(threads.size());
+  watches.reserve(threads.size());
   clusterBarrier.waiting.reserve(threads.size());
   for (Warp &warp : warps)
     warp.shuffle.waiting.reserve(kWarpSize);
@@ -54,6 +60,8 @@ Cluster::Cluster(Grid &grid)
 
 void Cluster::reset(int64_t first) {
   firstBlock = first;
+  visitor = {first};
+  preemptions = 0;
   clusterPhases = 0;
   clusterArrivals = 0;
   hasRelaxedArrival = false;
@@ -84,10 +92,10 @@ void Cluster::reset(int64_t first) {
 
 bool Cluster::run() {
   active = this;
-  std::erase_if(flips, [&](const Flip &flip) {
-    if (flip.hasHappened())
-      ready.push_back(flip.thread);
-    return flip.hasHappened();
+  std::erase_if(watches, [&](const Watch &watch) {
+    if (watch.isOver())
+      ready.push_back(watch.thread);
+    return watch.isOver();
   });
   while (!ready.empty()) {
     current = ready.back();
@@ -96,14 +104,22 @@ bool Cluster::run() {
     if (fault[0] != '\0')
       throw Error("cuda-sim: " + grid.launch.entry + ", " + nameOf(current->id) + ": " +
                   fault.data());
+    // Parking is slow, so a cluster that makes many such accesses is preempted at few of them.
+    if (std::exchange(mayPreempt, false) && !ready.empty() &&
+        grid.random() % (2 << preemptions) == 0) {
+      preemptions = std::min(preemptions + 4, kMostPreemptions);
+      return false;
+    }
   }
-  if (!flips.empty())
+  if (!watches.empty())
     return false;
   checkForDeadlock();
   return true;
 }
 
-bool Cluster::canContinue() const { return std::ranges::any_of(flips, &Flip::hasHappened); }
+bool Cluster::canContinue() const {
+  return !ready.empty() || std::ranges::any_of(watches, &Watch::isOver);
+}
 
 void Cluster::park() {
   for (Thread &thread : threads)
@@ -179,7 +195,7 @@ void Cluster::release(Meeting &meeting) {
   meeting.waiting.clear();
 }
 
-int64_t Cluster::shuffle(int64_t value, int64_t lanes, int64_t site) {
+std::span<const int64_t> Cluster::exchange(int64_t value, int64_t site) {
   Thread &thread = *current;
   Warp &warp = warps[thread.id / kWarpSize];
   auto &values = warp.values[thread.shuffles++ % 2];
@@ -188,7 +204,20 @@ int64_t Cluster::shuffle(int64_t value, int64_t lanes, int64_t site) {
   if (warp.shuffle.waiting.size() == kWarpSize)
     release(warp.shuffle);
   thread.fiber.suspend();
-  return values[(thread.id ^ lanes) & (kWarpSize - 1)];
+  return values;
+}
+
+int64_t Cluster::shuffle(int64_t value, int64_t lanes, int64_t site) {
+  const std::span<const int64_t> values = exchange(value, site);
+  return values[(current->id ^ lanes) & (kWarpSize - 1)];
+}
+
+int64_t Cluster::match(int64_t value, int64_t site) {
+  const std::span<const int64_t> values = exchange(value, site);
+  int64_t peers = 0;
+  for (int lane = 0; lane < kWarpSize; ++lane)
+    peers |= int64_t(values[lane] == value) << lane;
+  return peers;
 }
 
 void Cluster::barrier(int64_t site) {
@@ -227,10 +256,17 @@ void Cluster::wait() {
 void Cluster::awaitFlip(const int32_t *address, int64_t old) {
   if (!grid.launch.isCooperative)
     fail("it waits for other blocks, but the launch is not cooperative");
-  const Flip flip{current, address, static_cast<int32_t>(old)};
-  if (flip.hasHappened())
+  await({current, address, ~static_cast<int32_t>(old), INT32_MIN});
+}
+
+void Cluster::awaitEpoch(const int32_t *address, int64_t epoch) {
+  await({current, address + 1, static_cast<int32_t>(epoch), -1});
+}
+
+void Cluster::await(const Watch &watch) {
+  if (watch.isOver())
     return;
-  flips.push_back(flip);
+  watches.push_back(watch);
   current->fiber.suspend();
 }
 

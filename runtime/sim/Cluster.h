@@ -3,6 +3,7 @@
 #include "runtime/Device.h"
 #include "runtime/host/Image.h"
 #include "runtime/sim/Fiber.h"
+#include "runtime/sim/GlobalRaces.h"
 #include "runtime/sim/Hooks.h"
 
 #include <array>
@@ -22,6 +23,7 @@ struct Grid {
   std::span<const Region> regions; ///< If there are none, global accesses are taken on trust.
   const Stacks &stacks;
   std::minstd_rand random;
+  GlobalRaces races{regions};
 };
 
 /// Blocks that are alive together; without clusters, one block. Each thread is a fiber that runs
@@ -34,9 +36,9 @@ public:
   /// Becomes the cluster that starts with block `firstBlock`, with no thread begun.
   void reset(int64_t firstBlock);
   /// Runs until every thread has ended, and gives true, or until the rest wait on global memory.
-  /// Throws `Error` for a fault.
+  /// It may also be preempted after an atomic access. Throws `Error` for a fault.
   bool run();
-  /// Whether some wait on global memory is over.
+  /// Whether it was preempted, or some wait on global memory is over.
   bool canContinue() const;
   /// Frees the stacks for another cluster, and takes them back.
   void park();
@@ -91,12 +93,14 @@ private:
 
     char *shared() { return reinterpret_cast<char *>(memory.data()); }
   };
-  struct Flip {
+  /// A thread waits for another block to change a word.
+  struct Watch {
     Thread *thread;
     const int32_t *address;
-    int32_t old;
+    /// It is over when the word's bits in `mask` are those of `wanted`.
+    int32_t wanted, mask;
 
-    bool hasHappened() const { return (*address ^ old) < 0; }
+    bool isOver() const { return ((*address ^ wanted) & mask) == 0; }
   };
 
   // Scheduling, in Cluster.cpp.
@@ -110,16 +114,22 @@ private:
   [[noreturn]] __attribute__((format(printf, 2, 3))) void fail(const char *format, ...);
 
   int64_t shuffle(int64_t value, int64_t lanes, int64_t site);
+  int64_t match(int64_t value, int64_t site);
+  /// Gives the value of each lane of the warp.
+  std::span<const int64_t> exchange(int64_t value, int64_t site);
   void barrier(int64_t site);
   void arrive(int64_t isRelaxed);
   void wait();
   void awaitFlip(const int32_t *address, int64_t old);
+  void awaitEpoch(const int32_t *address, int64_t epoch);
+  void await(const Watch &watch);
 
   // Memory, in Accesses.cpp.
   char *access(char *buffer, int64_t size, int64_t offset, int64_t width, int64_t kind);
   char *remote(char *buffer, int64_t size, int64_t offset, int64_t width, int64_t rank);
   void copy(char *target, const char *source, int64_t width);
   void awaitCopies();
+  void synchronize(const void *address);
   void checkBounds(const char *buffer, int64_t size, int64_t offset, int64_t width, int64_t kind);
   void checkGlobal(const char *buffer, int64_t offset, int64_t width, int64_t kind);
   void checkShared(Block &block, const char *address, int64_t width, bool isStore);
@@ -133,7 +143,12 @@ private:
   std::vector<Warp> warps;
   std::vector<Block> blocks;
   std::vector<Thread *> ready; ///< The last runs next.
-  std::vector<Flip> flips;
+  std::vector<Watch> watches;
+  /// Whether a thread has just made an atomic access to global memory.
+  bool mayPreempt = false;
+  /// The chance of being preempted halves with each step of this.
+  int preemptions = 0;
+  GlobalRaces::Visitor visitor;
   Thread *current = nullptr;
   const Region *lastRegion = nullptr;
 

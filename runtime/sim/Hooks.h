@@ -9,8 +9,8 @@ namespace solder::runtime::sim {
 /// One thread of a kernel. `shared` is its block's shared memory.
 using Entry = void(const uint64_t *arguments, int32_t thread, int32_t block, char *shared);
 
-/// The kind of an access.
-enum Access : uint8_t { kLoad = 0, kStore = 1, kShared = 2, kLocal = 4 };
+/// The kind of an access. An ordinary one in global memory is exclusive: it must not race.
+enum Access : uint8_t { kLoad = 0, kStore = 1, kShared = 2, kExclusive = 4 };
 
 // The functions that a kernel imports. Their integers are all i64. An access is given as a buffer,
 // that buffer's size in bytes (unused for global memory), an offset in bytes, and a width in bytes
@@ -27,6 +27,8 @@ inline constexpr const char *kCopyHook = "solder_sim_copy";
 inline constexpr const char *kAwaitCopiesHook = "solder_sim_await_copies";
 /// `i64(value, lanes, site)`: the value of the lane whose number is this one's xor `lanes`.
 inline constexpr const char *kShuffleHook = "solder_sim_shuffle";
+/// `i64(value, site)`: a bit for each lane of the warp that has the same value.
+inline constexpr const char *kMatchHook = "solder_sim_match";
 /// `void(site)`: waits for the block's other threads.
 inline constexpr const char *kBarrierHook = "solder_sim_barrier";
 /// `void(isRelaxed)` and `void()`: the two halves of the cluster's barrier.
@@ -34,5 +36,9 @@ inline constexpr const char *kArriveHook = "solder_sim_cluster_arrive";
 inline constexpr const char *kWaitHook = "solder_sim_cluster_wait";
 /// `void(address, old)`: waits until the top bit of the i32 at a checked address isn't `old`'s.
 inline constexpr const char *kAwaitFlipHook = "solder_sim_await_flip";
+/// `void(address, epoch)`: waits until the upper half of the i64 at a checked address is `epoch`.
+inline constexpr const char *kAwaitEpochHook = "solder_sim_await_epoch";
+/// `void(address)`: an atomic operation on a checked address releases and acquires.
+inline constexpr const char *kSynchronizeHook = "solder_sim_synchronize";
 
 } // namespace solder::runtime::sim

@@ -26,39 +26,38 @@ unsigned nextSeed() {
   return ++launches * 2654435761U;
 }
 
-/// Gives each cluster that waits on global memory its turn, until all have ended.
-void finish(std::list<Cluster> &waiting, const Launch &launch) {
-  while (!waiting.empty()) {
-    const auto next = std::ranges::find_if(waiting, &Cluster::canContinue);
-    if (next == waiting.end())
-      throw Error("cuda-sim: " + launch.entry +
-                  ": deadlock at a grid barrier that other blocks never reach");
-    next->unpark();
-    if (next->run())
-      waiting.erase(next);
-    else
-      next->park();
-  }
-}
-
 void runGrid(Grid &grid, int64_t blocks) {
+  // Unless a launch is cooperative, it can't count on more than a few blocks being alive together.
+  constexpr size_t kFewClusters = 8;
   std::vector<int32_t> order(blocks / grid.launch.clusterBlocks);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::shuffle(order, grid.random);
 
   // All clusters take turns on one set of stacks, and one that has ended serves as the next.
-  std::list<Cluster> running, waiting;
-  for (const int64_t number : order) {
-    if (running.empty())
-      running.emplace_back(grid);
-    Cluster &cluster = running.front();
-    cluster.reset(number * grid.launch.clusterBlocks);
-    if (!cluster.run()) {
-      cluster.park();
-      waiting.splice(waiting.end(), running);
+  std::list<Cluster> ended, alive;
+  while (!order.empty() || !alive.empty()) {
+    auto next = std::ranges::find_if(alive, &Cluster::canContinue);
+    const bool mayStart =
+        !order.empty() && (grid.launch.isCooperative || alive.size() < kFewClusters);
+    if (mayStart && (next == alive.end() || grid.random() % 2 == 0)) {
+      if (ended.empty())
+        ended.emplace_back(grid);
+      next = ended.begin();
+      alive.splice(alive.end(), ended, next);
+      next->reset(int64_t(order.back()) * grid.launch.clusterBlocks);
+      order.pop_back();
+    } else if (next != alive.end()) {
+      next->unpark();
+    } else {
+      throw Error("cuda-sim: " + grid.launch.entry +
+                  ": deadlock at a grid barrier or a look-back that other blocks never reach");
     }
+    const bool hasEnded = next->run();
+    if (!hasEnded)
+      next->park();
+    std::list<Cluster> &list = hasEnded ? ended : alive;
+    list.splice(list.end(), alive, next);
   }
-  finish(waiting, grid.launch);
 }
 
 } // namespace

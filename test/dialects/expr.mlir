@@ -38,8 +38,8 @@ expr.fusion 4 x 8 {
 // -----
 %x = expr.buffer input 0 size 8 align 16 : <f32>
 %0 = expr.load %x strides [1] : <f32> -> <[8], f32>
-// expected-error @+1 {{has the wrong result type}}
-%1 = expr.reduce argmax %0 axes [0] : <[8], f32> -> <[], f32>
+// expected-error @+1 {{has the wrong result shape}}
+%1 = expr.reduce sum %0 axes [0] : <[8], f32> -> <[1], f32>
 
 // -----
 %x = expr.buffer input 0 size 8 align 16 : <f32>
@@ -61,6 +61,6 @@ expr.fusion 8 x 1 {
 %y = expr.buffer temporary 0 size 8 align 16 : <f32>
 expr.fusion 8 x 8 {
   %0 = arith.constant 1.0 : f32
-  // expected-error @+1 {{needs a fusion with slots}}
+  // expected-error @+1 {{needs a fusion with walkers}}
   expr.accumulate %0, %y["i1<8>"] : f32 -> <f32>
 }

@@ -48,3 +48,9 @@ func.func @one_sided(%v: f32) {
 // -----
 // expected-error @+1 {{a partition's axes must tile whole warps}}
 func.func private @ragged() attributes {p = #kernel.partition<[24, 4] split [true, false]>}
+
+// -----
+// expected-error @+1 {{has "kernel.cooperate" of an unknown name or type}}
+func.func @misspelt() attributes {kernel.cooperate} {
+  return
+}

@@ -42,7 +42,17 @@ TEST(Request, IsMadeFromSizesAlone) {
   EXPECT_EQ(request.target.maxClusterBlocks, 1);
   EXPECT_EQ(targetFor("sm_90").sharedBytesPerBlock, runtime::Target().sharedBytesPerBlock);
   EXPECT_REFUSED(makeRequest(trace, {}, std::array<int64_t, 1>{3}, {}), "2 symbolic size(s)");
-  EXPECT_REFUSED(targetFor("sm_70"), "the known ones are sm_80");
+}
+
+TEST(Request, IsMadeForEveryArchitectureFromSm80On) {
+  for (int capability : {80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121, 150}) {
+    runtime::Target target = targetFor("sm_" + std::to_string(capability));
+    EXPECT_EQ(target.computeCapability, capability);
+    EXPECT_EQ(target.maxClusterBlocks > 1, capability >= 90);
+  }
+  EXPECT_EQ(targetFor("sm_90a").computeCapability, 90);
+  for (const char *name : {"sm_75", "sm_", "sm_-90", "sm_90x", "90", "", "sm_99999999999"})
+    EXPECT_REFUSED(targetFor(name), "give sm_80 or a later one");
 }
 
 TEST(Parallel, RunsEveryTaskAndPassesOnAFailure) {

@@ -197,7 +197,7 @@ TEST(PlanCache, IsBounded) {
   EXPECT_EQ(compilationsOfANewProgram(), 1);
   EXPECT_EQ(compilationsOfANewProgram(), 0);
   for (int i = 0; i < 1024; ++i)
-    Program(rowSums(2 + i), cpu).poll();
+    Program(rowSums(2 + i), cpu).synchronize();
   EXPECT_EQ(compilationsOfANewProgram(), 1);
 }
 

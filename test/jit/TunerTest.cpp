@@ -136,10 +136,12 @@ TEST_F(Tuning, AFileThatCantBeReadIsNeverOverwritten) {
   runtime::createFolder(caches.folder + "/tuning");
   runtime::replaceFile(path(), R"({"version": 2})");
   EXPECT_TRUE(winnersFor(device.target())->byKey.empty());
-  EXPECT_REFUSED(tuneAmong({"10 1", "5 1"}), "reads only version 1");
+  EXPECT_NO_THROW(tuneAmong({"10 1", "5 1"}));
   EXPECT_EQ(runtime::readFile(path()), R"({"version": 2})");
 
   Variable shipped("SOLDER_TUNING_DIR", caches.folder);
+  runtime::replaceFile(path(), R"({"version": 2})");
+  EXPECT_REFUSED(tuneAmong({"10 1", "5 1"}), "reads only version 1");
   for (const char *text : {"", "[]", R"({"version": 1, "winners": {"k": {"schedule": 4}}})"}) {
     runtime::replaceFile(path(), text);
     EXPECT_REFUSED(winnersFor(device.target()), "cannot read the tuning file " + path());

@@ -16,6 +16,8 @@ DType promotePair(DType a, DType b) {
     return categoryOf(a) < categoryOf(b) ? b : a;
   if (a == b)
     return a;
+  if (isFloat(a) && isByteFloat(a) != isByteFloat(b))
+    return isByteFloat(a) ? b : a;
   if (isFloat(a))
     return a == DType::f64 || b == DType::f64 ? DType::f64 : DType::f32;
   const auto holds = [](DType wide, DType narrow) {
@@ -100,7 +102,9 @@ DType promote(const std::vector<const Array *> &operands) {
   return std::array{DType::boolean, DType::i64, DType::f32}[weakCategory];
 }
 
-double toleranceOf(DType dtype) { return dtype == DType::f64 ? 1e-11 : 2e-5; }
+double toleranceOf(DType dtype) {
+  return dtype == DType::f64 ? 1e-11 : isNarrowFloat(dtype) ? 1e-4 : 2e-5;
+}
 double epsilonOf(DType dtype) { return dtype == DType::f64 ? 0x1p-52 : 0x1p-23; }
 
 Number stored(Number value, DType dtype) {
@@ -143,6 +147,22 @@ Cell converted(const Cell &cell, DType dtype) {
     return {wrapped(bitsOf(cell.value), dtype)};
   const Number rounded = dtype == DType::f64 ? double(cell.value) : float(cell.value);
   return inexact(cell.value, cell.error, rounded == cell.value ? 0 : epsilonOf(dtype), dtype);
+}
+
+Cell stored(const Cell &cell, DType dtype) {
+  if (!cell.isKnown() || std::isnan(cell.value))
+    return {stored(cell.value, dtype), cell.error};
+  const Number low = stored(cell.low(), dtype), high = stored(cell.high(), dtype);
+  if (low == high)
+    return {low};
+  return isFloat(dtype) && std::isfinite(high - low)
+             ? Cell{(low + high) / 2, double(high - low) / 2}
+             : kUnknown;
+}
+
+Cell decidedOn(const Cell &cell, DType from, DType dtype) {
+  const Cell operand = converted(isNarrowFloat(from) ? stored(cell, from) : cell, dtype);
+  return isNarrowFloat(dtype) ? stored(operand, dtype) : operand;
 }
 
 } // namespace solder::reference

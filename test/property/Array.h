@@ -66,5 +66,9 @@ Number wrapped(uint64_t bits, DType dtype);
 Cell inexact(Number value, double error, double relative, DType dtype);
 /// An operand as an op that computes in `dtype` sees it. This doesn't round to 16 bits.
 Cell converted(const Cell &cell, DType dtype);
+/// What storing the cell as `dtype` leaves.
+Cell stored(const Cell &cell, DType dtype);
+/// An operand of dtype `from` as an op that decides in `dtype` sees it: rounded to both.
+Cell decidedOn(const Cell &cell, DType from, DType dtype);
 
 } // namespace solder::reference

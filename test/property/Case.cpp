@@ -29,6 +29,11 @@ std::function<Number()> integerStyle(DType dtype, Random &random) {
 
 } // namespace
 
+std::string resultOf(const Json &op) {
+  const Json &out = op["out"];
+  return out.is_array() ? out[out[0].is_null() ? 1 : 0] : out;
+}
+
 Array randomArray(DType dtype, const Index &shape, Random &random) {
   const std::function<Number()> draw =
       isFloat(dtype) ? floatStyle(random) : integerStyle(dtype, random);
@@ -65,11 +70,18 @@ std::string Case::add(const std::string &op, std::vector<Json> args, const Json 
   Json entry = {{"out", name}, {"op", op}, {"args", std::move(args)}};
   if (!attributes.is_null())
     entry.update(attributes);
+  if (entry.contains("result")) {
+    entry["out"] = {nullptr, nullptr};
+    entry["out"][entry["result"].get<int>()] = name;
+    entry.erase("result");
+  }
   std::vector<Array> results;
   for (const Evaluation &run : runs)
     results.push_back(run.evaluate(entry));
-  for (size_t run = 0; run < runs.size(); ++run)
+  for (size_t run = 0; run < runs.size(); ++run) {
     runs[run].values[name] = std::move(results[run]);
+    runs[run].ops[name] = entry;
+  }
   trace["ops"].push_back(entry);
   return name;
 }
@@ -80,7 +92,7 @@ Case Case::narrowedTo(const std::vector<std::string> &outputs) const {
   std::set<Json> needed(outputs.begin(), outputs.end());
   Json &ops = narrow.trace["ops"];
   for (size_t position = ops.size(); position-- > 0;) {
-    if (needed.contains(ops[position]["out"]))
+    if (needed.contains(resultOf(ops[position])))
       needed.insert(ops[position]["args"].begin(), ops[position]["args"].end());
     else
       ops.erase(position);

@@ -17,7 +17,7 @@ struct Case {
   std::string input(DType dtype, const Json &shape, const std::function<Array(const Index &)> &draw,
                     bool isScalar = false);
   /// Adds and evaluates an op, and gives its name. Throws `Refused` and changes nothing if any run
-  /// refuses it.
+  /// refuses it. Of an op with two results, the attribute "result" picks one.
   std::string add(const std::string &op, std::vector<Json> args, const Json &attributes = {});
 
   /// Only what these outputs need.
@@ -26,6 +26,8 @@ struct Case {
   std::string describe() const;
 };
 
+/// The name of the one result that a case keeps of an op.
+std::string resultOf(const Json &op);
 /// Values in one of several styles: spread out, full of ties, extreme, constant along an axis.
 Array randomArray(DType dtype, const Index &shape, Random &random);
 /// A program of a few ops of every kind, on sizes that sit near the schedules' boundaries.

@@ -106,6 +106,22 @@ std::vector<KernelReport> DeviceTest::explain(const Case &subject,
   return programFor(subject, device, options).explain(memory.inputs, memory.outputs);
 }
 
+std::map<std::string, std::vector<Number>>
+DeviceTest::outputsOf(const Case &subject, const CompileOptions &options) const {
+  runtime::Device &device = runtime::Device::named(GetParam());
+  leaveLastWords(describe(subject, device, options));
+  Memory memory = memoryFor(subject, subject.runs[0], device, nullptr);
+  jit::Program program = programFor(subject, device, options);
+  memory.upload();
+  program.run(memory.inputs, memory.outputs);
+  program.synchronize();
+  memory.download();
+  std::map<std::string, std::vector<Number>> outputs;
+  for (size_t output = 0; output < memory.outputs.size(); ++output)
+    outputs[subject.trace["outputs"][output]] = memory.valuesOf(output);
+  return outputs;
+}
+
 testing::AssertionResult DeviceTest::agrees(const Case &subject, CompileOptions options,
                                             std::optional<uint64_t> layoutSeed) const {
   runtime::Device &device = runtime::Device::named(GetParam());
@@ -125,7 +141,7 @@ testing::AssertionResult DeviceTest::agrees(const Case &subject, CompileOptions 
   if (stillFails(subject, {}, layoutSeed))
     options = {};
   for (const Json &op : subject.trace["ops"]) {
-    if (Case start = subject.narrowedTo({op["out"]}); stillFails(start, options, layoutSeed)) {
+    if (Case start = subject.narrowedTo({resultOf(op)}); stillFails(start, options, layoutSeed)) {
       smallest = std::move(start);
       break;
     }

@@ -19,6 +19,9 @@ protected:
   /// shortest start of the program that fails too.
   testing::AssertionResult agrees(const Case &subject, CompileOptions options,
                                   std::optional<uint64_t> layoutSeed = {}) const;
+  /// The elements of each output of the case's first run, by name.
+  std::map<std::string, std::vector<Number>> outputsOf(const Case &subject,
+                                                       const CompileOptions &options) const;
 };
 
 std::string nameOfDevice(const testing::TestParamInfo<std::string> &info);

@@ -56,13 +56,22 @@ private:
   Name step(const Name &x) {
     using Step = Name (Generator::*)(const Name &);
     static constexpr std::pair<Step, int> kWeights[] = {
-        {&Generator::unary, 10},      {&Generator::binary, 10}, {&Generator::arithmetic, 12},
-        {&Generator::ternary, 6},     {&Generator::astype, 6},  {&Generator::reduction, 14},
-        {&Generator::chained, 10},    {&Generator::softmax, 3}, {&Generator::whiten, 3},
-        {&Generator::reshape, 5},     {&Generator::permute, 5}, {&Generator::expand, 2},
-        {&Generator::flip, 2},        {&Generator::slice, 4},   {&Generator::pad, 2},
-        {&Generator::concatenate, 3}, {&Generator::gather, 3}};
-    int64_t draw = random.between(0, 99);
+        {&Generator::unary, 16},      {&Generator::binary, 10},      {&Generator::arithmetic, 12},
+        {&Generator::ternary, 6},     {&Generator::astype, 6},       {&Generator::reduction, 14},
+        {&Generator::chained, 10},    {&Generator::softmax, 3},      {&Generator::whiten, 3},
+        {&Generator::reshape, 5},     {&Generator::permute, 5},      {&Generator::expand, 2},
+        {&Generator::flip, 2},        {&Generator::slice, 4},        {&Generator::pad, 2},
+        {&Generator::concatenate, 3}, {&Generator::gather, 3},       {&Generator::tile, 2},
+        {&Generator::sliceUpdate, 3}, {&Generator::gatherPoints, 2}, {&Generator::roll, 3},
+        {&Generator::materialize, 2}, {&Generator::stencil, 4},      {&Generator::solver, 2},
+        {&Generator::scan, 12},       {&Generator::scatter, 10},     {&Generator::bincount, 1},
+        {&Generator::sort, 7},        {&Generator::topK, 5},         {&Generator::search, 2},
+        {&Generator::recurrence, 6},  {&Generator::window, 6},       {&Generator::bitcast, 3},
+        {&Generator::draw, 3},        {&Generator::many, 4}};
+    int total = 0;
+    for (const auto &[each, weight] : kWeights)
+      total += weight;
+    int64_t draw = random.between(0, total - 1);
     const auto *chosen = kWeights;
     while ((draw -= chosen->second) >= 0)
       ++chosen;
@@ -81,6 +90,8 @@ private:
 
   DType randomDType() {
     using enum DType;
+    if (random.chance(0.08))
+      return random.pick({f8e4m3, f8e5m2});
     return random.chance(0.7) ? random.pick({f32, f32, f32, bf16, bf16, f16, f64})
                               : static_cast<DType>(random.between(0, int(u64)));
   }
@@ -231,6 +242,8 @@ private:
   Name ternary(const Name &x) {
     if (random.chance(0.25))
       return result.add("clip", {x, constant(dtypeOf(x)), partner(x)});
+    if (random.chance(0.25))
+      return result.add("fma", {x, partner(x), partner(x)});
     const Name condition = dtypeOf(x) == DType::boolean ? x : combine("less", x, partner(x));
     const Json other = partner(condition);
     return random.chance(0.5) ? result.add("where", {condition, x, other})
@@ -238,19 +251,23 @@ private:
   }
 
   Name astype(const Name &x) {
+    if (dtypeOf(x) == DType::f32 && random.chance(0.2))
+      return result.add("relabel", {x}, {{"dtype", random.pick({"f16", "bf16"})}});
     return result.add("astype", {x}, {{"dtype", nameOf(randomDType())}});
   }
 
   Name reduceRandomly(const Name &x, bool keepdims) {
     const Name op = random.pick({"sum", "sum", "sum", "mean", "prod", "max", "min", "max_abs",
-                                 "any", "all", "var", "logsumexp", "argmax", "argmin"});
+                                 "any", "all", "var", "var_mean", "logsumexp", "argmax", "argmin"});
     Json attributes = {{"keepdims", keepdims}};
     if (op.starts_with("arg"))
       attributes["axis"] = spellAxis(randomAxis(x), x);
     else if (random.chance(0.92))
       attributes["axes"] = randomAxes(x);
-    if (op == "var")
+    if (op.starts_with("var"))
       attributes["correction"] = random.between(0, 1);
+    if (op == "var_mean")
+      attributes["result"] = random.between(0, 1);
     return result.add(op, {x}, attributes);
   }
 
@@ -312,6 +329,50 @@ private:
 
   Name flip(const Name &x) { return result.add("flip", {x}, {{"axes", randomAxes(x)}}); }
 
+  Name roll(const Name &x) {
+    Json attributes = {{"shifts", {random.pick({-9, -1, -1, 0, 1, 1, 4, 100})}}};
+    if (random.chance(0.85))
+      attributes["axes"] = randomAxes(x);
+    return result.add("roll", {x}, attributes);
+  }
+
+  Name materialize(const Name &x) { return result.add("materialize", {x}); }
+
+  Name cut(const Name &x, int axis, const Json &start, const Json &stop) {
+    return result.add("slice", {x}, {{"axis", axis}, {"start", start}, {"stop", stop}});
+  }
+
+  /// A few steps, whose elements are reached by many paths under different guards.
+  Name stencil(const Name &x) {
+    Name state = x;
+    for (int64_t left = random.between(1, 4); left > 0; --left) {
+      const int axis = randomAxis(x);
+      require(std::min(shapeOf(x)[axis][0], shapeOf(x)[axis][1]) > 1);
+      const Name padded =
+          random.chance(0.5)
+              ? result.add("pad", {state},
+                           {{"axis", axis}, {"before", 1}, {"after", 1}, {"value", 0}})
+              : result.add("concat", {cut(state, axis, 0, 1), state, cut(state, axis, -1, nullptr)},
+                           {{"axis", axis}});
+      state = result.add(arithmeticOp(), {cut(padded, axis, 2, nullptr), cut(padded, axis, 0, -2)});
+    }
+    return state;
+  }
+
+  /// Updates the lines of a short axis one by one, each from the one before.
+  Name solver(const Name &x) {
+    const int axis = randomAxis(x);
+    const Size length = shapeOf(x)[axis];
+    require(isFixed(length) && length[0] <= 16);
+    Name state = x;
+    for (int line = 1; line < length[0]; line += random.pick({1, 1, 1, 2})) {
+      const Name part = result.add(
+          arithmeticOp(), {cut(state, axis, line, line + 1), cut(state, axis, line - 1, line)});
+      state = result.add("slice_update", {state, part}, {{"axis", axis}, {"start", line}});
+    }
+    return state;
+  }
+
   Name slice(const Name &x) {
     const int axis = randomAxis(x);
     const int64_t half = shapeOf(x)[axis][0] / 2;
@@ -330,7 +391,71 @@ private:
                       {{"axis", spellAxis(randomAxis(x), x)},
                        {"before", random.pick({0, 1, 3, 8})},
                        {"after", random.pick({0, 1, 2, 8})},
+                       {"mode", random.pick({"constant", "constant", "constant", "edge", "reflect",
+                                             "symmetric", "wrap"})},
                        {"value", constant(dtypeOf(x))}});
+  }
+
+  /// Windows along an axis or two, and mostly a reduction of them.
+  Name window(const Name &x) {
+    Name windows = random.chance(0.5) ? pad(x) : x;
+    std::vector<int> added;
+    for (int64_t left = random.between(1, 2); left > 0; --left) {
+      const int axis = randomAxis(x);
+      const bool isFromFixedSize = isFixed(shapeOf(windows)[axis]);
+      added.push_back(int(shapeOf(windows).size()));
+      windows = result.add("sliding_window", {windows},
+                           {{"axis", axis},
+                            {"size", random.pick({1, 2, 3, 3, 4, 7, 20})},
+                            {"step", random.pick({1, 1, 2, 3})},
+                            {"dilation", random.pick({1, 1, 1, 2})}});
+      withoutHiddenOne(windows, axis, isFromFixedSize);
+    }
+    return random.chance(0.2) ? windows
+                              : result.add(random.pick({"sum", "max", "mean"}), {windows},
+                                           {{"axes", added}, {"keepdims", false}});
+  }
+
+  Name bitcast(const Name &x) {
+    DType dtype = randomDType();
+    while (bytesOf(dtype) != bytesOf(dtypeOf(x)))
+      dtype = randomDType();
+    return result.add("bitcast", {x}, {{"dtype", nameOf(dtype)}});
+  }
+
+  Name draw(const Name &x) {
+    const Name key = input(DType::i64, Shape(random.between(0, 1), kOne), -(1LL << 40), 1LL << 40);
+    std::vector<Json> args = {key};
+    if (random.chance(0.3))
+      args.emplace_back(input(DType::i64, {}, (1LL << 32) - 9, 1LL << 32, random.chance(0.5)));
+    const Name bits = result.add("random_bits", args,
+                                 {{"shape", spell(shapeOf(x))},
+                                  {"dtype", random.pick({"u32", "u32", "u64"})},
+                                  {"streams", random.pick({1, 1, 3, 64})},
+                                  {"run", random.pick({1, 4, 8, 5})},
+                                  {"stream", random.pick<int64_t>({0, 1, 1LL << 35})}});
+    return combine(arithmeticOp(), x, result.add("remainder", {bits, 7}));
+  }
+
+  /// The same work on several tensors, whose results are then joined.
+  Name many(const Name &x) {
+    const Name op = arithmeticOp(), fold = random.pick({"sum", "max", "mean", "argmax"});
+    const bool isSpreadBack = random.chance(0.4), isWhole = random.chance(0.5);
+    std::vector<Json> parts;
+    for (int64_t left = random.between(4, 7); left > 0; --left) {
+      const int64_t length = randomLength();
+      const Name own = left == 1 ? result.add("reshape", {x}, {{"shape", {-1}}})
+                                 : input(dtypeOf(x), {{length, length}});
+      Name part = result.add(op, {own, constant(dtypeOf(x))});
+      if (isSpreadBack || !isWhole)
+        part =
+            result.add(fold, {part},
+                       {{fold == "argmax" ? "axis" : "axes", fold == "argmax" ? Json(0) : Json{0}},
+                        {"keepdims", true}});
+      parts.emplace_back(
+          result.add("materialize", {isSpreadBack ? result.add("subtract", {own, part}) : part}));
+    }
+    return withoutHiddenOne(result.add("concat", parts, {{"axis", 0}}), 0, false);
   }
 
   Name concatenate(const Name &x) {
@@ -364,6 +489,142 @@ private:
             : input(random.pick({DType::i64, DType::i32}), shape, -length, length - 1);
     return result.add(isAlongAxis ? "take_along_axis" : "take", {x, positions},
                       {{"axis", spellAxis(axis, x)}});
+  }
+
+  Name gatherPoints(const Name &x) {
+    const int axis = randomAxis(x);
+    const Shape shape = shapeOf(x), points = {randomSize(), randomSize()};
+    std::vector<Json> args = {x};
+    for (int64_t each = axis, last = random.between(axis, std::ssize(shape) - 1); each <= last;
+         ++each) {
+      const int64_t length = std::min(shape[each][0], shape[each][1]);
+      require(length > 0);
+      const Shape own = random.pick({points, Shape{points[0], kOne}, Shape{points[1]}});
+      args.emplace_back(input(random.pick({DType::i64, DType::i32}), own, -length, length - 1));
+    }
+    return result.add("take_at", args, {{"axis", spellAxis(axis, x)}});
+  }
+
+  Name tile(const Name &x) {
+    Index counts(random.between(0, std::min<int64_t>(std::ssize(shapeOf(x)) + 1, 4)));
+    std::ranges::generate(counts, [&] { return random.pick({1, 1, 2, 3, 4}); });
+    return result.add("tile", {x}, {{"repetitions", counts}});
+  }
+
+  Name sliceUpdate(const Name &x) {
+    const int axis = randomAxis(x);
+    Shape shape = shapeOf(x);
+    const int64_t step = random.pick({1, 1, 2, 3}),
+                  count = random.between(0, shape[axis][0] / step);
+    const int64_t start = random.pick<int64_t>({0, 1, 4, -count * step});
+    shape[axis] = {count, usesSymbols && random.chance(0.3) ? count / 2 : count};
+    const Name part = input(random.chance(0.8) ? dtypeOf(x) : randomDType(), shape);
+    return result.add("slice_update", {x, part},
+                      {{"axis", spellAxis(axis, x)}, {"start", start}, {"step", step}});
+  }
+
+  Name scan(const Name &x) {
+    const Name op = random.pick({"sum", "sum", "sum", "prod", "max", "min", "logsumexp"});
+    const int axis = randomAxis(x);
+    Json attributes = {{"axis", spellAxis(axis, x)}, {"reverse", random.chance(0.3)}};
+    if (op == "sum" || op == "prod")
+      attributes["include_initial"] = random.chance(0.2);
+    return result.add("cumulative_" + op, {x}, attributes);
+  }
+
+  /// h = a h + x. Integers wrap, so that the combiner is exactly associative. It doesn't commute.
+  Name recurrence(const Name &x) {
+    const DType dtype = dtypeOf(x);
+    require(!isFloat(dtype) && dtype != DType::boolean);
+    const int axis = randomAxis(x);
+    const auto argument = [&](int position) {
+      return result.add("scan_argument", {}, {{"value", position}, {"dtype", nameOf(dtype)}});
+    };
+    const Name odd = result.add("bitwise_or", {input(dtype, shapeOf(x)), 1}), factor = argument(2);
+    const Name scaled = result.add("multiply", {argument(1), factor});
+    return result.add("associative_scan",
+                      {odd, x, result.add("multiply", {argument(0), factor}),
+                       result.add("add", {scaled, argument(3)})},
+                      {{"axis", spellAxis(axis, x)},
+                       {"reverse", random.chance(0.3)},
+                       {"result", random.between(0, 1)}});
+  }
+
+  /// Positions along an axis of `x`, which often repeat.
+  Name positionsFor(const Name &x, int axis, const Shape &shape) {
+    const int64_t length = std::min(shapeOf(x)[axis][0], shapeOf(x)[axis][1]);
+    require(length > 0);
+    return input(random.pick({DType::i64, DType::i32}), shape,
+                 random.chance(0.7) ? -length : length / 2, length - 1);
+  }
+
+  Name scatter(const Name &x) {
+    const Name how = random.pick({"set", "set", "add", "add", "add", "multiply", "min", "max"});
+    const int axis = randomAxis(x);
+    Shape shape = shapeOf(x);
+    std::vector<Json> args = {x};
+    // In any order, other combinations would give other bits on each run.
+    Json attributes = {{"combine", how},
+                       {"any_order", how != "set" && !isFloat(dtypeOf(x)) && random.chance(0.5)}};
+    const bool isAlongAxis = random.chance(0.4);
+    if (isAlongAxis) {
+      shape[axis] = random.chance(0.5) ? shape[axis] : randomSize();
+      Shape own = shape;
+      own[0] = axis != 0 && random.chance(0.3) ? kOne : own[0];
+      args.emplace_back(positionsFor(x, axis, own));
+      attributes["axis"] = spellAxis(axis, x);
+    } else {
+      std::vector<int> axes = {axis};
+      if (const int other = randomAxis(x); other > axis)
+        axes.push_back(other);
+      Shape points(random.pick({0, 1, 1, 1, 2}));
+      std::ranges::generate(points, [&] { return randomSize(); });
+      points = points.size() == 1 && random.chance(0.4) ? Shape{shape[axis]} : points;
+      for (auto each = axes.rbegin(); each != axes.rend(); ++each) {
+        args.insert(args.begin() + 1, positionsFor(x, *each, points));
+        shape.erase(shape.begin() + *each);
+      }
+      shape.insert(shape.begin() + axis, points.begin(), points.end());
+      attributes["axes"] = axes;
+    }
+    require(mostElements(shape) <= kMostElements);
+    const Name other = random.pick(live);
+    const bool fits = shapeOf(other) == shape && dtypeOf(other) == dtypeOf(x);
+    args.push_back(fits                 ? Json(other)
+                   : random.chance(0.2) ? constant(dtypeOf(x))
+                                        : Json(input(dtypeOf(x), shape)));
+    return result.add(isAlongAxis ? "scatter_along_axis" : "scatter_at", args, attributes);
+  }
+
+  Name bincount(const Name &x) {
+    const int64_t length = random.pick({1, 5, 300});
+    std::vector<Json> args = {input(DType::i32, shapeOf(x), 0, length - 1)};
+    if (random.chance(0.8))
+      args.emplace_back(x);
+    return result.add("bincount", args, {{"length", length}});
+  }
+
+  Name sort(const Name &x) {
+    return result.add(random.pick({"sort", "argsort"}), {x},
+                      {{"axis", spellAxis(randomAxis(x), x)}, {"descending", random.chance(0.5)}});
+  }
+
+  Name topK(const Name &x) {
+    return result.add("top_k", {x},
+                      {{"axis", spellAxis(randomAxis(x), x)},
+                       {"k", random.pick({0, 1, 1, 2, 5, 8, 9, 50, 300})},
+                       {"mode", random.pick({"largest", "smallest"})},
+                       {"result", random.between(0, 1)}});
+  }
+
+  Name search(const Name &x) {
+    Shape shape = random.chance(0.5) || shapeOf(x).empty() ? Shape(1) : shapeOf(x);
+    shape.back() = randomSize();
+    require(mostElements(shape) <= kMostElements);
+    const Name table = shape == shapeOf(x) ? x : input(dtypeOf(x), shape);
+    return result.add("searchsorted",
+                      {result.add("sort", {table}, {{"axis", -1}, {"descending", false}}), x},
+                      {{"side", random.pick({"left", "right"})}});
   }
 
   Random random;

@@ -27,7 +27,12 @@ bool allows(const Cell &expected, Number actual, DType dtype) {
     return true;
   if (std::isnan(expected.value))
     return std::isnan(actual);
-  return stored(expected.low(), dtype) <= actual && actual <= stored(expected.high(), dtype);
+  // In a dtype without infinities, what overflows is NaN.
+  const Number low = stored(expected.low(), dtype), high = stored(expected.high(), dtype);
+  if (std::isnan(actual))
+    return std::isnan(low) || std::isnan(high);
+  return (std::isnan(low) ? expected.low() : low) <= actual &&
+         actual <= (std::isnan(high) ? expected.high() : high);
 }
 
 std::string listOf(const Index &numbers) {
@@ -177,6 +182,18 @@ std::string Memory::mismatch() const {
              << std::ranges::mismatch(before, after).in1 - before.begin() << " of buffer " << index
              << "\n";
   return report.str();
+}
+
+std::vector<Number> Memory::valuesOf(size_t output) const {
+  const Placement &placement = placements[inputs.size() + output];
+  cli::HostTensor element = cli::HostTensor::zeros(placement.array->dtype, {});
+  std::vector<Number> values;
+  forEachIndex(placement.array->shape, [&](const Index &index) {
+    element.bytes.assign(buffers[placement.buffer].after, placement.byteOf(index),
+                         element.bytes.size());
+    values.push_back(element.get(0));
+  });
+  return values;
 }
 
 std::string Memory::describe() const {

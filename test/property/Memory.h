@@ -24,6 +24,8 @@ public:
   std::vector<std::string> download();
   /// What is wrong with the downloaded outputs or the bytes around them; empty if nothing is.
   std::string mismatch() const;
+  /// A downloaded output's elements, in row-major order.
+  std::vector<Number> valuesOf(size_t output) const;
   std::string describe() const;
 
   std::vector<runtime::TensorView> inputs, outputs;

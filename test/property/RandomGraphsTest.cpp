@@ -1,5 +1,7 @@
 #include "test/property/Check.h"
 
+#include <set>
+
 namespace solder::reference {
 namespace {
 
@@ -17,7 +19,8 @@ const Choices kGpuWords = {{"lanes", {"columns", "rows"}},
                            {"keep", {"registers", "shared", "none"}},
                            {"peel", {"0", "1"}},
                            {"stage", {"0", "1"}},
-                           {"resident", {"1", "2", "4"}}};
+                           {"resident", {"1", "2", "4"}},
+                           {"ahead", {"0", "1"}}};
 const Choices kCpuWords = {{"lanes", {"columns", "rows"}},
                            {"staged", {"0", "1"}},
                            {"width", {"1", "2", "8", "32"}},
@@ -48,7 +51,10 @@ size_t mostRowsOf(const Case &subject) {
   size_t rows = 1;
   for (const Json &op : subject.trace["ops"])
     for (const Evaluation &run : subject.runs)
-      rows = std::max(rows, op.contains("keepdims") ? run.values.at(op["out"]).cells.size() : 1);
+      if (op.contains("keepdims") || op.contains("reverse") || op.contains("combine") ||
+          op.contains("k"))
+        rows = std::max(rows, run.values.at(resultOf(op)).cells.size() /
+                                  (op.contains("keepdims") ? 1 : 8));
   return rows;
 }
 
@@ -68,6 +74,44 @@ std::string randomSchedule(const Choices &words, size_t rows, Random &random) {
     schedule += (schedule.empty() ? "" : " ") + name + ":" + value;
   }
   return schedule;
+}
+
+/// The ops whose results have elements, which those inside a scan's combiner don't.
+std::vector<Json> tensorOpsOf(const Case &subject) {
+  std::set<Json> inside;
+  std::vector<Json> ops;
+  for (const Json &op : subject.trace["ops"]) {
+    const auto isInside = [&](const Json &arg) { return inside.contains(arg); };
+    if (op["op"] == "scan_argument" ||
+        (op["op"] != "associative_scan" && std::ranges::any_of(op["args"], isInside)))
+      inside.insert(resultOf(op));
+    else
+      ops.push_back(op);
+  }
+  return ops;
+}
+
+/// The ops' results that no float reduction leads to. Another plan may reorder such a reduction.
+std::vector<std::string> fixedValuesOf(const Case &subject) {
+  std::set<Json> reordered;
+  std::vector<std::string> fixed;
+  for (const Json &op : tensorOpsOf(subject)) {
+    const bool combines = op.contains("keepdims") || op.contains("reverse") ||
+                          op.contains("combine") || op["op"] == "bincount";
+    const bool reducesFloats = combines && isFloat(subject.runs[0].values.at(resultOf(op)).dtype);
+    if (reducesFloats ||
+        std::ranges::any_of(op["args"], [&](const Json &arg) { return reordered.contains(arg); }))
+      reordered.insert(resultOf(op));
+    else
+      fixed.push_back(resultOf(op));
+  }
+  return fixed;
+}
+
+bool haveEqualBits(const std::vector<Number> &a, const std::vector<Number> &b) {
+  return std::ranges::equal(a, b, [](Number x, Number y) {
+    return std::isnan(x) ? std::isnan(y) : x == y && std::signbit(x) == std::signbit(y);
+  });
 }
 
 class RandomGraphs : public DeviceTest {
@@ -97,6 +141,32 @@ TEST_P(RandomGraphs, AgreeUnderAnyOptionsAndSchedule) {
         randomSchedule(GetParam() == "cpu" ? kCpuWords : kGpuWords, mostRowsOf(subject), random);
     // Dense layouts leave the most room for a schedule's wide accesses and staging.
     return agrees(subject, options, random.chance(0.5) ? std::optional(seed) : std::nullopt);
+  });
+}
+
+TEST_P(RandomGraphs, AValueKeepsItsBitsWhateverUsesItAndWithoutFusion) {
+  checkSeeds([&](uint64_t seed) {
+    const Case subject = randomCase(2 * seed);
+    const std::vector<std::string> fixed = fixedValuesOf(subject);
+    if (fixed.empty())
+      return testing::AssertionSuccess();
+    std::vector<std::string> everything;
+    for (const Json &op : tensorOpsOf(subject))
+      everything.push_back(resultOf(op));
+    CompileOptions unfused;
+    unfused.fusion = false;
+
+    const auto alone = outputsOf(subject.narrowedTo({fixed.back()}), {});
+    const auto withUsers = outputsOf(subject.narrowedTo(everything), {});
+    const auto oneByOne = outputsOf(subject.narrowedTo(fixed), unfused);
+    for (const auto *others : {&alone, &oneByOne})
+      for (const auto &[name, values] : *others)
+        if (!haveEqualBits(values, withUsers.at(name)))
+          return testing::AssertionFailure()
+                 << name << " has other bits " << (others == &alone ? "alone" : "without fusion")
+                 << " than where every value is an output\n"
+                 << subject.describe();
+    return testing::AssertionSuccess();
   });
 }
 

@@ -34,20 +34,44 @@ public:
       return std::move(*result);
     static const std::map<std::string, Array (Step::*)() const> kOthers = {
         {"astype", &Step::astype},
+        {"bitcast", &Step::reinterpret},
+        {"random_bits", &Step::draw},
+        {"sliding_window", &Step::slidingWindow},
         {"full", &Step::full},
         {"arange", &Step::arange},
         {"reshape", &Step::reshape},
         {"permute_dims", &Step::permute},
         {"broadcast_to", &Step::broadcastTo},
         {"flip", &Step::flip},
+        {"roll", &Step::roll},
+        {"materialize", &Step::same},
+        {"relabel", &Step::relabel},
         {"slice", &Step::slice},
         {"pad", &Step::pad},
         {"concat", &Step::concat},
+        {"tile", &Step::tile},
+        {"slice_update", &Step::sliceUpdate},
         {"take", &Step::take},
-        {"take_along_axis", &Step::takeAlongAxis}};
+        {"take_at", &Step::take},
+        {"take_along_axis", &Step::takeAlongAxis},
+        {"scan_argument", &Step::scanArgument},
+        {"associative_scan", &Step::userScan},
+        {"scatter_at", &Step::scatterAt},
+        {"scatter_along_axis", &Step::scatterAlongAxis},
+        {"bincount", &Step::bincount},
+        {"sort", &Step::sort},
+        {"argsort", &Step::sort},
+        {"top_k", &Step::topK},
+        {"searchsorted", &Step::searchSorted}};
+    if (const std::string prefix = "cumulative_"; name.starts_with(prefix))
+      return cumulate(name.substr(prefix.size()), x(), axis(), op.value("include_initial", false),
+                      op.value("reverse", false));
     if (const auto other = kOthers.find(name); other != kOthers.end())
       return (this->*other->second)();
-    return reduce(name, x(), axes(), op.value("keepdims", false), op.value("correction", 0.0));
+    const std::string reduction = name != "var_mean"       ? name
+                                  : op["out"][0].is_null() ? "mean"
+                                                           : "var";
+    return reduce(reduction, x(), axes(), op.value("keepdims", false), op.value("correction", 0.0));
   }
 
 private:
@@ -83,6 +107,8 @@ private:
   }
 
   Array astype() const { return cast(x(), dtype()); }
+  Array reinterpret() const { return bitcast(x(), dtype()); }
+  Array draw() const { return randomBits(op, operands, shape(), dtype()); }
 
   Array full() const {
     const Cell cell = value(dtype());
@@ -131,8 +157,34 @@ private:
     });
   }
 
+  Array same() const { return x(); }
+
+  Array relabel() const {
+    Array result = x();
+    result.dtype = dtype();
+    return result;
+  }
+
+  Array roll() const {
+    const int64_t shift = op["shifts"][0];
+    const auto back = [&](int64_t at, int64_t length) {
+      return ((at - shift) % length + length) % length;
+    };
+    if (!op.contains("axes")) {
+      int64_t next = 0;
+      return Array::build(x().dtype, x().shape, [&](const Index &) {
+        return x().cells[back(next++, std::ssize(x().cells))];
+      });
+    }
+    return Array::build(x().dtype, x().shape, [&, rolled = axes()](Index index) {
+      for (const int along : rolled)
+        index[along] = back(index[along], x().shape[along]);
+      return x().at(index);
+    });
+  }
+
   Array slice() const {
-    const int64_t whole = x().shape[axis()], step = op["step"];
+    const int64_t whole = x().shape[axis()], step = op.value("step", 1);
     const auto bound = [&](const Json &given, int64_t absent) {
       const int64_t position = given.is_null() ? absent : given.get<int64_t>();
       return std::clamp<int64_t>(position < 0 ? position + whole : position, 0, whole);
@@ -147,9 +199,34 @@ private:
   Array pad() const {
     const int64_t whole = x().shape[axis()], before = op["before"], after = op["after"];
     const Cell filler = value(x().dtype);
+    const std::string mode = op.value("mode", "constant");
+    if (mode != "constant" && whole == 0)
+      throw Refused("there is nothing to repeat");
     return alongAxis(x().dtype, before + whole + after, [&](Index &index, int64_t &at) {
       at -= before;
+      while (mode != "constant" && (at < 0 || at >= whole)) {
+        const int64_t end = at < 0 ? 0 : whole - 1, inward = at < 0 ? 1 : -1;
+        at = mode == "edge" || whole == 1 ? end
+             : mode == "wrap"             ? at + inward * whole
+                                          : 2 * end - at - (mode == "symmetric" ? inward : 0);
+      }
       return at < 0 || at >= whole ? filler : x().at(index);
+    });
+  }
+
+  Array slidingWindow() const {
+    const int along = axis();
+    const int64_t length = op["size"], step = op["step"], dilation = op["dilation"];
+    Index sizes = x().shape;
+    const int64_t room = sizes[along] - 1 - (length - 1) * dilation;
+    if (room < 0)
+      throw Refused("the window doesn't fit");
+    sizes[along] = room / step + 1;
+    sizes.push_back(length);
+    return Array::build(x().dtype, sizes, [&](Index index) {
+      index[along] = index[along] * step + index.back() * dilation;
+      index.pop_back();
+      return x().at(index);
     });
   }
 
@@ -167,6 +244,32 @@ private:
     });
   }
 
+  Array tile() const {
+    Index counts = op["repetitions"], own = x().shape;
+    counts.insert(counts.begin(), own.size() - std::min(own.size(), counts.size()), 1);
+    own.insert(own.begin(), counts.size() - own.size(), 1);
+    std::ranges::transform(counts, own, counts.begin(), std::multiplies());
+    return Array::build(x().dtype, counts, [&](Index index) {
+      std::ranges::transform(index, own, index.begin(), std::modulus());
+      return x().at(index);
+    });
+  }
+
+  Array sliceUpdate() const {
+    const Array &part = *operands[1];
+    const DType common = promote(operands);
+    const int64_t whole = x().shape[axis()], count = part.shape[axis()], step = op.value("step", 1);
+    const int64_t given = op["start"], start = given < 0 ? given + whole : given;
+    if (start < 0 || start + std::max<int64_t>((count - 1) * step + 1, 0) > whole)
+      throw Refused("the part doesn't fit");
+    return alongAxis(common, whole, [&](Index &index, int64_t &at) {
+      if (at < start || (at - start) % step != 0 || (at - start) / step >= count)
+        return converted(x().at(index), common);
+      at = (at - start) / step;
+      return converted(part.at(index), common);
+    });
+  }
+
   Cell gather(Index &index, int along, const Cell &position) const {
     if (!position.isKnown())
       return kUnknown;
@@ -176,15 +279,23 @@ private:
 
   Array take() const {
     const int along = axis();
-    const Array &positions = *operands[1];
-    Index sizes = x().shape;
-    sizes.insert(sizes.erase(sizes.begin() + along), positions.shape.begin(),
-                 positions.shape.end());
+    const Operands lists(operands.begin() + 1, operands.end());
+    Index common, sizes = x().shape;
+    for (const Array *positions : lists)
+      common = broadcast(common, positions->shape);
+    sizes.insert(sizes.erase(sizes.begin() + along, sizes.begin() + along + std::ssize(lists)),
+                 common.begin(), common.end());
     return Array::build(x().dtype, sizes, [&](Index index) {
-      const auto first = index.begin() + along, last = first + positions.rank();
-      const Cell position = positions.at(Index(first, last));
-      index.insert(index.erase(first, last), 0);
-      return gather(index, along, position);
+      const auto first = index.begin() + along, last = first + std::ssize(common);
+      const Index point(first, last);
+      index.insert(index.erase(first, last), lists.size(), 0);
+      Cell element;
+      for (int i = 0; i < std::ssize(lists); ++i) {
+        if (!lists[i]->at(point).isKnown())
+          return kUnknown;
+        element = gather(index, along + i, lists[i]->at(point));
+      }
+      return element;
     });
   }
 
@@ -195,6 +306,69 @@ private:
       return gather(index, along, positions.at(index));
     });
   }
+
+  Array scanArgument() const { return {dtype(), {}, {{}}}; }
+  Array userScan() const { return scanWithCombiner(op, run, axis()); }
+
+  int64_t positionOf(const Cell &cell, int along) const {
+    return int64_t(cell.value) + (cell.value < 0 ? x().shape[along] : 0);
+  }
+
+  /// `target` makes an index into `x` of one into the updates, which have `sizes`.
+  Array scatterWith(const Index &sizes, const std::function<void(Index &)> &target) const {
+    std::vector<Update> updates;
+    forEachIndex(sizes, [&](const Index &index) {
+      target(updates.emplace_back(index, operands.back()->at(index)).first);
+    });
+    return scatter(op["combine"], x(), updates);
+  }
+
+  Array scatterAt() const {
+    const std::vector<int> indexed = axes();
+    Index common, sizes = x().shape;
+    for (size_t i = indexed.size(); i-- > 0;) {
+      common = broadcast(common, operands[i + 1]->shape);
+      sizes.erase(sizes.begin() + indexed[i]);
+    }
+    sizes.insert(sizes.begin() + indexed[0], common.begin(), common.end());
+    return scatterWith(sizes, [&](Index &index) {
+      const auto first = index.begin() + indexed[0], last = first + std::ssize(common);
+      const Index point(first, last);
+      index.erase(first, last);
+      for (size_t i = 0; i < indexed.size(); ++i)
+        index.insert(index.begin() + indexed[i],
+                     positionOf(operands[i + 1]->at(point), indexed[i]));
+    });
+  }
+
+  Array scatterAlongAxis() const {
+    const int along = axis();
+    Index sizes = x().shape;
+    sizes[along] = operands[1]->shape[along];
+    return scatterWith(
+        sizes, [&](Index &index) { index[along] = positionOf(operands[1]->at(index), along); });
+  }
+
+  Array bincount() const {
+    const Array one{DType::i64, {}, {{1}}}, &weights = operands.size() > 1 ? *operands[1] : one;
+    const DType type =
+        isFloat(weights.dtype) || weights.dtype == DType::u64 ? weights.dtype : DType::i64;
+    std::vector<Update> updates;
+    forEachIndex(x().shape, [&](const Index &index) {
+      updates.push_back({{int64_t(x().at(index).value)}, weights.at(index)});
+    });
+    return scatter("add",
+                   Array::build(type, {size(op["length"])}, [](const Index &) { return Cell{}; }),
+                   updates);
+  }
+
+  Array sort() const {
+    return select(x(), axis(), x().shape[axis()], op["descending"], name == "argsort");
+  }
+  Array topK() const {
+    return select(x(), axis(), op["k"], op["mode"] == "largest", op["out"][0].is_null());
+  }
+  Array searchSorted() const { return search(x(), *operands[1], op["side"] == "right"); }
 
   const Json &op;
   const Evaluation &run;

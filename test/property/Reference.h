@@ -19,6 +19,9 @@ struct Evaluation {
   std::map<std::string, int64_t> sizes;
   std::map<std::string, Array> values;
 
+  /// The op that gave each value. A scan applies those of its combiner again.
+  std::map<std::string, Json> ops;
+
   /// The result of one entry of a trace's "ops". Throws `Refused`.
   Array evaluate(const Json &op) const;
 };
@@ -28,7 +31,23 @@ std::vector<std::string> elementwiseOps(size_t arity);
 /// Nothing if `op` is not elementwise.
 std::optional<Array> applyElementwise(const std::string &op, const Operands &operands);
 Array cast(const Array &x, DType dtype);
+Array bitcast(const Array &x, DType dtype);
+/// The words for a counter, as the generator's authors lay them out.
+std::array<uint32_t, 4> philox(std::array<uint32_t, 4> counter, std::array<uint32_t, 2> key);
+Array randomBits(const Json &op, const Operands &operands, const Index &shape, DType dtype);
 Array reduce(const std::string &op, const Array &x, const std::vector<int> &axes, bool keepdims,
              double correction);
+/// The running form of the reduction `op`.
+Array cumulate(const std::string &op, const Array &x, int axis, bool includesInitial,
+               bool isReversed);
+/// `op` scans two tensors of one shape.
+Array scanWithCombiner(const Json &op, const Evaluation &run, int axis);
+/// An element of a scatter's target, and what arrives there.
+using Update = std::pair<Index, Cell>;
+Array scatter(const std::string &combine, const Array &x, const std::vector<Update> &updates);
+/// The first `count` of a stable sort.
+Array select(const Array &x, int axis, int64_t count, bool isDescending, bool givesIndices);
+/// Both have the same dtype.
+Array search(const Array &sorted, const Array &sought, bool isRight);
 
 } // namespace solder::reference

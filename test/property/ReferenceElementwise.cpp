@@ -21,6 +21,7 @@ enum Trait : unsigned {
   kPoles = 128,      ///< Has poles or jumps, near which the ends of an interval don't bound it.
   kPeriodic = 256,   ///< The same, for any wide interval.
   kEquality = 512,   ///< Changes at a single point.
+  kSteps = 1024,     ///< Gives a number, but sees 16-bit operands rounded, as a predicate does.
 };
 constexpr unsigned kFunction = kReal | kApproximate;
 
@@ -68,6 +69,10 @@ std::optional<Number> power(Number x, Number y, DType dtype) {
   return unless(y < 0, wrapped(result, dtype));
 }
 
+Number productPlus(Number x, Number y, Number z, DType dtype) {
+  return isFloat(dtype) ? std::fma(x, y, z) : wrapped(bitsOf(x) * bitsOf(y) + bitsOf(z), dtype);
+}
+
 Number shifted(Number x, Number count, DType dtype, bool isLeft) {
   if (count < 0 || count >= 8 * bytesOf(dtype))
     return !isLeft && x < 0 ? -1 : 0;
@@ -84,11 +89,11 @@ Number shifted(Number x, Number count, DType dtype, bool isLeft) {
 const std::map<std::string, Rule> kRules = {
     {"abs", {1, kNoBool, BODY(isFloat(dtype) || x >= 0 ? std::abs(x) : ON_BITS(0, -, x))}},
     {"negative", {1, kNoBool, ARITHMETIC(0, -, x)}},
-    {"sign", {1, kNoBool, BODY(unless(std::isnan(x), (x > 0) - (x < 0)))}},
+    {"sign", {1, kNoBool | kSteps, BODY(unless(std::isnan(x), (x > 0) - (x < 0)))}},
     {"square", {1, kNoBool | kRounds, ARITHMETIC(x, *, x)}},
-    {"sqrt", {1, kFunction, BODY(std::sqrt(x))}},
+    {"sqrt", {1, kReal | kRounds, BODY(std::sqrt(x))}},
     {"rsqrt", {1, kFunction | kPoles, BODY(unless(x == 0, 1 / std::sqrt(x)))}},
-    {"reciprocal", {1, kFunction | kPoles, BODY(unless(x == 0, 1 / x))}},
+    {"reciprocal", {1, kReal | kRounds | kPoles, BODY(unless(x == 0, 1 / x))}},
     {"exp", {1, kFunction, BODY(std::exp(x))}},
     {"expm1", {1, kFunction, BODY(std::expm1(x))}},
     {"log", {1, kFunction, BODY(std::log(x))}},
@@ -97,13 +102,24 @@ const std::map<std::string, Rule> kRules = {
     {"sin", {1, kFunction | kPeriodic, BODY(std::sin(x))}},
     {"cos", {1, kFunction | kPeriodic, BODY(std::cos(x))}},
     {"tan", {1, kFunction | kPeriodic | kPoles, BODY(std::tan(x))}},
+    {"exp2", {1, kFunction, BODY(std::exp2(x))}},
+    {"log10", {1, kFunction, BODY(std::log10(x))}},
+    {"asin", {1, kFunction, BODY(std::asin(x))}},
+    {"acos", {1, kFunction, BODY(std::acos(x))}},
+    {"atan", {1, kFunction, BODY(std::atan(x))}},
+    {"sinh", {1, kFunction, BODY(std::sinh(x))}},
+    {"cosh", {1, kFunction, BODY(std::cosh(x))}},
+    {"asinh", {1, kFunction, BODY(std::asinh(x))}},
+    {"acosh", {1, kFunction, BODY(std::acosh(x))}},
+    {"atanh", {1, kFunction, BODY(std::atanh(x))}},
     {"tanh", {1, kFunction, BODY(std::tanh(x))}},
     {"erf", {1, kFunction, BODY(std::erf(x))}},
+    {"erfc", {1, kFunction, BODY(std::erfc(x))}},
     {"sigmoid", {1, kFunction, BODY(1 / (1 + std::exp(-x)))}},
-    {"floor", {1, kNoBool, BODY(std::floor(x))}},
-    {"ceil", {1, kNoBool, BODY(std::ceil(x))}},
-    {"round", {1, kNoBool, BODY(std::rint(x))}},
-    {"trunc", {1, kNoBool, BODY(std::trunc(x))}},
+    {"floor", {1, kNoBool | kSteps, BODY(std::floor(x))}},
+    {"ceil", {1, kNoBool | kSteps, BODY(std::ceil(x))}},
+    {"round", {1, kNoBool | kSteps, BODY(std::rint(x))}},
+    {"trunc", {1, kNoBool | kSteps, BODY(std::trunc(x))}},
     {"isnan", {1, kPredicate, BODY(std::isnan(x))}},
     {"isinf", {1, kPredicate, BODY(std::isinf(x))}},
     {"isfinite", {1, kPredicate, BODY(std::isfinite(x))}},
@@ -113,11 +129,15 @@ const std::map<std::string, Rule> kRules = {
     {"add", {2, kRounds, ARITHMETIC(x, +, y)}},
     {"subtract", {2, kNoBool | kRounds, ARITHMETIC(x, -, y)}},
     {"multiply", {2, kRounds, ARITHMETIC(x, *, y)}},
-    {"divide", {2, kFunction | kPoles, BODY(unless(y == 0, x / y))}},
-    {"floor_divide", {2, kNoBool | kPoles, BODY(flooredQuotient(x, y, dtype))}},
-    {"remainder", {2, kNoBool | kRounds | kPeriodic | kPoles, BODY(modulo(x, y, dtype))}},
+    {"divide", {2, kReal | kRounds | kPoles, BODY(unless(y == 0, x / y))}},
+    {"floor_divide", {2, kNoBool | kSteps | kPoles, BODY(flooredQuotient(x, y, dtype))}},
+    {"remainder", {2, kNoBool | kSteps | kRounds | kPeriodic | kPoles, BODY(modulo(x, y, dtype))}},
+    {"fmod",
+     {2, kNoBool | kSteps | kPeriodic | kPoles,
+      BODY(isFloat(dtype) || y != 0 ? std::fmod(x, y) : 0)}},
     {"pow", {2, kNoBool | kApproximate | kPoles, BODY(power(x, y, dtype))}},
     {"atan2", {2, kFunction | kPoles, BODY(unless(x == 0 && y <= 0, std::atan2(x, y)))}},
+    {"copysign", {2, kReal | kPoles, BODY(unless(y == 0 || std::isnan(y), std::copysign(x, y)))}},
     {"maximum", {2, 0, BODY(larger(x, y))}},
     {"minimum", {2, 0, BODY(smaller(x, y))}},
     {"equal", {2, kPredicate | kEquality, BODY(x == y)}},
@@ -135,6 +155,7 @@ const std::map<std::string, Rule> kRules = {
     {"bitwise_left_shift", {2, kNoFloat | kNoBool, BODY(shifted(x, y, dtype, true))}},
     {"bitwise_right_shift", {2, kNoFloat | kNoBool, BODY(shifted(x, y, dtype, false))}},
     {"clip", {3, 0, BODY(smaller(larger(x, y), z))}},
+    {"fma", {3, kNoBool | kRounds, BODY(productPlus(x, y, z, dtype))}},
 };
 
 /// How far the result moves as the operands go to the corners of their intervals. NaN if that says
@@ -223,27 +244,24 @@ std::optional<Array> applyElementwise(const std::string &op, const Operands &ope
   if (rule.traits & kReal && !isFloat(dtype))
     dtype = DType::f32;
   const DType resultType = rule.traits & kPredicate ? DType::boolean : dtype;
+  const bool decides = rule.traits & (kPredicate | kLogical | kSteps);
   return Array::build(resultType, commonShape(operands), [&](const Index &index) {
     Cells cells;
-    for (size_t i = 0; i < operands.size(); ++i)
-      cells[i] = converted(operands[i]->at(index), dtype);
+    for (size_t i = 0; i < operands.size(); ++i) {
+      const Cell &cell = operands[i]->at(index);
+      cells[i] = decides ? decidedOn(cell, operands[i]->dtype, dtype) : converted(cell, dtype);
+    }
     return apply(rule, cells, dtype, resultType);
   });
 }
 
 Array cast(const Array &x, DType dtype) {
-  return Array::build(dtype, x.shape, [&](const Index &index) -> Cell {
-    Cell cell = x.at(index);
-    if (isFloat(dtype) || dtype == DType::boolean || !isFloat(x.dtype))
-      cell = converted(cell, dtype);
-    if (!cell.isKnown() || std::isnan(cell.value))
-      return {stored(cell.value, dtype), cell.error};
-    const Number low = stored(cell.low(), dtype), high = stored(cell.high(), dtype);
-    if (low == high)
-      return {low};
-    return isFloat(dtype) && std::isfinite(high - low)
-               ? Cell{(low + high) / 2, double(high - low) / 2}
-               : kUnknown;
+  // A float saturates as it becomes an integer, and an integer wraps.
+  const DType operandType = isFloat(x.dtype) && dtype != DType::boolean ? x.dtype : dtype;
+  return Array::build(dtype, x.shape, [&](const Index &index) {
+    const Cell &cell = x.at(index);
+    return stored(isFloat(dtype) ? converted(cell, dtype) : decidedOn(cell, x.dtype, operandType),
+                  dtype);
   });
 }
 

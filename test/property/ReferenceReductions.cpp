@@ -161,13 +161,15 @@ Array reduce(const std::string &op, const Array &x, const std::vector<int> &axes
     throw Refused("an extremum of nothing");
 
   const DType dtype = operandTypeOf(op, x.dtype);
+  const bool decides = op.starts_with("arg") || dtype == DType::boolean;
   Index index(x.rank());
   Array result =
       Array::build(op.starts_with("arg") ? DType::i64 : dtype, kept, [&](const Index &at) {
         Group group{{}, dtype};
         forEachIndex(reduced, [&](const Index &offset) {
           std::ranges::transform(at, offset, index.begin(), std::plus());
-          group.cells.push_back(converted(x.at(index), dtype));
+          const Cell &cell = x.at(index);
+          group.cells.push_back(decides ? decidedOn(cell, x.dtype, dtype) : converted(cell, dtype));
         });
         return reduceGroup(op, std::move(group), correction);
       });

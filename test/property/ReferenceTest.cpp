@@ -50,20 +50,30 @@ TEST_F(Reference, NarrowFloatsRoundOnlyAtACast) {
 }
 
 TEST_F(Reference, LeavesOpenOnlyWhatRoundingCanDecide) {
-  const std::string roots = subject.add("sqrt", {vector(DType::f32, {4, 5})});
-  const Array &floors = arrayOf(subject.add("floor", {roots}));
+  const std::string logs = subject.add("log2", {vector(DType::f32, {4, 5})});
+  const Array &floors = arrayOf(subject.add("floor", {logs}));
   EXPECT_EQ(floors.cells[0].error, 1);
   EXPECT_EQ(floors.cells[1].error, 0);
-  const Array &tests = arrayOf(subject.add("less", {roots, 2}));
+  const Array &tests = arrayOf(subject.add("less", {logs, 2}));
   EXPECT_FALSE(tests.cells[0].isKnown());
   EXPECT_TRUE(tests.cells[1].isKnown());
+}
+
+// From the file of known answers in Random123, by D. E. Shaw Research.
+TEST(Philox, GivesThePublishedAnswers) {
+  using Words = std::array<uint32_t, 4>;
+  EXPECT_EQ(philox({}, {}), (Words{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}));
+  EXPECT_EQ(philox({~0U, ~0U, ~0U, ~0U}, {~0U, ~0U}),
+            (Words{0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd}));
+  EXPECT_EQ(philox({0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}, {0xa4093822, 0x299f31d0}),
+            (Words{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}));
 }
 
 TEST(Generator, UsesEveryOpAndPinsMostResultsDown) {
   std::set<std::string> used;
   double pinnedShare = 0;
   int outputs = 0;
-  for (uint64_t seed = 0; seed < 250; ++seed) {
+  for (uint64_t seed = 0; seed < 500; ++seed) {
     const Case subject = randomCase(seed);
     for (const Json &op : subject.trace["ops"])
       used.insert(op["op"]);
@@ -76,10 +86,8 @@ TEST(Generator, UsesEveryOpAndPinsMostResultsDown) {
     }
   }
   EXPECT_GT(pinnedShare / outputs, 0.9);
-  for (int op = 0; op <= int(trace::Op::argmin); ++op)
-    if (trace::Op(op) != trace::Op::input && trace::Op(op) != trace::Op::constant) {
-      EXPECT_TRUE(used.contains(std::string(nameOf(trace::Op(op))))) << nameOf(trace::Op(op));
-    }
+  for (int op = 0; op < int(trace::Op::input); ++op)
+    EXPECT_TRUE(used.contains(std::string(nameOf(trace::Op(op))))) << nameOf(trace::Op(op));
 }
 
 } // namespace

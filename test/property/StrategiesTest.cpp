@@ -131,7 +131,7 @@ const std::vector<Strategy> kWithinABlock = {
     {{5, 3000}, 1, "warp_sharing=slots,schedule=threads:128 groups:2 parts:1", {"slot per warp"}},
     {{5, 3000}, 1, "warp_sharing=cyclic,schedule=threads:96 groups:2 parts:1", {"cyclic"}},
     {{5, 1001}, 1, "schedule=threads:64 groups:2 columns:4 peel:1 parts:1", {"peel:1"}},
-    {{300, 7}, 1, "schedule=threads:1 groups:64 rows:1 peel:0 stage:1 parts:1", {"short rows staged"}},
+    {{300, 7}, 1, "schedule=threads:1 groups:64 rows:1 peel:0 stage:1 parts:1", {"short rows through"}},
     {{90, 200}, 0, "warp_sharing=cyclic,schedule=lanes:rows threads:8 groups:32 parts:1", {"cyclic"}},
     {{90, 200}, 0, "warp_sharing=slots,schedule=lanes:rows threads:32 groups:8 parts:1", {"slot per warp"}},
     {{90, 200}, 0, "schedule=lanes:rows threads:1 groups:64 parts:1", {"lanes:rows", "threads:1 "}},

@@ -10,7 +10,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--full",
         action="store_true",
-        help="run every OpInfo sample, with gradients",
+        help="run every OpInfo sample, and more random programs",
     )
 
 
@@ -25,8 +25,8 @@ def pytest_terminal_summary(terminalreporter):
     for report in terminalreporter.stats.get("passed", []):
         if "samples" in (properties := dict(report.user_properties)):
             samples.update(properties["samples"])
-            reached.update(properties["reached"])
-            claimed.update(properties["claimed"])
+            reached.update(properties.get("reached", ()))
+            claimed.update(properties.get("claimed", ()))
     for kind, count in sorted(samples.items()):
         terminalreporter.write_line(f"OpInfo: {count:5} samples on {kind}")
     if claimed and terminalreporter.config.getoption("--full"):
@@ -38,6 +38,13 @@ def pytest_terminal_summary(terminalreporter):
 @pytest.fixture(scope="session")
 def full(request):
     return request.config.getoption("--full")
+
+
+@pytest.fixture(params=["cpu", "cuda-sim", "cuda"])
+def any_device(request):
+    if request.param == "cuda" and not any(name.startswith("cuda:") for name in solder.devices()):
+        pytest.skip("needs a GPU")
+    return request.param
 
 
 @pytest.fixture(params=["cpu", "cuda"])

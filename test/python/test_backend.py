@@ -7,26 +7,10 @@ import pytest
 torch = pytest.importorskip("torch")
 
 import torch.nn.functional as F  # noqa: E402
+from compiling import compiled, fresh, graphs  # noqa: E402, F401
 from torch.testing import assert_close  # noqa: E402
 
 import solder.torch  # noqa: E402
-
-
-@pytest.fixture(autouse=True)
-def fresh():
-    torch.manual_seed(0)
-    torch.compiler.reset()
-    solder.torch.report(clear=True)
-    yield
-    assert "refused" not in str(solder.torch.report())
-
-
-def compiled(function, **arguments):
-    return torch.compile(function, backend=solder.torch.backend, fullgraph=True, **arguments)
-
-
-def graphs():
-    return solder.torch.report().graphs
 
 
 def ops_of(trace):
@@ -46,10 +30,10 @@ def test_softmax_is_one_region(device):
 
 def test_report_names_what_stays_and_why(device):
     x = torch.randn(8, 8, device=device)
-    graph = check(lambda x: (torch.cumsum((x + 1) @ x.t(), 0) * 2, x.to(torch.complex64)), x)
+    graph = check(lambda x: (torch.histc((x + 1) @ x.t()) * 2, x.to(torch.complex64)), x)
     assert graph.kept == {
         ("aten.mm.default", "matrix product"): 1,
-        ("aten.cumsum.default", "no rule for this op"): 1,
+        ("aten.histc.default", "no rule for this op"): 1,
         ("aten._to_copy.default", "dtype torch.complex64"): 1,
     }
     assert (graph.fused, graph.views, graph.regions) == (2, 1, 2)
@@ -180,7 +164,7 @@ def test_a_cache_is_updated_without_copying_it(device):
     cache = torch.zeros(4, 2, device=device)
     total = compiled(append)(cache, torch.tensor([2], device=device), torch.ones(2, device=device))
     assert (cache[:, 0].tolist(), total.tolist()) == ([0, 0, 2, 0], [2, 2])
-    assert [op for op, _ in graphs()[0].kept] == ["aten.index_put.default"]
+    assert graphs()[0].kept == {}
 
 
 def test_mutation_of_overlapping_inputs(device):
@@ -324,10 +308,16 @@ def test_index_out_of_range_is_an_error(index, device):
     assert_close(lookup(torch.tensor([3, 0], device=device), table), table[[3, 0]])
 
 
+def test_a_refused_op_stays_with_pytorch():
+    check(lambda x: x.exp() + 1, torch.randn([1] * 20 + [3]))
+    assert "rank 21 is above the limit" in str(solder.torch.report(clear=True))
+
+
 def test_a_refused_region_stays_with_pytorch():
-    x = torch.randn([1] * 20 + [3])
-    with pytest.warns(RuntimeWarning, match="rank"):
-        check(lambda x: x.exp() + 1, x)
+    options = {"schedule": "treads:4", "host_device": "cuda-sim"}
+    with pytest.warns(RuntimeWarning, match="treads"):
+        compiled = torch.compile(torch.exp, backend="solder", options=options)
+        assert_close(compiled(torch.ones(3)), torch.ones(3).exp())
     assert "refused its region" in str(solder.torch.report(clear=True))
 
 
@@ -378,3 +368,26 @@ def test_a_scalar_is_not_rounded_to_half_before_it_is_used():
     scale = compiled(lambda x, s: x * s)
     for s in (1e-8, 2e-8, 1e-8):
         assert_close(scale(x, s), x * s, rtol=1e-2, atol=0)
+
+
+@pytest.mark.parametrize("shape", [(6, 8), (4, 6, 8), (4, 6, 10, 8)])
+def test_a_transposed_tensor_cut_at_a_varying_size(shape, device):
+    def function(x, like):
+        return x[: like.shape[0]].contiguous()
+
+    x = torch.randn(shape, device=device).transpose(0, -1)
+    fast = compiled(function, dynamic=True, options={"host_device": "cuda-sim"})
+    for like in torch.empty(2), torch.empty(5), torch.empty(12):
+        assert torch.equal(fast(x, like), function(x, like))
+
+
+def test_index_put_refuses_updates_of_another_dtype():
+    put = compiled(lambda x, index, value: x.index_put((index,), value))
+    with pytest.raises(RuntimeError, match="dtypes match"):
+        put(torch.arange(3), torch.tensor([1]), torch.tensor([3.5]))
+
+
+def test_searchsorted_refuses_a_negative_sorter():
+    search = compiled(lambda table, x, sorter: torch.searchsorted(table, x, sorter=sorter))
+    with pytest.raises(solder.Error, match="out of range"):
+        search(torch.arange(3), torch.tensor([2]), torch.tensor([0, 1, -1]))

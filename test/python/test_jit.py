@@ -56,6 +56,30 @@ def test_varying_sizes_stay_symbolic():
     assert len(traced) == 1
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda xp, x, w: x[:1] * w,
+        lambda xp, x, w: x[-1:] + x,
+        lambda xp, x, w: xp.broadcast_to(x[2:3], (3, 4)) - w,
+        lambda xp, x, w: xp.where(w > 0, x[::100], w),
+        lambda xp, x, w: x[: x.shape[0] - 7] * 2,
+        lambda xp, x, w: xp.reshape(x, (x.shape[0] // 2, -1)),
+    ],
+)
+def test_what_works_at_a_fixed_size_works_once_it_has_changed(body):
+    function, w = solder.jit(lambda x, w: body(solder, x, w)), data(3, 4)
+    for rows in (4, 6, 10):
+        assert_allclose(function(data(rows, 4), w), body(np, data(rows, 4), w), 1e-6, strict=True)
+
+
+def test_an_error_at_a_changed_size_names_the_real_sizes():
+    function = solder.jit(lambda x: x + solder.arange(4))
+    function(data(4))
+    with pytest.raises(solder.Error, match=r"cannot broadcast \[5\] with \[4\]"):
+        function(data(5))
+
+
 def test_a_size_used_as_a_number_is_never_stale():
     function = solder.jit(lambda x: x * x.shape[0] ** -0.5 + 1.0 * len(x), varying=[(0, 0)])
     for rows in (4, 9):
@@ -148,6 +172,14 @@ def test_threads_may_read_one_pending_tensor():
         for i in range(100):
             y = solder.exp(x) + i
             assert [z[0] for z in pool.map(solder.Tensor.numpy, [y] * 4)] == [i + 1] * 4
+
+
+def test_threads_may_record_from_a_tensor_that_another_evaluates():
+    with ThreadPoolExecutor(4) as pool:
+        for i in range(100):
+            y = solder.asarray(np.zeros(100_000, np.float32)) + i
+            results = pool.map(lambda k, y=y: (y * k if k > 1 else y).numpy(), [1, 2, 1, 3])
+            assert [set(z[::999]) for z in results] == [{i}, {2 * i}, {i}, {3 * i}]
 
 
 def test_a_daemon_thread_lets_the_process_exit():

@@ -1,12 +1,14 @@
 """PyTorch's own samples for every ATen op that the back end takes, against eager PyTorch.
 
-By default each op runs its largest sample. `--full` runs them all, with gradients and more dtypes.
+By default each op runs its largest sample. `--full` runs them all, and in more dtypes. With
+pytest-xdist, `-n 16` spreads them over processes, and the summary totals their counts.
 """
 
 import copy
 import functools
 import operator
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +16,7 @@ torch = pytest.importorskip("torch")
 pytest.importorskip("expecttest")
 
 from torch._functorch.aot_autograd import aot_function  # noqa: E402
+from torch._functorch.compilers import nop  # noqa: E402
 from torch._subclasses.fake_tensor import DynamicOutputShapeException  # noqa: E402
 from torch.testing._internal.common_methods_invocations import op_db  # noqa: E402
 from torch.utils import _pytree as pytree  # noqa: E402
@@ -21,31 +24,40 @@ from torch.utils import _pytree as pytree  # noqa: E402
 import solder.torch  # noqa: E402
 from solder.torch._backend import aot_arguments  # noqa: E402
 from solder.torch._decompositions import decompositions  # noqa: E402
+from solder.torch._resizing import resizing_whole  # noqa: E402
 from solder.torch._rules import RULES  # noqa: E402
 
+# The ops that have a rule or a decomposition. The list is kept apart so that losing one shows.
+CLAIMED = set(Path(__file__).with_name("claimed_ops.txt").read_text().split())
+
 NAMES = """
-    abs acos add addcdiv addcmul asin atan atan2 atanh bitwise_and bitwise_left_shift bitwise_not
-    bitwise_or bitwise_right_shift bitwise_xor ceil clamp clamp_max clamp_min cos cosh deg2rad div
-    eq erf exp exp2 expm1 floor floor_divide fmod frac ge gt heaviside isfinite isinf isnan isneginf
-    isposinf le lerp log log10 log1p log2 logaddexp logical_and logical_not logical_or logical_xor
-    logit lt masked_fill maximum minimum mul nan_to_num ne neg pow __rpow__ rad2deg reciprocal
-    remainder round rsqrt rsub sgn sigmoid sign sin sinh sqrt square sub tan tanh trunc where xlogy
-    arange fill full full_like new_full new_ones new_zeros ones ones_like scalar_tensor zero_ zeros
-    zeros_like bfloat16 bool byte char clone contiguous double float half int long short __getitem__
-    as_strided cat chunk constant_pad_nd expand flatten flip gather index_select permute repeat
-    reshape roll select select_scatter slice slice_scatter split split_with_sizes squeeze stack t
-    transpose tril triu unbind unsqueeze view all amax amin aminmax any argmax argmin count_nonzero
-    linalg.vector_norm logsumexp max mean min nansum prod std std_mean sum var var_mean log_softmax
-    softmax _softmax_backward_data native_batch_norm _native_batch_norm_legit
-    native_dropout_backward native_layer_norm torch.ops.aten._safe_softmax.default
+    abs acos acosh add addcdiv addcmul asin asinh atan atan2 atanh bitwise_and bitwise_left_shift
+    bitwise_not bitwise_or bitwise_right_shift bitwise_xor ceil clamp clamp_max clamp_min cos cosh
+    deg2rad div eq erf erfc exp exp2 expm1 floor floor_divide fmod frac ge gt heaviside isfinite
+    isinf isnan isneginf isposinf le lerp log log10 log1p log2 logaddexp logical_and logical_not
+    logical_or logical_xor logit lt masked_fill maximum minimum mul nan_to_num ne neg pow __rpow__
+    rad2deg reciprocal remainder round rsqrt rsub sgn sigmoid sign sin sinh sqrt square sub tan tanh
+    trunc where xlogy arange fill full full_like new_full new_ones new_zeros ones ones_like
+    scalar_tensor zero_ zeros zeros_like bfloat16 bool byte char clone contiguous double float half
+    int long short __getitem__ as_strided cat chunk constant_pad_nd expand flatten flip gather
+    index_select permute repeat reshape roll select select_scatter slice slice_scatter split
+    split_with_sizes squeeze stack t transpose tril triu unbind unsqueeze view all amax amin aminmax
+    any argmax argmin count_nonzero linalg.vector_norm logsumexp max mean min nansum prod std
+    std_mean sum var var_mean log_softmax softmax _softmax_backward_data native_batch_norm
+    _native_batch_norm_legit native_dropout_backward native_layer_norm
+    torch.ops.aten._safe_softmax.default cumsum cumprod cummax cummin logcumsumexp index_add
+    index_copy index_fill index_put index_reduce scatter scatter_add scatter_reduce sort argsort
+    topk searchsorted bucketize copysign unfold
 """.split()  # noqa: SIM905
 NAMES += [
     f"nn.functional.{name}"
     for name in """
     batch_norm binary_cross_entropy binary_cross_entropy_with_logits celu cross_entropy elu
     embedding gelu glu group_norm hardshrink hardsigmoid hardswish hardtanh huber_loss layer_norm
-    leaky_relu logsigmoid mish mse_loss nll_loss prelu relu rms_norm silu smooth_l1_loss
-    soft_margin_loss softplus softshrink threshold
+    leaky_relu logsigmoid mish mse_loss nll_loss pixel_shuffle pixel_unshuffle prelu relu rms_norm
+    silu smooth_l1_loss soft_margin_loss softplus softshrink threshold pad unfold max_pool1d
+    max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d adaptive_avg_pool1d adaptive_avg_pool2d
+    adaptive_avg_pool3d adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d interpolate
     """.split()  # noqa: SIM905
 ]
 NAMES += ["nn.functional.upsample_nearest"]
@@ -61,8 +73,12 @@ CASES = {name: (op, op) for name, op in INFOS.items()} | {
 # Why an op that has a rule may still stay with PyTorch.
 EXPECTED_REASONS = {
     "an empty result",
+    "indexing by a mask",
     "an integer range with fractional bounds",
+    "a number that may not fit its dtype",
+    "a factor that only some of eager's kernels heed",
     "reads memory by address",
+    "a size or number that depends on a tensor's contents",  # In the gradient of `index_fill`.
     "tensors on several devices",  # A GPU tensor with indices on the CPU.
 }
 
@@ -76,13 +92,17 @@ TOLERANCES = {
 }
 
 
+def name_of(op):
+    return str(getattr(op, "overloadpacket", op))
+
+
 @pytest.fixture
 def reached(monkeypatch):
     """The ATen ops whose rule or decomposition has been used."""
     names = set()
 
     def noting(op, function, *args, **kwargs):
-        names.add(str(op.overloadpacket))
+        names.add(name_of(op))
         return function(*args, **kwargs)
 
     for table in (RULES, decompositions()):
@@ -122,8 +142,8 @@ def run(function, tensors):
     return results
 
 
-def check_sample(op, sample):
-    """Gives the outcome, for the count."""
+def as_function(op, sample):
+    """A function of the sample's tensors alone, and those tensors."""
     leaves, layout = pytree.tree_flatten((sample.input, sample.args, sample.kwargs))
     places = [place for place, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)]
 
@@ -134,9 +154,29 @@ def check_sample(op, sample):
         # A view that is only returned would never reach a kernel.
         return pytree.tree_map_only(torch.Tensor, torch.clone, op(first, *args, **kwargs))
 
-    tensors = [leaves[place] for place in places]
+    return function, [leaves[place] for place in places]
+
+
+def without_ties(name, sample):
+    """Eager leaves open which of equal elements comes first, unless it is asked to be stable."""
+    x = sample.input
+    if name == "topk" and len(sample.args) == 4:
+        sample.args = (*sample.args[:3], True)  # Sorted.
+    if x.dtype == torch.bool or x.numel() > 256:
+        sample.kwargs |= dict(zip(["dim", "descending"], sample.args, strict=False), stable=True)
+        sample.args = ()
+        return sample if name != "topk" else None
+    distinct = torch.randperm(x.numel(), device=x.device).view(x.shape).to(x.dtype)
+    sample.input = distinct.requires_grad_(x.requires_grad)
+    return sample
+
+
+def check_sample(op, sample):
+    """Gives the outcome, for the count."""
+    function, tensors = as_function(op, sample)
     try:
-        actual = run(aot_function(function, **aot_arguments()), tensors)
+        with resizing_whole():
+            actual = run(aot_function(function, **aot_arguments()), tensors)
     except DynamicOutputShapeException:
         return "excluded (AOTAutograd cannot trace a mask as an index)"
     outcome = "match eager"
@@ -155,12 +195,17 @@ def check_sample(op, sample):
 
 def pytest_generate_tests(metafunc):
     if "dtype" in metafunc.fixturenames:
-        more = ["bfloat16", "bool"] if metafunc.config.getoption("--full") else []
-        metafunc.parametrize("dtype", ["float32", "int32", *more])
+        more = ["float16", "bool"] if metafunc.config.getoption("--full") else []
+        metafunc.parametrize("dtype", ["float32", "bfloat16", "int32", *more])
 
 
 def test_every_name_is_known_to_pytorch():
     assert set(NAMES) == {op.name for op in INFOS.values()}
+
+
+def test_no_rule_is_lost_or_unlisted():
+    ops = [op for op in (*RULES, *decompositions()) if isinstance(op, torch._ops.OperatorBase)]
+    assert set(map(name_of, ops)) == CLAIMED
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -168,13 +213,17 @@ def test_samples(name, device, dtype, full, reached, record_property):
     (function, op), dtype = CASES[name], getattr(torch, dtype)
     if not op.supports_dtype(dtype, device):
         pytest.skip("PyTorch lacks this dtype")
-    with_gradients = full and dtype == torch.float32 and op.supports_autograd
+    with_gradients = op.supports_autograd and dtype in op.supported_backward_dtypes(device)
     with_gradients &= name != "_softmax_backward_data"  # Itself a gradient.
     torch.manual_seed(0)
     samples = list(op.sample_inputs(device, dtype, requires_grad=with_gradients))
     if name == "_softmax_backward_data":
         # On a GPU some samples pair a float32 gradient with a float16 output, which eager refuses.
         samples = [sample for sample in samples if sample.args[0].dtype == dtype]
+    if name in ("sort", "argsort", "topk"):
+        samples = list(filter(None, (without_ties(name, sample) for sample in samples)))
+    if name.startswith("nn.functional.max_pool"):
+        samples = samples[::23]  # They are a grid of thousands.
     if not full:
         samples = [max(reversed(samples), key=lambda sample: getattr(sample.input, "nbytes", 0))]
 
@@ -182,8 +231,30 @@ def test_samples(name, device, dtype, full, reached, record_property):
     outcomes = Counter(f"{device} {dtype}: {check_sample(function, each)}" for each in samples)
     graphs = solder.torch.report().graphs
     kept = [(op, reason) for graph in graphs for op, reason in graph.kept]
-    claimed = {str(each) for each in (*RULES, *decompositions())}
-    assert {reason for op, reason in kept if op in claimed} <= EXPECTED_REASONS
+    unexpected = [(op, reason) for op, reason in kept if reason not in EXPECTED_REASONS]
+    assert [each for each in unexpected if each[0].rpartition(".")[0] in CLAIMED] == []
     record_property("samples", dict(outcomes))
     record_property("reached", sorted(reached))
-    record_property("claimed", sorted({name.rpartition(".")[0] for name in claimed}))
+    record_property("claimed", sorted(CLAIMED))
+
+
+def raises(function, tensors):
+    try:
+        function(*tensors)
+    except Exception:
+        return True
+    return False
+
+
+@pytest.mark.parametrize("name", [name for name, op in INFOS.items() if op.error_inputs_func])
+def test_error_inputs(name, device, record_property):
+    """What eager refuses is refused, unless tracing alone hides the fault, as it does overlaps."""
+    outcomes = Counter()
+    for case in INFOS[name].error_inputs(device):
+        function, tensors = as_function(INFOS[name], case.sample_input)
+        if raises(aot_function(function, **aot_arguments()), tensors):
+            outcomes[f"{device} error inputs: are refused"] += 1
+        else:
+            assert not raises(aot_function(function, nop), tensors), case.error_regex
+            outcomes[f"{device} error inputs: pass AOTAutograd without Solder too"] += 1
+    record_property("samples", dict(outcomes))

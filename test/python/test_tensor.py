@@ -130,9 +130,11 @@ def test_stubs_name_what_the_module_has():
     kinds = (ast.FunctionDef, ast.ClassDef)
     declared = {node.name: node for node in stub.body if isinstance(node, kinds)}
     public = {name for name in dir(solder._core) if not name.startswith("_")}
+    public -= {"DType", "ops"}  # Their stubs are written from the tables.
     assert {name for name in declared if not name.startswith("_")} == public
-    assert public - {"Function", "Program", "is_tracing"} <= {*solder.__all__, *solder.nn.__all__}
+    internal = {"Function", "Program", "TraceBuilder", "is_tracing"}
+    assert public - internal <= {*solder.__all__, *solder.nn.__all__, *solder.random.__all__}
     for name in ("Tensor", "Size", "Function", "Program"):
-        methods = {node.name for node in declared[name].body if isinstance(node, ast.FunctionDef)}
+        methods = {node.name for node in declared[name].body if isinstance(node, kinds)}
         actual = set(vars(getattr(solder._core, name)))
         assert {each for each in actual if not each.startswith("_")} <= methods <= actual

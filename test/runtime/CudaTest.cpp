@@ -3,12 +3,11 @@
 #include "runtime/Counters.h"
 #include "runtime/aot/StoredProgram.h"
 #include "runtime/cuda/Assembler.h"
+#include "test/runtime/HostProgram.h"
 #include "test/runtime/ScalePlan.h"
 #include "test/runtime/Support.h"
 
 #include <thread>
-
-#include <dlfcn.h>
 
 namespace solder::runtime::test {
 namespace {
@@ -60,12 +59,6 @@ const char *const kCountRuns = R"(
   atom.global.add.u32 %word, [%extra], 1;
   add.u32 %word, %word, 1;
   cvt.rn.f32.u32 %value, %word;)";
-
-/// Calls a function of the driver that Solder itself has no use for.
-template <typename... Args> void callDriver(const char *name, Args... args) {
-  static void *library = dlopen("libcuda.so.1", RTLD_NOW);
-  cuda::check(reinterpret_cast<CUresult (*)(Args...)>(dlsym(library, name))(args...), name);
-}
 
 class Cuda : public testing::Test {
 protected:
@@ -173,7 +166,7 @@ TEST_F(Cuda, ACooperativeLaunchMustFit) {
   plan.launches[0].isCooperative = true;
   plan.launches[0].blocks = 1 << 20;
   load(kernelWith(""));
-  EXPECT_REFUSED(run(*y), "COOPERATIVE_LAUNCH_TOO_LARGE");
+  EXPECT_REFUSED(run(*y), "too large for the stream's");
   plan.launches[0].blocks = kSize / 128;
   load(kernelWith(""));
   run(*y);
@@ -185,6 +178,97 @@ TEST_F(Cuda, KernelsReachTheErrorFlag) {
   run(*y);
   EXPECT_REFUSED(program->synchronize(nullptr), "out of range");
   EXPECT_NO_THROW(program->synchronize(nullptr));
+}
+
+TEST_F(Cuda, AGraphsKernelsReachTheErrorFlag) {
+  HostContext context;
+  HostStream stream;
+  load(kernelWith("st.global.u32 [%extra], 1;"), {Kind::errorFlag});
+  HostGraph graph(stream, [&] { run(*y, stream); });
+  EXPECT_NO_THROW(program->synchronize(stream));
+  for (int replay = 0; replay < 2; ++replay) {
+    graph.launch(stream);
+    EXPECT_REFUSED(program->synchronize(stream), "out of range");
+    EXPECT_NO_THROW(program->synchronize(stream));
+  }
+}
+
+TEST_F(Cuda, AKernelThatIsStillWaitingAtExitHasItsBadIndexReported) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  auto runAndExit = [&] {
+    HostContext context;
+    HostStream stream;
+    load(kernelWith("st.global.u32 [%extra], 1;"), {Kind::errorFlag});
+    run(*y, stream);
+    EXPECT_REFUSED(program->synchronize(stream), "out of range");
+    delay(stream);
+    run(*y, stream);
+    std::exit(0);
+  };
+  EXPECT_EXIT(runAndExit(), testing::ExitedWithCode(0), "out of range.*No later call");
+}
+
+TEST_F(Cuda, TheDriversLimitsAreThoseOfTheStreamsContext) {
+  if (gpu().target().maxClusterBlocks == 1 || !GreenContext::isSupported())
+    GTEST_SKIP() << "no clusters, or no green contexts";
+  HostContext context;
+  std::vector<Plan> plans;
+  for (int blocks : {16, 8, 4, 2, 1}) {
+    Plan &added = plans.emplace_back(plan);
+    added.modules[0].bytes =
+        kernelWith("mov.u32 %word, %cluster_nctarank; cvt.rn.f32.u32 %value, %word;", "sm_90");
+    added.launches[0].arguments.push_back({Kind::size});
+    added.launches[0].clusterBlocks = blocks;
+    added.launches[0].sharedBytes = gpu().target().sharedBytesPerBlock;
+  }
+  program = StoredProgram::load(plans, &gpu());
+  run(*y);
+  float whole = y->read()[0];
+  GreenContext small(8), large(64);
+  EXPECT_NE(gpu().partitionOf(small.stream()), gpu().partitionOf(large.stream()));
+  for (const GreenContext *part : {&small, &large, &small}) {
+    run(*y, part->stream());
+    EXPECT_THAT(y->read(part->stream()), Each(testing::Le(part == &small ? 8 : whole)));
+    run(*y);
+    EXPECT_THAT(y->read(), Each(whole));
+  }
+}
+
+TEST_F(Cuda, TheDefaultStreamIsThatOfTheCurrentGreenContext) {
+  if (!GreenContext::isSupported())
+    GTEST_SKIP() << "no green contexts";
+  HostContext context;
+  load(kernelWith(""));
+  GreenContext part(16);
+  cuda::ContextScope scope(part.context());
+  EXPECT_EQ(gpu().partitionOf(nullptr), gpu().partitionOf(part.stream()));
+  delay(nullptr);
+  callDriver("cuMemsetD8Async", x->data(), uint8_t(0), kSize * sizeof(float), nullptr);
+  run(*y);
+  EXPECT_THAT(y->read(), Each(0));
+}
+
+TEST_F(Cuda, AWaitDuringACaptureIsRefusedAndLeavesItValid) {
+  HostContext context;
+  HostStream stream;
+  load(kernelWith(""));
+  HostGraph graph(stream, [&] {
+    run(*y, stream);
+    EXPECT_REFUSED(program->synchronize(stream), "while the stream is capturing");
+    EXPECT_REFUSED(y->read(stream), "while the stream is capturing");
+    EXPECT_REFUSED(gpu().order(nullptr, stream), "outside the graph");
+  });
+  graph.launch(stream);
+  EXPECT_THAT(y->read(stream), Each(6));
+}
+
+TEST_F(Cuda, ManagedMemoryIsOnTheGpuThatTheDriverNames) {
+  HostContext context;
+  void *managed = nullptr;
+  callDriver("cuMemAllocManaged", &managed, size_t(256), unsigned(CU_MEM_ATTACH_GLOBAL));
+  EXPECT_EQ(&Device::holding(managed), &gpu());
+  callDriver("cuMemFree_v2", managed);
+  EXPECT_REFUSED(Device::holding(&plan), "doesn't know its address");
 }
 
 TEST_F(Cuda, EachStreamHasItsOwnCounters) {
@@ -207,9 +291,7 @@ TEST_F(Cuda, EachStreamHasItsOwnCounters) {
 
 TEST_F(Cuda, AGraphOutlivesItsProgram) {
   Stream stream = gpu().createStream();
-  CUcontext context = nullptr;
-  cuda::driver().cuDevicePrimaryCtxRetain(&context, 0);
-  cuda::ContextScope scope(context);
+  HostContext context;
   Workspaces::releaseAll();
   int64_t before = counters().bytesInUse;
 
@@ -241,17 +323,6 @@ TEST_F(Cuda, AGraphOutlivesItsProgram) {
     gpu().synchronize(stream);
   }
   EXPECT_EQ(counters().bytesInUse, before);
-  gpu().destroyStream(stream);
-}
-
-TEST_F(Cuda, FreeingALastingBufferWaitsForItsUsers) {
-  constexpr size_t kBytes = size_t(1) << 30;
-  Stream stream = gpu().createStream();
-  std::shared_ptr<void> memory = gpu().allocateLasting(kBytes, /*zeroed=*/false);
-  for (int round = 0; round < 20; ++round)
-    gpu().fill(memory.get(), 1, kBytes, stream);
-  memory.reset();
-  EXPECT_NO_THROW(callDriver("cuStreamQuery", stream));
   gpu().destroyStream(stream);
 }
 

@@ -1,11 +1,15 @@
 // The executor, on a device that only notes what it is asked to do.
 
 #include "runtime/Counters.h"
+#include "runtime/IndexErrors.h"
 #include "runtime/aot/StoredProgram.h"
 #include "test/runtime/ScalePlan.h"
 #include "test/runtime/Support.h"
 
 #include <bit>
+#include <map>
+#include <set>
+#include <thread>
 
 namespace solder::runtime::test {
 namespace {
@@ -27,7 +31,19 @@ public:
   void attach(const Capture & /*capture*/, const std::shared_ptr<const void> &object) override {
     graph.push_back(object);
   }
+  uint64_t partitionOf(Stream stream) override {
+    return parts.contains(stream) ? identify(stream) : 0;
+  }
+  Fence mark(Stream stream) override { return std::make_shared<Stream>(stream); }
+  void await(const Fence &fence, Stream stream) override {
+    awaited[stream] = *static_cast<Stream *>(fence.get());
+  }
+  void synchronize(Stream stream) override { synchronized.insert(stream); }
 
+  /// The streams that have only part of the GPU.
+  std::map<Stream, Capacity> parts;
+  std::map<Stream, Stream> awaited;
+  std::set<Stream> synchronized;
   int64_t blocks = 0;
   std::vector<uint64_t> arguments; ///< Of the last launch.
   int loadedModules = 0;
@@ -43,6 +59,9 @@ private:
         throw Error("launch failed");
       device.blocks = count;
       device.arguments.assign(slots.begin(), slots.end());
+    }
+    Capacity capacityIn(Stream stream) const override {
+      return device.parts.contains(stream) ? device.parts[stream] : Capacity();
     }
     NotingDevice &device;
   };
@@ -65,6 +84,9 @@ protected:
     device.capture = {};
     device.failsToLaunch = false;
     device.graph.clear();
+    device.parts.clear();
+    device.awaited.clear();
+    device.synchronized.clear();
     Workspaces::releaseAll();
   }
 
@@ -183,6 +205,49 @@ TEST_F(Dispatching, ShortLivedStreamsDontPileUpMemory) {
   EXPECT_EQ(counters().bytesInUse - before, 64 * 1024);
 }
 
+TEST_F(Dispatching, AStreamThatTakesOverAWorkspaceWaitsForItsLastUser) {
+  addWorkspace(1024);
+  load();
+  std::map<uint64_t, Stream> lastUsers;
+  for (float &stream : x) {
+    Stream earlier = std::exchange(lastUsers[lastArgumentOf(8, {.stream = &stream})], &stream);
+    EXPECT_EQ(device.awaited[&stream], earlier);
+  }
+}
+
+TEST_F(Dispatching, AnOutgrownWorkspaceIsFreedOnlyAfterAWait) {
+  addWorkspace(n);
+  load();
+  run(8, {.stream = &x});
+  EXPECT_THAT(device.synchronized, testing::IsEmpty());
+  run(1000, {.stream = &x});
+  EXPECT_THAT(device.synchronized, ElementsAre(&x));
+}
+
+TEST_F(Dispatching, EachStreamGetsTheFirstPlanThatFitsItsPartOfTheGpu) {
+  Plan clustered = plan, cooperative = plan;
+  clustered.launches[0].clusterBlocks = 16;
+  clustered.launches[0].blocks = 16;
+  cooperative.launches[0].isCooperative = true;
+  cooperative.launches[0].blocks = n;
+  program = StoredProgram::load({clustered, cooperative, plan}, &device);
+  device.parts[&x] = {.multiprocessors = 8, .residentBlocks = 31, .clusterBlocks = 8};
+  device.parts[&y] = {.multiprocessors = 2, .residentBlocks = 8, .clusterBlocks = 2};
+  auto blocksIn = [&](Stream stream, int64_t size) {
+    run(size, {.stream = stream});
+    return device.blocks;
+  };
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_EQ(blocksIn(nullptr, 31), 16);
+    EXPECT_EQ(blocksIn(&x, 31), 31);
+    EXPECT_EQ(blocksIn(&y, 31), 1);
+    EXPECT_EQ(blocksIn(&x, 32), 1);
+  }
+  program = StoredProgram::load({clustered}, &device);
+  EXPECT_REFUSED(blocksIn(&x, 31), "too large for the stream's 8 multiprocessors");
+  EXPECT_EQ(blocksIn(nullptr, 31), 16);
+}
+
 TEST_F(Dispatching, CountersAreZeroedOnceAndAfterAFailure) {
   addWorkspace(4, /*isZeroed=*/true);
   load();
@@ -251,11 +316,63 @@ TEST_F(Dispatching, TheNextWaitReportsABadIndexOnce) {
   wordAt(lastArgumentOf(8)) = 1;
   EXPECT_REFUSED(program->synchronize(nullptr), "out of range");
   EXPECT_NO_THROW(program->synchronize(nullptr));
+}
 
-  ErrorFlag mine(device);
-  wordAt(lastArgumentOf(8, {.errorFlag = &mine})) = 1;
-  EXPECT_NO_THROW(program->poll());
-  EXPECT_REFUSED(mine.check(), "out of range");
+TEST_F(Dispatching, TheNextCallOfAnyProgramReportsABadIndex) {
+  std::unique_ptr<StoredProgram> other = StoredProgram::load({plan}, &device);
+  plan.launches[0].arguments.push_back({Kind::errorFlag});
+  load();
+  int32_t &flag = wordAt(lastArgumentOf(8));
+  program = std::move(other);
+  flag = 1;
+  EXPECT_REFUSED(run(8, {.stream = &x}), "out of range");
+  EXPECT_NO_THROW(run(8));
+}
+
+TEST_F(Dispatching, ABadIndexStaysWithItsThread) {
+  plan.launches[0].arguments.push_back({Kind::errorFlag});
+  load();
+  wordAt(lastArgumentOf(8)) = 1;
+  std::jthread([&] {
+    EXPECT_NO_THROW(run(8));
+    EXPECT_NO_THROW(program->synchronize(nullptr));
+  }).join();
+  EXPECT_REFUSED(reportIndexErrors(), "out of range");
+}
+
+TEST_F(Dispatching, AWaitOnItsStreamReportsTheBadIndexOfAnEndedThread) {
+  plan.launches[0].arguments.push_back({Kind::errorFlag});
+  load();
+  std::jthread([&] { wordAt(lastArgumentOf(8, {.stream = &x})) = 1; }).join();
+  // Enough others that flags are used again.
+  for (int i = 0; i < 1100; ++i)
+    std::jthread([&] { EXPECT_EQ(wordAt(lastArgumentOf(8)), 0); }).join();
+  EXPECT_NO_THROW(program->synchronize(nullptr));
+  EXPECT_REFUSED(program->synchronize(&x), "out of range");
+}
+
+TEST_F(Dispatching, AnyThreadsWaitReportsTheBadIndexOfAGraph) {
+  plan.launches[0].arguments.push_back({Kind::errorFlag});
+  load();
+  device.capture = {1, &device.graph};
+  int32_t &flag = wordAt(lastArgumentOf(8, {.stream = &x}));
+  device.capture = {};
+  flag = 1;
+  std::jthread([&] { EXPECT_REFUSED(program->synchronize(&x), "out of range"); }).join();
+  flag = 1;
+  EXPECT_REFUSED(run(8), "out of range");
+}
+
+TEST_F(Dispatching, ABadIndexThatNoCallReportedIsReportedAtExit) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  plan.launches[0].arguments.push_back({Kind::errorFlag});
+  load();
+  auto exitWith = [&](int32_t flag) {
+    wordAt(lastArgumentOf(8)) = flag;
+    std::exit(0);
+  };
+  EXPECT_EXIT(exitWith(1), testing::ExitedWithCode(0), "solder: error: an index .* out of range");
+  EXPECT_EXIT(exitWith(0), testing::ExitedWithCode(0), testing::Not(HasSubstr("out of range")));
 }
 
 TEST_F(Dispatching, AFullListDropsTheUnpinnedPlanUnusedForLongest) {

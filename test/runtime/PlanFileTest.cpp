@@ -1,7 +1,11 @@
 #include "runtime/PlanFile.h"
+#include "runtime/file/Archive.h"
+#include "runtime/file/Files.h"
 #include "runtime/file/PlanChecks.h"
 #include "test/runtime/ScalePlan.h"
 #include "test/runtime/Support.h"
+
+#include <set>
 
 namespace solder::runtime::test {
 namespace {
@@ -24,12 +28,16 @@ Plan richPlan() {
 TEST(PlanFile, RoundTrips) {
   std::vector plans = {richPlan(), richPlan()};
   plans[1].target.computeCapability = 90;
+  plans[1].target.hasCooperativeLaunch = false;
+  plans[1].modules[0].isForOneArchitecture = true;
   std::string bytes = writePlans(plans);
   std::vector<Plan> read = readPlans(bytes);
   ASSERT_EQ(read.size(), 2);
   EXPECT_EQ(read[0].guards, plans[0].guards);
   EXPECT_EQ(read[0].modules[0].bytes, plans[0].modules[0].bytes);
   EXPECT_EQ(read[1].target.computeCapability, 90);
+  EXPECT_FALSE(read[1].target.hasCooperativeLaunch) << "a field that is left out is zero";
+  EXPECT_TRUE(read[1].modules[0].isForOneArchitecture);
   EXPECT_EQ(writePlans(read), bytes);
 }
 
@@ -41,8 +49,8 @@ TEST(PlanFile, RefusesEveryTruncationAndFlippedByte) {
     damaged[i] ^= 0x10;
     EXPECT_THROW(readPlans(damaged), Error);
   }
-  bytes[8] = 2;
-  EXPECT_REFUSED(readPlans(bytes), "it has version 2, and this Solder reads up to 1");
+  bytes[8] = 3;
+  EXPECT_REFUSED(readPlans(bytes), "it has version 3, and this Solder reads up to 2");
   EXPECT_REFUSED(readPlans("{}"), "doesn't start with SOLDPLAN");
 }
 
@@ -51,6 +59,59 @@ TEST(PlanFile, ChecksWhatPassesTheChecksum) {
   EXPECT_REFUSED(readPlans(sealPlans(payload + "x")), "bytes past its end");
   for (size_t size = 0; size < payload.size(); ++size)
     EXPECT_THROW(readPlans(sealPlans(payload.substr(0, size))), Error);
+}
+
+/// `Overlap` as a later release might have it.
+struct GrownOverlap {
+  Overlap overlap;
+  std::string extra;
+};
+template <typename Archive> void fields(Archive &archive, GrownOverlap &grown) {
+  fields(archive, grown.overlap);
+  archive.added(grown.extra);
+}
+
+TEST(PlanFile, AStructCanGrow) {
+  Overlap written = {0, 3, true}, read;
+  GrownOverlap grown = {.extra = "stale"};
+  Reader(Writer()(written).bytes)(grown).expectEnd();
+  EXPECT_EQ(grown.overlap, written);
+  EXPECT_EQ(grown.extra, "");
+
+  Reader(Writer()(grown).bytes)(read).expectEnd();
+  EXPECT_EQ(read, written);
+  grown.extra = "in use";
+  EXPECT_REFUSED(Reader(Writer()(grown).bytes)(read), "a field that this Solder doesn't know");
+
+  Parameter parameter = {"x", DType(kDTypes.size())};
+  EXPECT_REFUSED(Reader(Writer()(parameter).bytes)(parameter), "needs a later release");
+}
+
+// Stored files have these numbers, so they must never change.
+TEST(PlanFile, VersionTwoNumbersItsFields) {
+  Launch launch = {.entry = "k", .arguments = {{Argument::Kind::output, 3}}, .blocks = 5};
+  using namespace std::string_literals;
+  EXPECT_EQ(Writer()(launch).bytes, "\4\2k"           // 2: entry
+                                    "\6\2\2\2\4\6\0"  // 3: arguments, of which there is one
+                                    "\10\0\12"        // 4: blocks
+                                    "\12\2\14\2\0"s); // 5: threads, 6: clusterBlocks
+}
+
+TEST(PlanFile, ReadsVersionOneWholeAndWritesItAsVersionTwo) {
+  std::string stored = readFile(SOLDER_SOURCE_DIR "/test/jit/row-sums-v1.plan");
+  ASSERT_EQ(versionOf(stored), 1);
+  std::string rewritten = writePlans(readPlans(stored));
+  ASSERT_EQ(versionOf(rewritten), 2);
+  std::set<Target::Kind> kinds;
+  for (const Plan &plan : readPlans(rewritten)) {
+    kinds.insert(plan.target.kind);
+    EXPECT_THAT(plan.signature.symbols, testing::ElementsAre("rows", "cols"));
+    EXPECT_THAT(stored, HasSubstr(plan.modules.at(0).bytes));
+    EXPECT_FALSE(plan.modules[0].isForOneArchitecture);
+  }
+  EXPECT_THAT(kinds, testing::ElementsAre(Target::Kind::cuda, Target::Kind::cpu));
+  for (size_t size = 20; size < stored.size(); size += 97)
+    EXPECT_THROW(readPlans(seal("SOLDPLAN", 1, stored.substr(20, size - 20))), Error);
 }
 
 TEST(PlanFile, PartsMustAgree) {
@@ -83,7 +144,13 @@ TEST(PlanFile, SaysWhyAPlanDoesntSuitADevice) {
   EXPECT_EQ(whyUnsuited(plan, h100), "");
   EXPECT_EQ(whyUnsuited(plan, cpu), "it is for cuda");
   plan.launches[0].isCooperative = true;
-  EXPECT_THAT(whyUnsuited(plan, {.multiprocessors = 114}), HasSubstr("larger GPU"));
+  EXPECT_EQ(whyUnsuited(plan, {.multiprocessors = 56}), "") << "its grid may well fit";
+  EXPECT_THAT(whyUnsuited(plan, {.hasCooperativeLaunch = false}), HasSubstr("cooperative"));
+  plan.modules[0].isForOneArchitecture = true;
+  EXPECT_EQ(whyUnsuited(plan, {.computeCapability = 80}), "");
+  EXPECT_EQ(whyUnsuited(plan, {.computeCapability = 86}),
+            "it is for sm_80, and the GPU is an sm_86");
+  plan.modules[0].isForOneArchitecture = false;
   plan.modules[0].format = Module::Format::cubin;
   EXPECT_EQ(whyUnsuited(plan, h100), "it is for sm_80, and the GPU is an sm_90");
   plan.target = {.kind = Target::Kind::cpu, .hostFeatures = "+future"};

@@ -1,5 +1,6 @@
 import json
 import os
+import resource
 import subprocess
 
 import pytest
@@ -10,12 +11,23 @@ class Tool:
 
     def __init__(self, folder):
         self.folder = folder
+        self.heap_limit = None
+
+    def limit_heap(self):
+        if self.heap_limit is not None:
+            resource.setrlimit(resource.RLIMIT_DATA, (self.heap_limit, self.heap_limit))
 
     def start(self, *arguments, stdin=""):
         command = [os.environ["SOLDER_TOOL"], *arguments]
         environment = os.environ | {"SOLDER_CACHE_DIR": str(self.folder / "cache")}
         return subprocess.run(
-            command, cwd=self.folder, env=environment, input=stdin, capture_output=True, text=True
+            command,
+            cwd=self.folder,
+            env=environment,
+            input=stdin,
+            capture_output=True,
+            text=True,
+            preexec_fn=self.limit_heap,
         )
 
     def __call__(self, *arguments, stdin=""):

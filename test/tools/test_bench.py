@@ -54,6 +54,17 @@ def test_f32_functions_are_within_a_few_ulps(tmp_path):
     assert all(0.4 < row["ordinary"] <= 8 for row in rows.values()), rows
 
 
+def test_surveys_programs_at_two_sizes(tmp_path):
+    sizes = bench(tmp_path, "survey", "--scale=0.05", "--programs=25")["survey"]
+    assert [len(rows) for rows in sizes.values()] == [44, 44]
+    assert all(rows["chain"]["launches"] == [1, 18] for rows in sizes.values())
+
+
+def test_measures_growth(tmp_path):
+    row = bench(tmp_path, "growth", "--scale=0.05", "--only=^chain")["growth"]["chain"]
+    assert row["ops"][1] == 10 * row["ops"][0] and min(row["mib"]) > 1
+
+
 def test_a_wrong_result_is_not_timed(monkeypatch):
     monkeypatch.syspath_prepend(FOLDER)
     import torch

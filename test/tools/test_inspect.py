@@ -37,6 +37,16 @@ def test_dumps_the_ir_after_each_pass(solder):
     assert text.index("expr.fusion") < text.index("kernel.load")
 
 
+@pytest.mark.parametrize("stage", ["expr", "fused", "kernel"])
+def test_ops_keep_their_names_and_sources(solder, stage):
+    ops = [("grown", "exp", ["x"], {"source": "model.py:12"})]
+    trace = solder.trace([("x", "f32", [8])], ops)
+    text = solder("dump", trace, f"--stage={stage}", "--locations")
+    assert '"grown"' in text
+    assert '"model.py":12' in text
+    assert "model.py" not in solder("dump", trace, f"--stage={stage}")
+
+
 def test_says_which_size_it_assumed(solder):
     trace = solder.softmax(["rows", 256])
     assert "assuming --size rows=1024" in solder.start("dump", trace).stderr
@@ -83,9 +93,22 @@ def test_draws_hostile_names_as_they_are(solder):
     graph = solder("explain", solder.trace([(name, "f32", [8, 8])], ops), "--format=dot")
     svg = subprocess.run(["dot", "-Tsvg"], input=graph, capture_output=True, text=True, check=True)
     texts = {element.text for element in ElementTree.fromstring(svg.stdout).iter()}
-    assert {name, "v1 = exp", "y} = sum"} <= texts
+    assert {name, "e = exp", "y} = sum"} <= texts
     assert svg.stdout.count('class="edge"') == 3
     assert svg.stdout.count('class="cluster"') == 1
+
+
+@pytest.mark.parametrize("number", [87, 88, 103, 110, 121, 150])
+def test_compiles_for_any_later_architecture(solder, number):
+    trace = solder.softmax([2, 262144])
+    solder("compile", trace, f"--arch=sm_{number}", "-o", "p")
+    assert (b".target sm_90" if number >= 90 else b".target sm_80") in Path("p").read_bytes()
+
+
+@pytest.mark.parametrize(("length", "plans"), [(512, 1), (128256, 2), (1 << 22, 2)])
+def test_adds_a_plan_that_fits_any_part_of_a_gpu_where_one_is_needed(solder, length, plans):
+    text = solder("compile", solder.softmax([1, length]), "--arch=sm_90", "-o", "p")
+    assert text.startswith(f"p: {plans} plan")
 
 
 def test_compiles_a_few_plans_for_a_range_of_sizes(solder):

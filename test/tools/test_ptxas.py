@@ -23,6 +23,28 @@ def one_op(op, shape, dtype="f32", **attributes):
     return lambda solder: solder.trace([("x", dtype, shape)], [("y", op, ["x"], attributes)])
 
 
+def scatter_add(**attributes):
+    inputs = [("x", "f32", [100, 64]), ("i", "i64", [5000]), ("v", "f32", [5000, 64])]
+    op = ("y", "scatter_at", ["x", "i", "v"], {"axes": [0], "combine": "add"} | attributes)
+    return lambda solder: solder.trace(inputs, [op])
+
+
+def many_sums(solder):
+    """With more than 4 KiB of parameters."""
+    inputs = [(f"x{i}", "f32", [1000 * (i + 1)]) for i in range(300)]
+    ops = [(f"y{name}", "sum", [name], {}) for name, *_ in inputs]
+    return solder.trace(inputs, ops, [op[0] for op in ops])
+
+
+def quantized_noise(solder):
+    ops = [
+        ("bits", "random_bits", ["key"], {"shape": [4096]}),
+        ("z", "multiply", ["x", "bits"], {}),
+    ]
+    ops.append(("y", "astype", ["z"], {"dtype": "f8e4m3"}))
+    return solder.trace([("x", "f8e5m2", [4096]), ("key", "i64", [])], ops)
+
+
 PROGRAMS = {
     "f16 functions": lambda solder: functions(solder, "f16"),
     "f64 functions": lambda solder: functions(solder, "f64"),
@@ -35,6 +57,14 @@ PROGRAMS = {
     "argmax": one_op("argmax", [8, 128256], axis=1),
     "variance": one_op("var", [1 << 24], "f64"),
     "transpose": one_op("permute_dims", [4096, 4096], "bf16", axes=[1, 0]),
+    "long scan": one_op("cumulative_sum", [1 << 22], "f64", axis=0),
+    "short sorts": one_op("argsort", [1024, 1000], axis=1),
+    "long sort": one_op("sort", [1 << 20], "bf16", axis=0),
+    "histogram": one_op("bincount", [1 << 20], "i32", length=256),
+    "repeatable scatter": scatter_add(),
+    "atomic scatter": scatter_add(any_order=True),
+    "many sums": many_sums,
+    "quantized noise": quantized_noise,
 }
 
 

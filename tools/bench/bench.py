@@ -10,7 +10,9 @@ from pathlib import Path
 
 import accuracy
 import compare
+import growth
 import options
+import survey
 import sweep
 import torch
 from capi import Library
@@ -22,11 +24,11 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
     parsers = {}
-    for module in (compare, sweep, options, accuracy):
+    for module in (compare, sweep, options, accuracy, survey, growth):
         command = parsers[module] = commands.add_parser(module.__name__, help=module.__doc__)
         command.set_defaults(run=module.run)
         command.add_argument("--library", type=Path, default=ROOT / "build/lib/libsolder.so")
-        devices = ["cuda", "cpu", "cuda-sim"] if module is accuracy else ["cuda", "cpu"]
+        devices = ["cuda", "cpu", "cuda-sim"] if module in (accuracy, survey) else ["cuda", "cpu"]
         command.add_argument("--device", choices=devices, help="default: cuda if present")
         command.add_argument("--scale", type=float, default=1.0, help="multiplies the data's size")
         command.add_argument("--json", type=Path, help="where to write every figure")
@@ -47,6 +49,11 @@ def parse_arguments() -> argparse.Namespace:
     add = parsers[options].add_argument
     add("settings", nargs="*", help="option strings to time beside the defaults")
     add("--candidates", action="store_true", help="also time the autotuner's candidates")
+
+    add = parsers[survey].add_argument
+    add("--programs", type=int, default=200, help="how many random ones")
+    add("--first-seed", type=int, default=0)
+    add("--worst", type=int, default=8, help="how many to name")
 
     args = parser.parse_args()
     args.device = args.device or ("cuda" if torch.cuda.is_available() else "cpu")

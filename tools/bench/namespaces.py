@@ -132,6 +132,18 @@ class Torch:
     def permute_dims(self, x: Array, axes: Sequence[int]) -> Array:
         return x.permute(axes)
 
+    def flip(self, x: Array, axes: Sequence[int]) -> Array:
+        return x.flip(axes)
+
+    def roll(self, x: Array, shifts: Sequence[int], axes: Sequence[int]) -> Array:
+        return x.roll(shifts, axes)
+
+    def pad(self, x: Array, axis: int, before: int, after: int) -> Array:
+        return torch.nn.functional.pad(x, [0, 0] * (x.ndim - 1 - axis) + [before, after])
+
+    def slice_update(self, x: Array, part: Array, axis: int, start: int) -> Array:
+        return x.slice_scatter(part, axis, start, start + part.shape[axis])
+
     def take(self, x: Array, indices: Array, axis: int) -> Array:
         return x.index_select(axis, indices)
 

@@ -13,6 +13,7 @@ from timing import GPU_CALLS_PER_ROUND, Call, torch_device
 from workloads import Workload
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass
@@ -61,11 +62,11 @@ def attempt(label: str, action: Callable[[], Any]) -> bool:
 
 
 def compile_all(
-    items: Iterable[Item], compile_one: Callable[[Item], Compiled], parallel: bool
-) -> dict[Item, Compiled]:
+    items: Iterable[Item], compile_one: Callable[[Item], Result], parallel: bool
+) -> dict[Item, Result]:
     """Those of `items` that compile, in their order."""
     items = list(items)
-    done: dict[Item, Compiled] = {}
+    done: dict[Item, Result] = {}
 
     def work(item: Item) -> None:
         attempt(str(item), lambda: done.update({item: compile_one(item)}))

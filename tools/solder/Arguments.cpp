@@ -2,6 +2,7 @@
 
 #include "compiler/jit/Request.h"
 #include "compiler/trace/Json.h"
+#include "compiler/trace/Limits.h"
 #include "compiler/trace/Names.h"
 #include "tools/solder/Files.h"
 #include "tools/solder/HostTensor.h"
@@ -53,9 +54,9 @@ void within(const std::string &place, const std::function<void()> &action) {
 }
 
 trace::Trace loadTrace(const Settings &settings) {
-  const std::string text = readFile(settings.tracePath);
+  const InputFile file(settings.tracePath, trace::kMaxJsonBytes);
   trace::Trace loaded;
-  within(settings.tracePath, [&] { loaded = trace::load(text); });
+  within(settings.tracePath, [&] { loaded = trace::load(file.bytes()); });
   return loaded;
 }
 

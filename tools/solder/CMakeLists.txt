@@ -3,7 +3,8 @@ find_package(nlohmann_json 3.11 REQUIRED)
 
 # Apart from the compiler, so that the fuzzers needn't link LLVM.
 solder_layer(solder_tensor_files HostTensor.cpp Npy.cpp Safetensors.cpp)
-target_link_libraries(solder_tensor_files PUBLIC solder_base PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(solder_tensor_files PUBLIC solder_base
+                                          PRIVATE solder_trace nlohmann_json::nlohmann_json)
 
 solder_layer(solder_commands Arguments.cpp Bench.cpp Compile.cpp DeviceTensors.cpp Explanation.cpp
              Files.cpp Inputs.cpp Inspect.cpp Run.cpp)

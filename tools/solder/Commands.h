@@ -18,7 +18,7 @@ struct Settings {
   std::string options;
 
   std::string stage = "ptx";
-  bool afterEachPass = false;
+  bool afterEachPass = false, showsLocations = false;
   std::string format = "text";
   bool listsCandidates = false;
 

@@ -49,12 +49,44 @@ void forEachCall(const runtime::Signature &signature, const Settings &settings,
       visit({signature, sizes, /*isAligned=*/false});
 }
 
+/// Adds a plan for `target` for each call that none of the plans which `counts` accepts serves.
+void cover(std::vector<runtime::Plan> &plans, const trace::Trace &trace, const Settings &settings,
+           const runtime::Target &target,
+           const std::function<bool(const runtime::Plan &)> &counts) {
+  const CompileOptions options = optionsOf(settings).compile;
+  runtime::Operands operands(trace.signature);
+  const auto servesOperands = [&](const runtime::Plan &plan) {
+    std::vector<int64_t> symbols;
+    return plan.target.computeCapability == target.computeCapability && counts(plan) &&
+           runtime::Matcher(plan).accepts(operands, runtime::Fit::good, symbols);
+  };
+  forEachCall(trace.signature, settings, [&](const DescribedTensors &call) {
+    operands.update(call.inputs, call.outputs, runtime::Operands::Use::describe);
+    if (std::ranges::none_of(plans, servesOperands))
+      plans.push_back(codegen::compile(jit::makeRequest(trace, target, operands, options)).plan);
+  });
+}
+
+/// A run takes the first plan that fits, so these serve only where a faster one doesn't: on a
+/// smaller card, or in a stream that has part of one.
+void addPortablePlans(std::vector<runtime::Plan> &plans, const trace::Trace &trace,
+                      const Settings &settings, const runtime::Target &target) {
+  if (target.kind == runtime::Target::Kind::cuda && !std::ranges::all_of(plans, jit::isPortable))
+    cover(plans, trace, settings, jit::portable(target), jit::isPortable);
+}
+
 /// Machine code for a device that is present.
 std::vector<runtime::Plan> compileForDevice(const trace::Trace &trace, const Settings &settings) {
-  jit::Program program(trace, runtime::Device::named(settings.device), optionsOf(settings));
+  runtime::Device &device = runtime::Device::named(settings.device);
+  jit::Program program(trace, device, optionsOf(settings));
   forEachCall(trace.signature, settings,
               [&](const DescribedTensors &call) { program.warmUp(call.inputs, call.outputs); });
-  return program.plans();
+  std::vector<runtime::Plan> plans = program.plans();
+  addPortablePlans(plans, trace, settings, device.target());
+  for (runtime::Plan &plan : plans)
+    for (runtime::Module &module : plan.modules)
+      device.assemble(module);
+  return plans;
 }
 
 /// PTX, which the driver finishes where the plan is loaded.
@@ -63,23 +95,10 @@ std::vector<runtime::Plan> compileForArchitectures(const trace::Trace &trace,
   std::vector<runtime::Target> targets = targetsOf(settings);
   // A run takes the first plan that suits it, and an old architecture's PTX suits newer GPUs too.
   std::ranges::sort(targets, std::greater(), &runtime::Target::computeCapability);
-  const CompileOptions options = optionsOf(settings).compile;
-  runtime::Operands operands(trace.signature);
-  const auto servesOperands = [&](const runtime::Plan &plan) {
-    std::vector<int64_t> symbols;
-    return runtime::Matcher(plan).accepts(operands, runtime::Fit::good, symbols);
-  };
   std::vector<runtime::Plan> plans;
-  for (const runtime::Target &target : targets) {
-    const auto earlier = std::ssize(plans);
-    forEachCall(trace.signature, settings, [&](const DescribedTensors &call) {
-      operands.update(call.inputs, call.outputs, runtime::Operands::Use::describe);
-      if (std::none_of(plans.begin() + earlier, plans.end(), servesOperands))
-        plans.push_back(
-            codegen::compile(jit::makeRequest(trace, target, call.inputs, call.outputs, options))
-                .plan);
-    });
-  }
+  for (const runtime::Target &target : targets)
+    cover(plans, trace, settings, target, [](const runtime::Plan &) { return true; });
+  addPortablePlans(plans, trace, settings, targets.back());
   return plans;
 }
 

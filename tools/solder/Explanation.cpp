@@ -190,6 +190,7 @@ void describeKernels(const codegen::Request &request, const codegen::Result &res
     field("computes", opsOf(kernel, *request.trace));
     field("over", kernel.space);
     field("memory", trafficOf(kernel.bytesRead, kernel.bytesWritten));
+    field("estimate", std::to_string((kernel.nanoseconds + 500) / 1000) + " us");
     field("schedule", kernel.schedule);
     field("launch", gridOf(result.plan.launches.at(index), request));
     for (const std::string &mechanism : kernel.mechanisms)

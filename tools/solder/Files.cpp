@@ -1,7 +1,5 @@
 #include "tools/solder/Files.h"
 
-#include "runtime/file/Files.h"
-
 #include <solder/error.h>
 
 #include <cstring>
@@ -14,18 +12,22 @@ namespace solder::cli {
 
 namespace fs = std::filesystem;
 
-std::string readFile(const std::string &path) {
+InputFile::InputFile(const std::string &path, size_t maxBytes) {
+  if (std::error_code ignored; path != "-" && fs::is_regular_file(path, ignored)) {
+    mapped.emplace(path, maxBytes);
+    return;
+  }
   std::ifstream file;
   if (path != "-")
     file.open(path, std::ios::binary);
   std::istream &source = path == "-" ? std::cin : file;
-  std::string bytes;
   std::vector<char> chunk(1 << 16);
-  while (source.read(chunk.data(), std::ssize(chunk)) || source.gcount() > 0)
-    bytes.append(chunk.data(), source.gcount());
+  while (source.read(chunk.data(), std::ssize(chunk)) || source.gcount() > 0) {
+    runtime::checkFileSize(path, streamed.size() + source.gcount(), maxBytes);
+    streamed.append(chunk.data(), source.gcount());
+  }
   if (source.bad() || !source.eof())
     throw Error("cannot read " + path + ": " + std::strerror(errno));
-  return bytes;
 }
 
 void writeFile(const std::string &path, std::string_view bytes) {

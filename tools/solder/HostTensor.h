@@ -17,9 +17,8 @@ struct HostTensor {
   static HostTensor zeros(DType dtype, std::vector<int64_t> shape);
 
   int64_t size() const { return static_cast<int64_t>(bytes.size()) / bytesOf(dtype); }
-  /// Exact: a long double holds every value of every dtype.
+  /// As `readElement` and `writeElement`.
   long double get(int64_t index) const;
-  /// Rounds a float to the nearest. An integer is truncated and saturates, with NaN as 0.
   void set(int64_t index, long double value);
   HostTensor convertedTo(DType target) const;
 

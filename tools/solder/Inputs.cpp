@@ -85,15 +85,15 @@ private:
     const size_t equals = argument.find('=');
     if (std::error_code ignored;
         equals == std::string::npos || std::filesystem::exists(argument, ignored))
-      return takeFile(readFile(argument), names);
+      return takeFile(InputFile(argument).bytes(), names);
     const size_t index = indexOf(argument.substr(0, equals), names, "input");
     const std::string source = argument.substr(equals + 1);
     if (const std::optional<long double> number = parseNumber(source))
       return takeNumber(index, *number);
-    takeFile(readFile(source), {&names[index], 1});
+    takeFile(InputFile(source).bytes(), {&names[index], 1});
   }
 
-  void takeFile(const std::string &bytes, std::span<const std::string> wanted) {
+  void takeFile(std::string_view bytes, std::span<const std::string> wanted) {
     if (isNpy(bytes)) {
       if (wanted.size() != 1)
         throw Error("say which input it is, as in NAME=FILE.npy");

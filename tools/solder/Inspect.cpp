@@ -54,7 +54,7 @@ void dump(const Settings &settings, std::ostream &out) {
     out << trace::save(trace);
   else
     out << codegen::dump(requestFor(trace, settings), kStages.at(settings.stage),
-                         settings.afterEachPass);
+                         {settings.afterEachPass, settings.showsLocations});
 }
 
 void explain(const Settings &settings, std::ostream &out) {

@@ -72,6 +72,8 @@ private:
         ->capture_default_str();
     command->add_flag("--after-each-pass", settings.afterEachPass,
                       "First print the IR after each pass that leads there");
+    command->add_flag("--locations", settings.showsLocations,
+                      "Give each MLIR op the name and source of its op in the trace");
   }
 
   void addExplain() {

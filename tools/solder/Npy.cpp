@@ -12,9 +12,9 @@ namespace solder::cli {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-/// NumPy's type codes, without the byte order, indexed by `DType`.
+/// NumPy's type codes, without the byte order, indexed by `DType`. It has none for 8-bit floats.
 constexpr std::array<std::string_view, kDTypes.size()> kCodes = {
-    "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "V2", "f4", "f8"};
+    "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "V2", "f4", "f8", "", ""};
 
 struct Header {
   DType dtype = DType::f32;
@@ -85,7 +85,7 @@ private:
     const std::string_view spelling = readString();
     const std::string_view code = spelling.substr(spelling.find_first_of("<>|=") == 0 ? 1 : 0);
     const auto *found = std::ranges::find(kCodes, code);
-    if (found == kCodes.end())
+    if (found == kCodes.end() || code.empty())
       throw Error("the .npy file's type '" + std::string(spelling.substr(0, 16)) +
                   "' is not a boolean, an integer or a float of up to 64 bits");
     header.dtype = static_cast<DType>(found - kCodes.begin());
@@ -162,6 +162,9 @@ HostTensor readNpy(std::string_view bytes) {
 }
 
 std::string writeNpy(const HostTensor &tensor) {
+  if (isByteFloat(tensor.dtype))
+    throw Error("a .npy file can't hold " + std::string(nameOf(tensor.dtype)) +
+                "; write a .safetensors file");
   std::string header = std::string("{'descr': '") + (bytesOf(tensor.dtype) == 1 ? "|" : "<") +
                        std::string(kCodes[static_cast<size_t>(tensor.dtype)]) +
                        "', 'fortran_order': False, 'shape': (";

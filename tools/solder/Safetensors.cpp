@@ -1,26 +1,25 @@
 #include "tools/solder/TensorFormats.h"
 
-#include <solder/error.h>
+#include "compiler/trace/JsonDocument.h"
 
-#include <nlohmann/json.hpp>
+#include <solder/error.h>
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace solder::cli {
 namespace {
 
 using nlohmann::json;
+using trace::JsonDocument;
 
-/// Indexed by `DType`.
-constexpr std::array<std::string_view, kDTypes.size()> kSpellings = {
-    "BOOL", "I8", "I16", "I32", "I64", "U8", "U16", "U32", "U64", "F16", "BF16", "F32", "F64"};
 constexpr const char *kMetadataKey = "__metadata__";
 /// The format's own limit.
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;
 
 /// Parses the header, and leaves the data in `bytes`.
-json takeHeader(std::string_view &bytes) {
+JsonDocument takeHeader(std::string_view &bytes) {
   uint64_t length = 0;
   if (bytes.size() <= sizeof length || bytes[sizeof length] != '{')
     throw Error("this is neither a .npy nor a .safetensors file");
@@ -29,17 +28,8 @@ json takeHeader(std::string_view &bytes) {
   if (length > std::min<uint64_t>(bytes.size(), kMaxHeaderBytes))
     throw Error("the .safetensors header claims " + std::to_string(length) +
                 " bytes, more than the file or the format allows");
-  const auto limitDepth = [](int depth, json::parse_event_t, json &) {
-    if (depth > 8)
-      throw Error("the .safetensors header is nested too deeply");
-    return true;
-  };
-  json header = json::parse(bytes.substr(0, length), limitDepth, /*allow_exceptions=*/false);
-  if (!header.is_object())
-    throw Error("the .safetensors header is not valid JSON");
-  header.erase(kMetadataKey);
-  bytes.remove_prefix(length);
-  return header;
+  return {std::exchange(bytes, bytes.substr(length)).substr(0, length), "the .safetensors header",
+          JsonDocument::Losses::accept};
 }
 
 std::vector<int64_t> readSizes(const json &entry, const std::string &key) {
@@ -58,10 +48,10 @@ DType readDType(const json &entry) {
   if (value == entry.end() || !value->is_string())
     throw Error("it has no 'dtype'");
   const auto &spelling = value->get_ref<const std::string &>();
-  const auto *found = std::ranges::find(kSpellings, spelling);
-  if (found == kSpellings.end())
+  const auto *found = std::ranges::find(kDTypes, spelling, &DTypeInfo::safetensorsName);
+  if (found == kDTypes.end())
     throw Error("Solder has no dtype like its '" + spelling.substr(0, 16) + "'");
-  return static_cast<DType>(found - kSpellings.begin());
+  return static_cast<DType>(found - kDTypes.begin());
 }
 
 HostTensor readEntry(const json &entry, std::string_view data) {
@@ -80,7 +70,8 @@ HostTensor readEntry(const json &entry, std::string_view data) {
 } // namespace
 
 NamedTensors readSafetensors(std::string_view bytes, std::span<const std::string> names) {
-  const json header = takeHeader(bytes);
+  const JsonDocument document = takeHeader(bytes);
+  const json &header = document.root();
   NamedTensors tensors;
   for (const std::string &name : names) {
     try {
@@ -94,10 +85,11 @@ NamedTensors readSafetensors(std::string_view bytes, std::span<const std::string
 }
 
 std::vector<std::string> listSafetensors(std::string_view bytes) {
-  const json header = takeHeader(bytes);
+  const JsonDocument header = takeHeader(bytes);
   std::vector<std::string> names;
-  for (const auto &entry : header.items())
-    names.push_back(entry.key());
+  for (const auto &entry : header.root().items())
+    if (entry.key() != kMetadataKey)
+      names.push_back(entry.key());
   return names;
 }
 
@@ -111,7 +103,7 @@ std::string writeSafetensors(const NamedTensors &tensors) {
         throw Error("a .safetensors file can't hold a tensor called " + name);
       if (bytesOf(tensor.dtype) != width)
         continue;
-      header[name] = {{"dtype", kSpellings[static_cast<size_t>(tensor.dtype)]},
+      header[name] = {{"dtype", infoOf(tensor.dtype).safetensorsName},
                       {"shape", tensor.shape},
                       {"data_offsets", {data.size(), data.size() + tensor.bytes.size()}}};
       data += tensor.bytes;

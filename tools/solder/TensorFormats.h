@@ -14,8 +14,8 @@ using NamedTensors = std::map<std::string, HostTensor>;
 inline constexpr size_t kMaxFileRank = 64;
 
 bool isNpy(std::string_view bytes);
-/// Takes formats 1 to 3, either byte order, and C or Fortran order. NumPy has no bf16; it saves
-/// that of ml_dtypes as two raw bytes, and so do we.
+/// Takes formats 1 to 3, either byte order, and C or Fortran order. NumPy saves the 16-bit float
+/// of ml_dtypes as two raw bytes, and so do we.
 HostTensor readNpy(std::string_view bytes);
 std::string writeNpy(const HostTensor &tensor);
 

@@ -12,7 +12,8 @@ namespace nb = nanobind;
 void bindSize(nb::module_ &module);
 void bindTensor(nb::module_ &module);
 void bindIndexing(nb::class_<Tensor> &tensor);
-void bindExchange(nb::module_ &module, nb::class_<Tensor> &tensor);
+void bindImport(nb::module_ &module);
+void bindExport(nb::class_<Tensor> &tensor);
 void bindOps(nb::module_ &module);
 void bindFunction(nb::module_ &module);
 void bindProgram(nb::module_ &module);
@@ -22,5 +23,9 @@ bool isTracing();
 
 /// Shares the memory of an object that has `__dlpack__`.
 Tensor fromDLPack(nb::handle array);
+/// The same for a call that reads it at once, so that a copy serves where it can't be shared.
+Tensor argumentFrom(nb::handle array);
+/// What an array or a tensor holds now, in Solder's memory. By default it stays on its device.
+Tensor copyOf(nb::handle array, const std::optional<Device> &device = std::nullopt);
 
 } // namespace solder::python

@@ -10,9 +10,10 @@
 
 namespace solder::python {
 
-/// A tensor, a number, or another library's array.
+/// A tensor, a number, or another library's array, which converting copies.
 struct Operand {
   nb::handle object;
+  bool isArray() const;
   operator Tensor() const; // NOLINT(google-explicit-constructor)
 };
 
@@ -30,6 +31,8 @@ Scalar toScalar(nb::handle number);
 Shape toShape(const std::vector<Length> &lengths);
 /// A `Size` while tracing, else a plain int.
 nb::object fromSize(const Size &size);
+/// Calls a `TraceBuilder`'s body, in which shapes are symbolic.
+std::vector<Tensor> traceCall(const nb::callable &body, TraceBuilder builder);
 std::vector<Tensor> toTensors(nb::handle operands);
 
 inline std::optional<Device> toDevice(const std::optional<std::string> &name) {

@@ -26,23 +26,40 @@ private:
   T old;
 };
 
+/// A `solder.Error` from the body. The library knows it as its own, so where an op refuses a
+/// symbolic size, it traces the body again with fixed ones.
+struct BodyError : Error {
+  explicit BodyError(nb::python_error cause)
+      : Error("an op of the body failed"), cause(std::move(cause)) {}
+  nb::python_error cause;
+};
+
 std::vector<Tensor> traceBody(const std::vector<Tensor> &inputs) {
-  nb::gil_scoped_acquire acquired;
+  WithGil acquired;
   Override<bool> scope(tracing, true);
-  return nb::cast<std::vector<Tensor>>(nb::handle(currentBody)(inputs));
+  nb::object arguments = nb::cast(inputs);
+  nb::object outputs =
+      nb::steal(callOrSleep([&] { return PyObject_CallOneArg(currentBody, arguments.ptr()); }));
+  if (outputs)
+    return nb::cast<std::vector<Tensor>>(outputs);
+  nb::python_error error;
+  if (error.matches(nb::module_::import_("solder._core").attr("Error")))
+    throw BodyError(std::move(error));
+  throw std::move(error);
 }
 
 template <typename Method> auto withBody(Method method) {
   return [method](const Function &function, const nb::callable &body, const nb::tuple &arguments) {
-    std::vector<Tensor> inputs = toTensors(arguments);
-    Override<PyObject *> scope(currentBody, body.ptr());
-    bool mayBePending = false;
+    std::vector<Tensor> inputs;
     for (nb::handle argument : arguments)
-      mayBePending |= nb::isinstance<Tensor>(argument);
-    WithoutGil released;
-    if (mayBePending && !isTracing())
-      WithoutGil::evaluate(inputs);
-    return method(function, inputs);
+      inputs.push_back(Operand{argument}.isArray() ? argumentFrom(argument) : Operand{argument});
+    Override<PyObject *> scope(currentBody, body.ptr());
+    try {
+      WithoutGil released;
+      return method(function, inputs);
+    } catch (BodyError &error) {
+      throw std::move(error.cause);
+    }
   };
 }
 
@@ -58,6 +75,11 @@ void construct(Function *function, const std::vector<std::pair<int, int>> &varyi
 } // namespace
 
 bool isTracing() { return tracing; }
+
+std::vector<Tensor> traceCall(const nb::callable &body, TraceBuilder builder) {
+  Override<bool> scope(tracing, true);
+  return toTensors(body(builder));
+}
 
 void bindFunction(nb::module_ &module) {
   module.def("is_tracing", isTracing);

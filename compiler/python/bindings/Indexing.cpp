@@ -1,4 +1,4 @@
-// `tensor[...]`, as slices, flips, reshapes and a gather.
+// `tensor[...]`, as slices, flips, reshapes and a gather; and `tensor.at[...]`.
 
 #include "compiler/python/bindings/Casters.h"
 
@@ -41,7 +41,8 @@ Tensor insertAxis(const Tensor &x, int axis) {
   return reshape(x, shape);
 }
 
-Tensor getItem(Tensor x, nb::handle key) {
+/// The items of an index, and how many axes they leave out.
+std::pair<nb::tuple, int> itemsOf(const Tensor &x, nb::handle key) {
   nb::tuple items =
       nb::isinstance<nb::tuple>(key) ? nb::borrow<nb::tuple>(key) : nb::make_tuple(key);
   int skipped = x.rank(), ellipses = 0;
@@ -51,7 +52,11 @@ Tensor getItem(Tensor x, nb::handle key) {
   }
   if (skipped < 0 || ellipses > 1)
     throw nb::index_error(skipped < 0 ? "too many indices" : "an index has at most one '...'");
+  return {items, skipped};
+}
 
+Tensor getItem(Tensor x, nb::handle key) {
+  auto [items, skipped] = itemsOf(x, key);
   int axis = 0, gathers = 0;
   for (nb::handle item : items) {
     if (item.is(nb::ellipsis())) {
@@ -73,6 +78,43 @@ Tensor getItem(Tensor x, nb::handle key) {
   return x;
 }
 
+/// What `tensor.at` gives.
+struct Indexer {
+  Tensor whole;
+};
+
+At elementsAt(const Indexer &indexer, nb::handle key) {
+  auto [items, skipped] = itemsOf(indexer.whole, key);
+  std::vector<Index> index;
+  for (nb::handle item : items) {
+    if (item.is(nb::ellipsis()))
+      index.insert(index.end(), skipped, Slice{});
+    else if (nb::isinstance<nb::slice>(item))
+      index.emplace_back(Slice{boundOf(item.attr("start")), boundOf(item.attr("stop")),
+                               boundOf(item.attr("step")).value_or(1)});
+    else if (nb::hasattr(item, "__dlpack__"))
+      index.emplace_back(Tensor(Operand{item}));
+    else if (Length position; !nb::isinstance<nb::bool_>(item) && nb::try_cast(item, position))
+      index.emplace_back(position.size);
+    else
+      throw nb::index_error("an index for `at` holds integers, slices, '...' and tensors");
+  }
+  return indexer.whole.at(std::move(index));
+}
+
+void bindAt(nb::class_<Tensor> &tensor) {
+  nb::class_<At> at(tensor, "At", "Some elements of a tensor. Each method gives a new whole one.");
+  using Row = std::pair<const char *, Tensor (At::*)(Tensor) const>;
+  for (auto [name, method] :
+       {Row{"set", &At::set}, Row{"add", &At::add}, Row{"multiply", &At::multiply},
+        Row{"min", &At::min}, Row{"max", &At::max}})
+    at.def(name,
+           [method](const At &elements, Operand updates) { return (elements.*method)(updates); });
+  nb::class_<Indexer>(tensor, "Indexer").def("__getitem__", elementsAt, nb::arg("key").none());
+  tensor.def_prop_ro(
+      "at", [](const Tensor &x) { return Indexer{x}; }, "For updates such as `x.at[i].add(v)`.");
+}
+
 int64_t lengthOf(const Tensor &x) {
   if (x.rank() == 0)
     throw nb::type_error("a tensor without axes has no length");
@@ -82,6 +124,7 @@ int64_t lengthOf(const Tensor &x) {
 } // namespace
 
 void bindIndexing(nb::class_<Tensor> &tensor) {
+  bindAt(tensor);
   tensor.def("__getitem__", getItem, nb::arg("key").none())
       .def("__len__", lengthOf)
       .def("__iter__", [](nb::handle_t<Tensor> self) {

@@ -1,23 +1,14 @@
 #include "compiler/python/bindings/Casters.h"
+#include "compiler/python/bindings/WithoutGil.h"
+#include "runtime/base/DType.h"
 
 namespace solder::python {
 namespace {
 
 void bindDType(nb::module_ &module) {
-  nb::enum_<DType>(module, "DType", "The type of a tensor's elements.")
-      .value("bool", DType::boolean)
-      .value("int8", DType::i8)
-      .value("int16", DType::i16)
-      .value("int32", DType::i32)
-      .value("int64", DType::i64)
-      .value("uint8", DType::u8)
-      .value("uint16", DType::u16)
-      .value("uint32", DType::u32)
-      .value("uint64", DType::u64)
-      .value("float16", DType::f16)
-      .value("bfloat16", DType::bf16)
-      .value("float32", DType::f32)
-      .value("float64", DType::f64);
+  nb::enum_<DType> type(module, "DType", "The type of a tensor's elements.");
+  for (size_t number = 0; number < kDTypes.size(); ++number)
+    type.value(std::string(kDTypes[number].longName).c_str(), DType(number));
 }
 
 std::vector<std::string> deviceNames() {
@@ -25,6 +16,34 @@ std::vector<std::string> deviceNames() {
   for (const Device &device : Device::present())
     names.push_back(device.name());
   return names;
+}
+
+/// False if a handler has raised, such as KeyboardInterrupt. The exception is then left set.
+bool runSignalHandlers() { return callOrSleep(PyErr_CheckSignals) == 0; }
+
+bool waitForLibrary(const std::function<void()> &waitBriefly) {
+  if (WithoutGil::isActive()) {
+    if (WithGil acquired; !runSignalHandlers())
+      return false;
+  } else if (isTracing()) {
+    // An op holds the GIL, and in a jit function it may have to evaluate a captured tensor.
+    if (!runSignalHandlers())
+      return false;
+    WithoutGil released;
+    waitBriefly();
+    return true;
+  }
+  waitBriefly();
+  return true;
+}
+
+/// An exception that a signal handler has left set is why the library's call ended.
+void keepRaisedException(const std::exception_ptr &thrown, void * /*context*/) {
+  // It is no C++ exception: Python is ending a daemon thread, in code that a binding had called.
+  if (!thrown)
+    sleepUntilExit();
+  if (PyErr_Occurred() == nullptr)
+    std::rethrow_exception(thrown);
 }
 
 } // namespace
@@ -36,6 +55,8 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   nb::exception<solder::Error> error(module, "Error", PyExc_RuntimeError);
   error.attr("__module__") = "solder";
+  nb::register_exception_translator(keepRaisedException);
+  solder::set_wait_hook(waitForLibrary);
   module.attr("__version__") = solder::version();
   module.def("devices", deviceNames, "The devices present: the GPUs, then 'cpu' and 'cuda-sim'.");
   bindDType(module);

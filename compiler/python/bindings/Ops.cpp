@@ -1,154 +1,178 @@
 #include "compiler/python/bindings/Casters.h"
 
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
+
 namespace solder::python {
 namespace {
 
 using namespace nb::literals;
-using OptionalAxes = std::optional<AxisList>;
-using OptionalName = std::optional<std::string>;
+using List = std::vector<int64_t>;
 
-template <int Arity> struct Elementwise;
-template <> struct Elementwise<1> {
-  static void define(nb::module_ &module, const char *name, Tensor (*op)(Tensor)) {
-    module.def(name, [op](Operand x) { return op(x); });
+/// What Python passes for a parameter of a C++ type, and how that converts.
+template <typename T> struct Given {
+  using Type = T;
+  static T convert(T value) { return value; }
+};
+template <> struct Given<Tensor> {
+  using Type = Operand;
+  static Tensor convert(Operand operand) { return operand; }
+};
+template <> struct Given<std::vector<Tensor>> {
+  using Type = nb::typed<nb::sequence, Operand>;
+  static std::vector<Tensor> convert(nb::handle operands) { return toTensors(operands); }
+};
+template <> struct Given<Scalar> {
+  using Type = Operand;
+  static Scalar convert(Operand number) { return toScalar(number.object); }
+};
+template <> struct Given<Size> {
+  using Type = Length;
+  static Size convert(const Length &length) { return length.size; }
+};
+template <> struct Given<Shape> {
+  using Type = std::vector<Length>;
+  static Shape convert(const Type &lengths) { return toShape(lengths); }
+};
+template <> struct Given<Shifts> {
+  using Type = std::variant<Length, std::vector<Length>>;
+  static Shifts convert(const Type &given) {
+    const auto *one = std::get_if<Length>(&given);
+    return one ? Shifts(one->size) : Shifts(toShape(std::get<1>(given)));
   }
 };
-template <> struct Elementwise<2> {
-  static void define(nb::module_ &module, const char *name, Tensor (*op)(Tensor, Tensor)) {
-    module.def(name, [op](Operand x, Operand y) { return op(x, y); });
+template <> struct Given<Axes> {
+  using Type = std::optional<AxisList>;
+  static Axes convert(const Type &list) { return list ? list->axes : Axes(); }
+};
+template <> struct Given<Device> {
+  using Type = std::string;
+  static Device convert(const Type &name) { return name; }
+};
+template <typename T> struct Given<std::optional<T>> {
+  using Type = std::optional<typename Given<T>::Type>;
+  static std::optional<T> convert(const Type &value) {
+    return value ? std::optional<T>(Given<T>::convert(*value)) : std::nullopt;
   }
 };
-template <> struct Elementwise<3> {
-  static void define(nb::module_ &module, const char *name, Tensor (*op)(Tensor, Tensor, Tensor)) {
-    module.def(name, [op](Operand x, Operand y, Operand z) { return op(x, y, z); });
-  }
+
+Tensor toResult(Tensor tensor) { return tensor; }
+template <size_t Count> auto toResult(const std::array<Tensor, Count> &tensors) {
+  return std::apply([](const auto &...each) { return std::tuple(each...); }, tensors);
+}
+
+template <typename Result, typename... Parameters, typename... Annotations>
+void define(nb::module_ &module, const char *name, Result (*op)(Parameters...),
+            const Annotations &...annotations) {
+  module.def(
+      name,
+      [op](typename Given<std::decay_t<Parameters>>::Type... given) {
+        return toResult(op(Given<std::decay_t<Parameters>>::convert(given)...));
+      },
+      annotations...);
+}
+
+/// How Python spells one kind of parameter.
+struct Spelling {
+  const char *name;
+  bool startsKeywords;
 };
 
-void bindElementwise(nb::module_ &module) {
-#define SOLDER_ELEMENTWISE(name, arity, rule, body)                                                \
-  Elementwise<arity>::define(module, #name, solder::name);
-#include "compiler/trace/Elementwise.def"
-  module.def("astype", [](Operand x, DType dtype) { return astype(x, dtype); }, "x"_a, "dtype"_a);
+namespace spellings {
+#define SOLDER_PARAMETER(kind, type, name, startsKeywords, ...)                                    \
+  constexpr Spelling kind{name, startsKeywords}; // NOLINT(readability-identifier-naming)
+#include <solder/parameters.def>
+} // namespace spellings
+
+template <bool StartsKeywords, typename Argument> auto annotationsFor(Argument argument) {
+  if constexpr (StartsKeywords)
+    return std::tuple(nb::kw_only(), std::move(argument));
+  else
+    return std::tuple(std::move(argument));
 }
 
-void bindSources(nb::module_ &module) {
-  module.def(
-      "full",
-      [](const std::vector<Length> &shape, nb::handle value, std::optional<DType> dtype,
-         const OptionalName &device) {
-        return full(toShape(shape), toScalar(value), dtype, toDevice(device));
-      },
-      "shape"_a, "value"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none());
-  module.def(
-      "arange",
-      [](const Length &stop, DType dtype, const OptionalName &device) {
-        return arange(stop.size, dtype, toDevice(device));
-      },
-      "stop"_a, nb::kw_only(), "dtype"_a = DType::i64, "device"_a = nb::none());
+void bindTables(nb::module_ &module) {
+#define SOLDER_ELEMENTWISE(name, ...) define(module, #name, solder::name);
+#include <solder/elementwise.def>
+
+#define SOLDER_ANNOTATE(kind, preset)                                                              \
+  annotationsFor<spellings::kind.startsKeywords>(nb::arg(spellings::kind.name) preset)
+#define SOLDER_OP(name, family, rule, role, results, ...)                                          \
+  std::apply([&](const auto &...each) { define(module, #name, solder::name, each...); },           \
+             std::tuple_cat(SOLDER_EACH(SOLDER_ANNOTATE, __VA_ARGS__)));
+#define SOLDER_TRACE_OP(...)
+#include <solder/ops.def>
 }
 
-Axes axesOf(const OptionalAxes &axes) { return axes ? axes->axes : Axes(); }
-
-void bindViews(nb::module_ &module) {
-  using Sizes = const std::vector<Length> &;
-  using Bound = const std::optional<Length> &;
-  module.def(
-      "reshape", [](Operand x, Sizes shape) { return reshape(x, toShape(shape)); }, "x"_a,
-      "shape"_a);
-  module.def(
-      "broadcast_to", [](Operand x, Sizes shape) { return broadcast_to(x, toShape(shape)); }, "x"_a,
-      "shape"_a);
-  module.def(
-      "permute_dims", [](Operand x, const AxisList &order) { return permute_dims(x, order.axes); },
-      "x"_a, "axes"_a);
-  module.def(
-      "flip", [](Operand x, const OptionalAxes &axis) { return flip(x, axesOf(axis)); }, "x"_a,
-      "axis"_a = nb::none());
-  module.def(
-      "slice",
-      [](Operand x, int64_t axis, Bound start, Bound stop, int64_t step) {
-        auto sizeOf = [](Bound bound) { return bound ? std::optional(bound->size) : std::nullopt; };
-        return slice(x, axis, sizeOf(start), sizeOf(stop), step);
-      },
-      "x"_a, "axis"_a, "start"_a = nb::none(), "stop"_a = nb::none(), "step"_a = 1);
-  module.def(
-      "pad",
-      [](Operand x, int64_t axis, const Length &before, const Length &after, nb::handle value) {
-        return pad(x, axis, before.size, after.size, toScalar(value));
-      },
-      "x"_a, "axis"_a, "before"_a, "after"_a, "value"_a = 0);
-  module.def(
-      "concat",
-      [](const nb::sequence &parts, int64_t axis) { return concat(toTensors(parts), axis); },
-      "parts"_a, "axis"_a = 0);
-  module.def(
-      "take", [](Operand x, Operand indices, int64_t axis) { return take(x, indices, axis); },
-      "x"_a, "indices"_a, "axis"_a = 0);
-  module.def(
-      "take_along_axis",
-      [](Operand x, Operand indices, int64_t axis) { return take_along_axis(x, indices, axis); },
-      "x"_a, "indices"_a, "axis"_a = -1);
-}
-
-void bindReductions(nb::module_ &module) {
-  using Reduction = std::pair<const char *, Tensor (*)(Tensor, Axes, bool)>;
-  for (const Reduction &row : std::initializer_list<Reduction>{{"sum", sum},
-                                                               {"mean", mean},
-                                                               {"prod", prod},
-                                                               {"max", max},
-                                                               {"min", min},
-                                                               {"max_abs", max_abs},
-                                                               {"any", any},
-                                                               {"all", all},
-                                                               {"logsumexp", logsumexp}})
-    module.def(
-        row.first,
-        [op = row.second](Operand x, const OptionalAxes &axis, bool keepdims) {
-          return op(x, axesOf(axis), keepdims);
-        },
-        "x"_a, "axis"_a = nb::none(), nb::kw_only(), "keepdims"_a = false);
-  module.def(
-      "var",
-      [](Operand x, const OptionalAxes &axis, bool keepdims, double correction) {
-        return var(x, axesOf(axis), keepdims, correction);
-      },
-      "x"_a, "axis"_a = nb::none(), nb::kw_only(), "keepdims"_a = false, "correction"_a = 0.0);
-  for (const auto &row : {std::pair("argmax", &argmax), std::pair("argmin", &argmin)})
-    module.def(
-        row.first,
-        [op = row.second](Operand x, int64_t axis, bool keepdims) { return op(x, axis, keepdims); },
-        "x"_a, "axis"_a, nb::kw_only(), "keepdims"_a = false);
+/// The combiner gets, and the caller gets back, a lone tensor for a lone tensor.
+nb::object scanWith(const nb::callable &combine, nb::handle given, int64_t axis, bool reverse) {
+  const bool isTuple = nb::isinstance<nb::tuple>(given) || nb::isinstance<nb::list>(given);
+  auto pack = [&](const std::vector<Tensor> &tensors) -> nb::object {
+    return isTuple ? nb::tuple(nb::cast(tensors)) : nb::cast(tensors.front());
+  };
+  auto unpack = [&](nb::handle packed) {
+    if (isTuple && !nb::isinstance<nb::tuple>(packed) && !nb::isinstance<nb::list>(packed))
+      throw nb::type_error("a combiner of tuples must return a tuple");
+    return isTuple ? toTensors(packed) : std::vector<Tensor>{Operand{packed}};
+  };
+  auto combiner = [&](const std::vector<Tensor> &earlier, const std::vector<Tensor> &later) {
+    return unpack(combine(pack(earlier), pack(later)));
+  };
+  return pack(associative_scan(combiner, unpack(given), axis, reverse));
 }
 
 void bindComposites(nb::module_ &module) {
-  Elementwise<1>::define(module, "relu", nn::relu);
-  Elementwise<1>::define(module, "silu", nn::silu);
-  Elementwise<1>::define(module, "gelu", nn::gelu);
-  for (const auto &row :
-       {std::pair("softmax", &nn::softmax), std::pair("log_softmax", &nn::log_softmax)})
+  module.def("associative_scan", scanWith, "combine"_a, "tensors"_a, "axis"_a = 0,
+             "reverse"_a = false,
+             "The running combination along an axis, by an associative `combine(earlier, later)`.");
+  define(module, "relu", nn::relu);
+  define(module, "silu", nn::silu);
+  define(module, "gelu", nn::gelu);
+  define(module, "softmax", nn::softmax, "x"_a, "axis"_a = -1);
+  define(module, "log_softmax", nn::log_softmax, "x"_a, "axis"_a = -1);
+  define(module, "layer_norm", nn::layer_norm, "x"_a, "weight"_a, "bias"_a, "epsilon"_a = 1e-5);
+  define(module, "rms_norm", nn::rms_norm, "x"_a, "weight"_a, "epsilon"_a = 1e-6);
+  for (auto [name, pool] : {std::pair{"max_pool", &nn::max_pool}, {"avg_pool", &nn::avg_pool}})
     module.def(
-        row.first, [op = row.second](Operand x, int64_t axis) { return op(x, axis); }, "x"_a,
-        "axis"_a = -1);
-  module.def(
-      "layer_norm",
-      [](Operand x, Operand weight, Operand bias, double epsilon) {
-        return nn::layer_norm(x, weight, bias, epsilon);
-      },
-      "x"_a, "weight"_a, "bias"_a, "epsilon"_a = 1e-5);
-  module.def(
-      "rms_norm",
-      [](Operand x, Operand weight, double epsilon) { return nn::rms_norm(x, weight, epsilon); },
-      "x"_a, "weight"_a, "epsilon"_a = 1e-6);
+        name,
+        [pool](Operand x, List size, List step, List padding, List dilation) {
+          return pool(x,
+                      {std::move(size), std::move(step), std::move(padding), std::move(dilation)});
+        },
+        "x"_a, "size"_a, "step"_a = List(), "padding"_a = List(), "dilation"_a = List());
+  define(module, "depthwise_conv", nn::depthwise_conv, "x"_a, "weight"_a, "step"_a = List(),
+         "padding"_a = List(), "dilation"_a = List());
+  define(module, "adaptive_max_pool", nn::adaptive_max_pool, "x"_a, "sizes"_a);
+  define(module, "adaptive_avg_pool", nn::adaptive_avg_pool, "x"_a, "sizes"_a);
+  define(module, "resize", nn::resize, "x"_a, "sizes"_a, "mode"_a = "linear");
+  define(module, "split", random::split, "key"_a, "count"_a = 2);
+  define(module, "uniform", random::uniform, "key"_a, "shape"_a, "dtype"_a = DType::f32);
+  define(module, "normal", random::normal, "key"_a, "shape"_a, "dtype"_a = DType::f32);
+  define(module, "bernoulli", random::bernoulli, "key"_a, "shape"_a, "p"_a = 0.5);
+  define(module, "integers", random::integers, "key"_a, "shape"_a, "low"_a, "high"_a,
+         "dtype"_a = DType::i64);
+}
+
+void bindTraceBuilder(nb::module_ &module) {
+  nb::class_<TraceBuilder>(module, "TraceBuilder")
+      .def_static("build",
+                  [](const nb::callable &body) {
+                    return TraceBuilder::build(
+                        [&](TraceBuilder builder) { return traceCall(body, builder); });
+                  })
+      .def("symbol", &TraceBuilder::symbol)
+      .def("size", &TraceBuilder::size)
+      .def("input", [](const TraceBuilder &builder, DType dtype, const std::vector<Length> &shape,
+                       bool isScalar) { return builder.input(dtype, toShape(shape), isScalar); });
 }
 
 } // namespace
 
 void bindOps(nb::module_ &module) {
-  bindElementwise(module);
-  bindSources(module);
-  bindViews(module);
-  bindReductions(module);
+  nb::module_ ops = module.def_submodule("ops", "The rows of the tables, for `solder._ops`.");
+  bindTables(ops);
   bindComposites(module);
+  bindTraceBuilder(module);
 }
 
 } // namespace solder::python

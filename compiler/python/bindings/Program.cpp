@@ -3,22 +3,28 @@
 #include "compiler/python/bindings/Casters.h"
 #include "compiler/python/bindings/FastExchange.h"
 #include "compiler/python/bindings/WithoutGil.h"
+#include "runtime/base/DType.h"
 
 #include <solder/c_api.h>
 
 #include <nanobind/stl/tuple.h>
+
+#include <exception>
+#include <utility>
 
 namespace solder::python {
 namespace {
 
 // NOLINTBEGIN(performance-no-int-to-ptr): PyTorch gives addresses and streams as integers.
 
-/// A tensor that doesn't exist yet: its address, DLPack type code, bits, shape and strides.
-using Description =
-    std::tuple<uintptr_t, uint8_t, uint8_t, std::vector<int64_t>, std::vector<int64_t>>;
+/// A tensor that doesn't exist yet: its address, dtype, shape and strides.
+using Description = std::tuple<uintptr_t, DType, std::vector<int64_t>, std::vector<int64_t>>;
 
-constexpr uint8_t kBoolCode = 6;
 constexpr DLDevice kHost = {kDLCPU, 0};
+
+DLDataType toDLPack(DType dtype) {
+  return {infoOf(dtype).dlpackCode, uint8_t(8 * bytesOf(dtype)), 1};
+}
 
 void check(int status) {
   if (status != 0)
@@ -26,23 +32,23 @@ void check(int status) {
 }
 
 /// Room for the value of a scalar input.
-union Slot {
+union Number {
   bool boolean;
   int64_t integer;
   double real;
 };
 
-DLTensor describe(nb::handle object, Slot &slot) {
-  DLTensor tensor{&slot, kHost, 0, {}, nullptr, nullptr, 0};
+DLTensor describe(nb::handle object, Number &number) {
+  DLTensor tensor{&number, kHost, 0, {}, nullptr, nullptr, 0};
   if (PyBool_Check(object.ptr())) {
-    slot.boolean = object.ptr() == Py_True;
-    tensor.dtype = {kBoolCode, 8, 1};
+    number.boolean = object.ptr() == Py_True;
+    tensor.dtype = toDLPack(DType::boolean);
   } else if (PyLong_CheckExact(object.ptr())) {
-    if (!nb::try_cast(object, slot.integer))
+    if (!nb::try_cast(object, number.integer))
       throw Error("an integer that changes between calls must fit int64");
     tensor.dtype = {kDLInt, 64, 1};
   } else if (PyFloat_CheckExact(object.ptr())) {
-    slot.real = nb::cast<double>(object);
+    number.real = nb::cast<double>(object);
     tensor.dtype = {kDLFloat, 64, 1};
   } else if (const FastExchange *table = FastExchange::of(object);
              table != nullptr && table->describe != nullptr) {
@@ -66,15 +72,11 @@ public:
 
   void warmUp(std::vector<Description> tensors, size_t inputCount, int gpu) {
     std::vector<DLTensor> views;
-    for (auto &[address, code, bits, shape, strides] : tensors) {
+    for (auto &[address, dtype, shape, strides] : tensors) {
       bool isScalar = address == 0 && shape.empty();
-      views.push_back({reinterpret_cast<void *>(address),
-                       gpu < 0 || isScalar ? kHost : DLDevice{kDLCUDA, gpu},
-                       static_cast<int>(shape.size()),
-                       {code, bits, 1},
-                       shape.data(),
-                       strides.data(),
-                       0});
+      views.push_back(
+          {reinterpret_cast<void *>(address), gpu < 0 || isScalar ? kHost : DLDevice{kDLCUDA, gpu},
+           static_cast<int>(shape.size()), toDLPack(dtype), shape.data(), strides.data(), 0});
     }
     inputCount = std::min(inputCount, views.size());
     WithoutGil released;
@@ -84,15 +86,19 @@ public:
 
   void run(const nb::tuple &inputs, const nb::tuple &outputs, uintptr_t stream) {
     size_t inputCount = inputs.size(), outputCount = outputs.size();
-    std::vector<Slot> slots(inputCount + outputCount);
+    std::vector<Number> numbers(inputCount + outputCount);
     std::vector<DLTensor> views;
-    views.reserve(slots.size());
+    views.reserve(numbers.size());
     for (const nb::tuple *list : {&inputs, &outputs})
       for (nb::handle object : *list)
-        views.push_back(describe(object, slots[views.size()]));
+        views.push_back(describe(object, numbers[views.size()]));
     WithoutGil released;
-    check(solder_program_run(program.get(), views.data(), inputCount, views.data() + inputCount,
-                             outputCount, reinterpret_cast<void *>(stream)));
+    int status =
+        solder_program_run(program.get(), views.data(), inputCount, views.data() + inputCount,
+                           outputCount, reinterpret_cast<void *>(stream));
+    if (std::exception_ptr error = std::exchange(allocatorError, nullptr); error && status != 0)
+      std::rethrow_exception(error);
+    check(status);
   }
 
   void synchronize(uintptr_t stream) {
@@ -117,7 +123,8 @@ private:
           static_cast<Program *>(context)->allocate(bytes, reinterpret_cast<uintptr_t>(stream));
       return reinterpret_cast<void *>(nb::cast<uintptr_t>(address));
     } catch (const std::exception &) {
-      return nullptr; // The run then fails for want of memory.
+      allocatorError = std::current_exception();
+      return nullptr;
     }
   }
 
@@ -130,6 +137,8 @@ private:
     }
   }
 
+  /// What `allocate` raised in this thread's run, which can't unwind through the C API.
+  static inline thread_local std::exception_ptr allocatorError;
   nb::callable allocate, free;
   std::unique_ptr<SolderProgram, void (*)(SolderProgram *)> program{nullptr,
                                                                     solder_program_destroy};

@@ -57,12 +57,14 @@ nb::tuple shapeOf(const Tensor &tensor) {
 nb::object toNumpy(const Tensor &tensor) {
   {
     WithoutGil released;
-    WithoutGil::evaluate(tensor);
+    eval(tensor);
   }
-  DType dtype = tensor.dtype() == DType::bf16 ? DType::f32 : tensor.dtype();
-  nb::object array =
-      nb::module_::import_("numpy").attr("empty")(shapeOf(tensor), nb::cast(dtype).attr("name"));
-  auto address = nb::cast<uintptr_t>(array.attr("ctypes").attr("data"));
+  // None of these attributes runs Python code, in which a daemon thread could be ended.
+  nb::module_ numpy = nb::module_::import_("numpy");
+  bool isKnown = nb::hasattr(numpy, nb::cast(tensor.dtype()).attr("_name_"));
+  DType dtype = isKnown ? tensor.dtype() : DType::f32;
+  nb::object array = numpy.attr("empty")(shapeOf(tensor), nb::cast(dtype).attr("_name_"));
+  auto address = nb::cast<uintptr_t>(array.attr("__array_interface__")["data"][0]);
   auto bytes = nb::cast<size_t>(array.attr("nbytes"));
   {
     WithoutGil released;
@@ -75,7 +77,7 @@ nb::object itemOf(const Tensor &tensor) { return toNumpy(tensor).attr("item")();
 
 void defineReads(nb::class_<Tensor> &type) {
   type.def("numpy", toNumpy,
-           "Waits, and copies the elements to a NumPy array; bfloat16 as float32.")
+           "Waits, and copies the elements to a NumPy array; as float32 if NumPy lacks the dtype.")
       .def("tolist", [](const Tensor &x) { return toNumpy(x).attr("tolist")(); })
       .def("item", itemOf, "The only element, as a Python number.")
       .def("__bool__", [](const Tensor &x) { return nb::bool_(itemOf(x)); })
@@ -91,12 +93,7 @@ void defineReads(nb::class_<Tensor> &type) {
           },
           "dtype"_a = nb::none(), "copy"_a = nb::none())
       .def(
-          "__repr__",
-          [](const Tensor &x) {
-            if (!isTracing())
-              WithoutGil::evaluate(x);
-            return (std::ostringstream() << x).str();
-          },
+          "__repr__", [](const Tensor &x) { return (std::ostringstream() << x).str(); },
           nb::call_guard<WithoutGil>());
 }
 
@@ -135,12 +132,15 @@ template <typename Result> Result fromNumber(nb::handle given) {
 
 Scalar toScalar(nb::handle number) { return fromNumber<Scalar>(number); }
 
+bool Operand::isArray() const {
+  return PyFloat_CheckExact(object.ptr()) == 0 && !nb::isinstance<Tensor>(object) &&
+         nb::hasattr(object, "__dlpack__");
+}
+
 Operand::operator Tensor() const {
   if (nb::isinstance<Tensor>(object))
     return nb::cast<Tensor>(object);
-  if (PyFloat_CheckExact(object.ptr()) == 0 && nb::hasattr(object, "__dlpack__"))
-    return fromDLPack(object);
-  return fromNumber<Tensor>(object);
+  return isArray() ? copyOf(object) : fromNumber<Tensor>(object);
 }
 
 std::vector<Tensor> toTensors(nb::handle operands) {
@@ -152,25 +152,23 @@ std::vector<Tensor> toTensors(nb::handle operands) {
 
 void bindTensor(nb::module_ &module) {
   nb::class_<Tensor> type(module, "Tensor", "An array that is computed when it is first read.");
-  type.def_prop_ro("dtype", &Tensor::dtype)
+  type.def(nb::init<const Tensor &>())
+      .def_prop_ro("_is_weak", &Tensor::is_weak)
+      .def_prop_ro("dtype", &Tensor::dtype)
       .def_prop_ro("device", [](const Tensor &x) { return x.device().name(); })
       .def_prop_ro("ndim", &Tensor::rank)
       .def_prop_ro("shape", shapeOf)
       .def_prop_ro("size", [](const Tensor &x) { return fromSize(x.size()); })
       .def(
-          "to_device",
-          [](const Tensor &x, const std::string &device) {
-            WithoutGil::evaluate(x);
-            return x.to(device);
-          },
+          "to_device", [](const Tensor &x, const std::string &device) { return x.to(device); },
           "device"_a, nb::call_guard<WithoutGil>(), "A dense copy on a device.");
   defineOperators(type);
   defineReads(type);
   bindIndexing(type);
-  bindExchange(module, type);
+  bindImport(module);
+  bindExport(type);
 
-  defineVariadic(module, "eval", WithoutGil::evaluate,
-                 "Computes the tensors together, sharing their work.");
+  defineVariadic(module, "eval", eval, "Computes the tensors together, sharing their work.");
   defineVariadic(module, "explain", explain,
                  "The kernels that `eval` would launch, and why each fusion ended.");
   defineVariadic(module, "save_trace", save_trace, "The ops behind the tensors, as a JSON trace.");

@@ -1,5 +1,33 @@
-"""Plain functions of the ops. The norms work along the last axis."""
+"""Plain functions of the ops. The norms work along the last axis, and windows the last few."""
 
-from solder._core import gelu, layer_norm, log_softmax, relu, rms_norm, silu, softmax
+from solder._core import (
+    adaptive_avg_pool,
+    adaptive_max_pool,
+    avg_pool,
+    depthwise_conv,
+    gelu,
+    layer_norm,
+    log_softmax,
+    max_pool,
+    relu,
+    resize,
+    rms_norm,
+    silu,
+    softmax,
+)
 
-__all__ = ["gelu", "layer_norm", "log_softmax", "relu", "rms_norm", "silu", "softmax"]
+__all__ = [
+    "adaptive_avg_pool",
+    "adaptive_max_pool",
+    "avg_pool",
+    "depthwise_conv",
+    "gelu",
+    "layer_norm",
+    "log_softmax",
+    "max_pool",
+    "relu",
+    "resize",
+    "rms_norm",
+    "silu",
+    "softmax",
+]

@@ -18,7 +18,10 @@ enum class DType : std::uint8_t {
   f16,
   bf16,
   f32,
-  f64
+  f64,
+  /// PyTorch's `float8_e4m3fn`, which has no infinities, and `float8_e5m2`.
+  f8e4m3,
+  f8e5m2
 };
 
 } // namespace solder

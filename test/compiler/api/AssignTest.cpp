@@ -105,6 +105,60 @@ TEST_P(Assign, OtherNumbersAndSizesReuseThePlan) {
   EXPECT_EQ(floats(x)[6], 7 * (1 - 7 / 16.0));
 }
 
+TEST_P(Assign, AWriteThatNothingWouldSeeIsRefused) {
+  Tensor x = counting({4});
+  Function negate = compile([](Tensor t) { return -t; });
+  EXPECT_REFUSED(slice(x, 0, 1).assign(5), "Tensor::view");
+  EXPECT_REFUSED(reshape(x, {2, 2}).view(0, 1).view(1, 1).assign(5), "Tensor::view");
+  EXPECT_REFUSED(assign({{x, 1}, {flip(x), 5}}), "Tensor::view");
+  EXPECT_REFUSED(negate.run({x}, {flip(x)}), "Tensor::view");
+  EXPECT_REFUSED(negate.run(x, flip(x)), "Tensor::view");
+  EXPECT_EQ(floats(x), (Floats{0, 1, 2, 3}));
+
+  Tensor part = slice(x, 0, 2), flipped = flip(x);
+  part.assign(5);
+  negate.run(x, flipped);
+  EXPECT_EQ(floats(part), (Floats{5, 5}));
+  EXPECT_EQ(floats(flipped), (Floats{0, -1, -2, -3}));
+}
+
+TEST_P(Assign, ReadOnlyMemoryIsNeverWritten) {
+  Tensor x = counting({4}), locked = x.read_only();
+  EXPECT_REFUSED(locked.assign(1), "read-only");
+  EXPECT_REFUSED(locked.view(0, 1).assign(1), "read-only");
+  EXPECT_REFUSED(compile([](Tensor t) { return -t; }).run({x}, {locked}), "read-only");
+  EXPECT_REFUSED(locked.to_dlpack(), "read-only");
+  EXPECT_FALSE(locked.copy().is_read_only());
+
+  const void *memory = x.data();
+  x = Tensor();
+  Tensor sole = std::move(locked) + 1;
+  EXPECT_NE(sole.data(), memory);
+  EXPECT_EQ(floats(sole), (Floats{1, 2, 3, 4}));
+}
+
+TEST_P(Assign, ACopyKeepsItsElementsWhateverTheStrides) {
+  using Strides = std::vector<int64_t>;
+  for (const Strides &strides : {Strides{2, 1}, {1, 2}, {0, 1}, {4, 1}, {3, -2}}) {
+    Tensor memory = counting({8});
+    Tensor x = Tensor::borrow(static_cast<float *>(memory.data()) + 2, DType::f32, {2, 2}, strides,
+                              device);
+    Floats expected = floats(x);
+    Tensor copied = x.copy();
+    memory.assign(-1);
+    EXPECT_EQ(floats(copied), expected);
+    EXPECT_EQ(copied.is_read_only(), strides[0] == 0);
+  }
+}
+
+TEST_P(Assign, ANumberMustFitItsTarget) {
+  Tensor bytes = full({2}, 0, DType::u8, device);
+  bytes.assign(255);
+  EXPECT_REFUSED(bytes.assign(256), "assign: the number 256 overflows u8");
+  EXPECT_REFUSED(bytes.assign(-1.5), "overflows u8");
+  EXPECT_EQ(integers(bytes), (Integers{255, 255}));
+}
+
 TEST_P(Assign, ARefusalChangesNothing) {
   Tensor x = counting({3});
   EXPECT_REFUSED(x.assign(arange(3)), "the target is f32 and the value i64");

@@ -1,9 +1,9 @@
-solder_test(api-tests AssignTest.cpp CApiTest.cpp CompileTest.cpp EmbeddingTest.cpp RoundingTest.cpp TensorTest.cpp
-            LIBS Solder::solder Threads::Threads)
-target_include_directories(api-tests SYSTEM PRIVATE ${SOLDER_DLPACK_INCLUDE_DIR})
-
-add_test(NAME api-exports
-         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-exports.sh $<TARGET_FILE:solder>)
+solder_test(api-tests AssignTest.cpp CApiTest.cpp CompileTest.cpp EmbeddingTest.cpp LazyTest.cpp
+            OrderingTest.cpp RoundingTest.cpp ScatterTest.cpp StreamsTest.cpp TensorTest.cpp
+            ThreadsTest.cpp TraceBuilderTest.cpp
+            LIBS Solder::solder Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(api-tests SYSTEM PRIVATE ${SOLDER_CUDA_INCLUDE_DIR}
+                                                    ${SOLDER_DLPACK_INCLUDE_DIR})
 
 # The headers must suit each compiler that a host program might use.
 set(includes -I${PROJECT_SOURCE_DIR}/compiler/api/include -I${PROJECT_SOURCE_DIR}/runtime/include

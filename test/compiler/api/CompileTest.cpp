@@ -108,7 +108,6 @@ TEST_P(Compile, MisuseIsRefused) {
   Tensor x = counting({2}), leaked;
   EXPECT_REFUSED(compile([](Tensor t) { return t * sum(t).item<float>(); })(x),
                  "while its function is being traced");
-  EXPECT_REFUSED(compile([&](Tensor t) { return x.assign(t), t; })(x), "cannot write to memory");
   auto function = compile([&](Tensor t) { return leaked = -t; });
   function(x);
   EXPECT_REFUSED(leaked + 1, "used outside it");

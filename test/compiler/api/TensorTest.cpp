@@ -44,8 +44,8 @@ TEST_P(Lazy, Operators) {
 
 TEST_P(Lazy, NumbersOutOfATensorsRange) {
   Tensor x = Tensor::from<uint8_t>({0, 200}, {2}, device);
-  EXPECT_EQ(integers(concat({x<300, x> - 1, clip(x, -5, 256), x + 300})),
-            (Integers{1, 1, 1, 1, 0, 200, 44, 244}));
+  EXPECT_EQ(integers(concat({x<300, x> - 1, clip(x, -5, 256), x % 300})),
+            (Integers{1, 1, 1, 1, 0, 200, 0, 200}));
 }
 
 TEST_P(Lazy, ViewsAndGathers) {

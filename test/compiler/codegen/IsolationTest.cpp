@@ -17,7 +17,7 @@ TEST(Isolation, AFatalErrorInLlvmBecomesAnException) {
 TEST(Isolation, SoDoesAFailedMallocButOnlyWhileCompiling) {
   void *volatile memory = nullptr;
   auto allocate = [&] { memory = std::malloc(size_t(1) << 60); };
-  EXPECT_REFUSED(runIsolated(allocate), "the host is out of memory");
+  EXPECT_THROW(runIsolated(allocate), std::bad_alloc);
   allocate();
   EXPECT_EQ(memory, nullptr);
   std::free(memory);

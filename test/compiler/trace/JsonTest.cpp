@@ -19,7 +19,7 @@ TEST(Json, SavingKeepsEveryAttribute) {
             {"name": "s", "dtype": "f32", "shape": [], "scalar": true}],
  "ops": [{"out": "v3", "op": "slice", "args": ["x \"\n"], "axis": 1, "start": 1, "stop": -1, "step": 1},
          {"out": "v4", "op": "slice", "args": ["v3"], "axis": 0, "start": -3, "stop": null, "step": 2},
-         {"out": "v5", "op": "pad", "args": ["v4"], "axis": 1, "before": 2, "after": "k", "value": "-inf"},
+         {"out": "v5", "op": "pad", "args": ["v4"], "axis": 1, "before": 2, "after": "k", "value": "-inf", "mode": "constant"},
          {"out": "v6", "op": "permute_dims", "args": ["v5"], "axes": [1, 0]},
          {"out": "v7", "op": "var", "args": ["v6"], "axes": [0], "keepdims": true, "correction": 1.0},
          {"out": "y", "op": "clip", "args": ["v7", 0.1, "s"]},
@@ -50,6 +50,19 @@ TEST(Json, SavedSlicesKeepTheirMeaning) {
       ASSERT_EQ(again.nodes[1].start.evaluate(sizes), trace.nodes[1].start.evaluate(sizes));
     }
   }
+}
+
+TEST(Json, AnOpMayHaveSeveralResultsAndASource) {
+  Trace trace = load(withOps(R"({"out": ["v", "mu"], "op": "var_mean", "args": ["x"], "axes": [1],
+                                 "source": "C:/net.py:7"},
+                                {"out": "y", "op": "subtract", "args": ["v", "mu"]})"));
+  EXPECT_EQ(trace.nodes[2].result, 1);
+  EXPECT_EQ(trace.nodes[2].origin->file, "C:/net.py");
+  EXPECT_EQ(trace.nodes[2].origin->line, 7);
+  EXPECT_EQ(save(load(save(trace))), save(trace));
+  EXPECT_EQ(load(withOps(R"({"out": [null, "y"], "op": "var_mean", "args": ["x"]})")).nodes.size(),
+            2);
+  EXPECT_REFUSED(load(withOps(R"({"out": "y", "op": "var_mean", "args": ["x"]})")), "out");
 }
 
 TEST(Json, FilesAsPeopleSaveThem) {

@@ -164,6 +164,21 @@ TEST_F(Rules, JoinsAndGathers) {
   EXPECT_EQ(builder.node(picked.args[1]).shape, picked.shape);
 }
 
+TEST_F(Rules, AnUpdateMustFit) {
+  NodeId x = tensor({6, 3});
+  EXPECT_EQ(add(Op::slice_update, {x, tensor({3, 3})}, cut(1, {}, 2)).shape, (Shape{6, 3}));
+  EXPECT_EQ(add(Op::slice_update, {x, tensor({2, 3})}, cut(-2, {})).start, 4);
+  EXPECT_REFUSED(add(Op::slice_update, {x, tensor({3, 3})}, cut(2, {}, 2)), "it must fit there");
+  EXPECT_REFUSED(add(Op::slice_update, {x, tensor({2, 2})}, cut(0, {})), "cannot put [2,2]");
+}
+
+TEST_F(Rules, SeveralIndicesBroadcast) {
+  NodeId x = tensor({2, 3, 4}), rows = tensor({m, 1}, i32), columns = tensor({n}, i64);
+  EXPECT_EQ(add(Op::take_at, {x, rows, columns}, along(1)).shape, (Shape{2, m, n}));
+  EXPECT_REFUSED(add(Op::take_at, {x, rows, columns}, along(2)), "by 2 tensor(s) from axis 2");
+  EXPECT_REFUSED(add(Op::take_at, {x, rows, x}, along(0)), "the indices must be integers");
+}
+
 TEST_F(Rules, Limits) {
   EXPECT_REFUSED(tensor(Shape(17, 1)), "rank 17 is above the limit of 16");
   EXPECT_REFUSED(tensor({0, INT64_MAX}), "2^48 elements");

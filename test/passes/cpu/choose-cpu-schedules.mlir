@@ -7,7 +7,7 @@ module attributes {solder.target = {host_features = "+sse2,+avx2,+fma"}} {
   %y = expr.buffer output 0 size 4096 align 16 : <f32>
 
   // Contiguous rows are summed along their length, whole.
-  // CHECK: 1024 x 4096 {{.*}}solder.row_in_cache, solder.schedule = "lanes:columns width:16 staged:0"
+  // CHECK: 1024 x 4096 {{.*}}row_in_cache, schedule = "lanes:columns width:16 staged:0"
   // FIXED: 1024 x 4096 {{.*}}"lanes:columns width:16 staged:0 order:fixed"
   // FORCED: 1024 x 4096 {{.*}}"lanes:rows width:16 staged:1"
   expr.fusion 1024 x 4096 {
@@ -17,7 +17,7 @@ module attributes {solder.target = {host_features = "+sse2,+avx2,+fma"}} {
   }
 
   // A row that is too long for the cache is split among tasks.
-  // CHECK: 2 x 2097152 attributes {solder.schedule = "lanes:columns width:16 staged:1"}
+  // CHECK: 2 x 2097152 attributes {schedule = "lanes:columns width:16 staged:1"}
   expr.fusion 2 x 2097152 {
     %0 = expr.read %x["2097152*i0<2> + i1<2097152>"] : <f32> -> f32
     %1 = expr.fold sum %0 : f32 -> f32
@@ -25,7 +25,7 @@ module attributes {solder.target = {host_features = "+sse2,+avx2,+fma"}} {
   }
 
   // Down a matrix's columns, lanes span neighbouring outputs, unless the order must be fixed.
-  // CHECK: 4096 x 1024 attributes {solder.schedule = "lanes:rows width:16 staged:1"}
+  // CHECK: 4096 x 1024 attributes {schedule = "lanes:rows width:16 staged:1"}
   // FIXED: 4096 x 1024 {{.*}}"lanes:columns width:16 staged:0 order:fixed"
   expr.fusion 4096 x 1024 {
     %0 = expr.read %x["i0<4096> + 4096*i1<1024>"] : <f32> -> f32

@@ -39,7 +39,7 @@ module @streamed attributes {solder.target = {host_features = "+sse2,+avx2"}} {
 
 // A costly value waits in scratch memory for the second sweep.
 // CHECK-LABEL: module @kept
-// CHECK: kernel.shared_bytes = 1024 {{.*}}"row kept in cache"
+// CHECK: "row kept in cache"], kernel.shared_bytes = 1024 
 // CHECK: math.exp
 // CHECK-NOT: math.exp
 // CHECK: return
@@ -158,8 +158,62 @@ module @take {
 module @single {
   %x = expr.buffer input 0 size 1 align 16 : <f32>
   %y = expr.buffer output 0 size 1 align 16 : <f32>
-  expr.fusion 1 x 1 attributes {solder.schedule = "width:8"} {
+  expr.fusion 1 x 1 attributes {schedule = "width:8"} {
     %0 = expr.read %x[0] : <f32> -> f32
     expr.write %0, %y[0] : f32 -> <f32>
+  }
+}
+
+// -----
+
+// A roll is contiguous, except in the vector where it wraps around.
+// CHECK-LABEL: module @roll
+// CHECK: scf.if
+// CHECK-NEXT: llvm.load {{.*}} -> vector<16xf32>
+// CHECK: else
+// CHECK-COUNT-2: llvm.intr.masked.load
+// CHECK-NOT: gather
+module @roll attributes {solder.target = {host_features = "+sse2,+avx2"}} {
+  %x = expr.buffer input 0 size 1024 align 16 : <f32>
+  %y = expr.buffer output 0 size 1024 align 16 : <f32>
+  expr.fusion 1024 x 1 {
+    %0 = expr.read %x["i0<1024> + 3 - 1024*((i0<1024> + 3)/1024)"] : <f32> -> f32
+    expr.write %0, %y["i0<1024>"] : f32 -> <f32>
+  }
+}
+
+// -----
+
+// The function after a short row's sum runs on many rows at once.
+// CHECK-LABEL: module @ending
+// CHECK: math.erf {{.*}} : vector<16xf32>
+module @ending attributes {solder.target = {host_features = "+sse2,+avx2"}} {
+  %x = expr.buffer input 0 size 4096 align 16 : <f32>
+  %y = expr.buffer output 0 size 64 align 16 : <f32>
+  expr.fusion 64 x 64 {
+    %0 = expr.read %x["64*i0<64> + i1<64>"] : <f32> -> f32
+    %1 = expr.fold sum %0 : f32 -> f32
+    %2 = math.erf %1 : f32
+    expr.write %2, %y["i0<64>"] : f32 -> <f32>
+  }
+}
+
+// -----
+
+// Lanes in a fixed pattern are whole vectors and shuffles, and so are writes that take turns.
+// CHECK-LABEL: module @woven
+// CHECK-NOT: {{gather|scatter}}
+// CHECK: llvm.intr.masked.load
+// CHECK-NOT: {{gather|scatter}}
+// CHECK-COUNT-2: llvm.store {{.*}} : vector<16xf32>
+// CHECK-NOT: {{gather|scatter}}
+module @woven attributes {solder.target = {host_features = "+sse2,+avx2"}} {
+  %x = expr.buffer input 0 size 256 align 16 : <f32>
+  %y = expr.buffer output 0 size 2048 align 16 : <f32>
+  expr.fusion 1024 x 1 {
+    %0 = expr.read %x["(i0<1024>/4)"] : <f32> -> f32
+    %1 = math.absf %0 : f32
+    expr.write %0, %y["2*i0<1024>"] : f32 -> <f32>
+    expr.write %1, %y["2*i0<1024> + 1"] : f32 -> <f32>
   }
 }

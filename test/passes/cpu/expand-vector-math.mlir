@@ -41,15 +41,13 @@ func.func @library(%x: vector<8xf32>, %y: f64) -> (vector<8xf32>, f64) {
   return %0, %1 : vector<8xf32>, f64
 }
 
-// Only a quotient that is rounded to 16 bits goes through a reciprocal.
-// CHECK-LABEL: @quotients
-// CHECK-SAME: (%[[X:.*]]: f32, %[[Y:.*]]: f32)
-// CHECK: %[[EXACT:.*]] = arith.divf %[[X]], %[[Y]] : f32
-// CHECK: %[[INVERSE:.*]] = arith.divf %cst
-// CHECK: %[[COARSE:.*]] = arith.mulf %{{.*}}, %[[INVERSE]]
-// CHECK: return %[[EXACT]], %[[COARSE]]
-func.func @quotients(%x: f32, %y: f32) -> (f32, f32) {
-  %0 = arith.divf %x, %y fastmath<arcp> : f32
-  %1 = arith.divf %x, %y fastmath<arcp,afn> : f32
+// Without the instruction, only an FMA that may round its product is split.
+// CHECK-LABEL: @fmas
+// CHECK: math.fma
+// CHECK-NEXT: arith.mulf
+// CHECK-NEXT: arith.addf
+func.func @fmas(%x: f32, %y: f32) -> (f32, f32) {
+  %0 = math.fma %x, %y, %x : f32
+  %1 = math.fma %x, %y, %y fastmath<contract> : f32
   return %0, %1 : f32, f32
 }

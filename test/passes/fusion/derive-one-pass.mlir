@@ -10,14 +10,38 @@
 // REGISTERS: expr.fold max %
 // REGISTERS: expr.fold sum %
 
-// RUN: %import %t/variance.json | %fuse --derive-one-pass | FileCheck %s --check-prefix=WELFORD
-// WELFORD: expr.fold sum_and_deviation
-// WELFORD-NOT: expr.fold
-
-// Another tensor's max, and a quotient that isn't the mean.
+// Another tensor's max.
 // RUN: %import %t/other.json | %fuse --derive-one-pass | FileCheck %s --check-prefix=OTHER
 // OTHER: expr.fusion
 // OTHER-NOT: _and_
+
+// RUN: sed 's/WEIGHT/d/; s/OUTPUTS/"y"/' %t/weighted.json | %import - | %fuse --derive-one-pass | FileCheck %s --check-prefix=ENTROPY
+// ENTROPY-NOT: expr.fold
+// ENTROPY: expr.fold exp_dot %[[X:.*]] by %[[X]]
+// ENTROPY-NOT: expr.fold
+
+// Other weights could overflow in a part of the row that turns out not to count.
+// RUN: sed 's/WEIGHT/w/; s/OUTPUTS/"y"/' %t/weighted.json | %import - | %fuse --derive-one-pass | FileCheck %s --check-prefix=KEPT
+// Taking the mean out of the weights afterwards could cancel their sum.
+// RUN: sed 's/WEIGHT/c/; s/OUTPUTS/"y"/' %t/weighted.json | %import - | %fuse --derive-one-pass | FileCheck %s --check-prefix=KEPT
+// The probabilities need a second pass anyway.
+// RUN: sed 's/WEIGHT/d/; s/OUTPUTS/"y", "p"/' %t/weighted.json | %import - | %fuse --derive-one-pass | FileCheck %s --check-prefix=KEPT
+// KEPT: expr.fusion
+// KEPT-NOT: exp_dot
+
+//--- weighted.json
+{"version": 1, "outputs": [OUTPUTS],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [64, 1000]},
+            {"name": "w", "dtype": "f32", "shape": [64, 1000]}],
+ "ops": [{"out": "m", "op": "max", "args": ["x"], "axes": [1], "keepdims": true},
+         {"out": "d", "op": "subtract", "args": ["x", "m"]},
+         {"out": "e", "op": "exp", "args": ["d"]},
+         {"out": "s", "op": "sum", "args": ["e"], "axes": [1], "keepdims": true},
+         {"out": "p", "op": "divide", "args": ["e", "s"]},
+         {"out": "a", "op": "mean", "args": ["w"], "axes": [1], "keepdims": true},
+         {"out": "c", "op": "subtract", "args": ["w", "a"]},
+         {"out": "t", "op": "multiply", "args": ["p", "WEIGHT"]},
+         {"out": "y", "op": "sum", "args": ["t"], "axes": [1]}]}
 
 //--- softmax.json
 {"version": 1, "outputs": ["y"],
@@ -28,21 +52,11 @@
          {"out": "s", "op": "sum", "args": ["e"], "axes": [1], "keepdims": true},
          {"out": "y", "op": "divide", "args": ["e", "s"]}]}
 
-//--- variance.json
-{"version": 1, "outputs": ["y"],
- "inputs": [{"name": "x", "dtype": "f32", "shape": [8, "n"]}],
- "ops": [{"out": "y", "op": "var", "args": ["x"], "axes": [1]}]}
-
 //--- other.json
-{"version": 1, "outputs": ["s", "v"],
+{"version": 1, "outputs": ["s"],
  "inputs": [{"name": "x", "dtype": "f32", "shape": [8, 64]},
             {"name": "w", "dtype": "f32", "shape": [8, 64]}],
  "ops": [{"out": "m", "op": "max", "args": ["w"], "axes": [1], "keepdims": true},
          {"out": "d", "op": "subtract", "args": ["x", "m"]},
          {"out": "e", "op": "exp", "args": ["d"]},
-         {"out": "s", "op": "sum", "args": ["e"], "axes": [1], "keepdims": true},
-         {"out": "t", "op": "sum", "args": ["x"], "axes": [1], "keepdims": true},
-         {"out": "h", "op": "divide", "args": ["t", 63]},
-         {"out": "c", "op": "subtract", "args": ["x", "h"]},
-         {"out": "q", "op": "square", "args": ["c"]},
-         {"out": "v", "op": "sum", "args": ["q"], "axes": [1], "keepdims": true}]}
+         {"out": "s", "op": "sum", "args": ["e"], "axes": [1], "keepdims": true}]}

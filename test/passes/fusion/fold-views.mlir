@@ -28,7 +28,7 @@
 
 //--- gather.json
 {"version": 1, "outputs": ["y"],
- "inputs": [{"name": "x", "dtype": "f32", "shape": [9]},
+ "inputs": [{"name": "x", "dtype": "i32", "shape": [9]},
             {"name": "i", "dtype": "i64", "shape": [4]}],
  "ops": [{"out": "a", "op": "take", "args": ["x", "i"], "axis": 0},
          {"out": "y", "op": "flip", "args": ["a"], "axes": [0]}]}

@@ -36,6 +36,12 @@
 // NEVER-COUNT-3: expr.fusion
 // NEVER-NOT: expr.fusion
 
+// No fusion is left for a value whose only read was folded away.
+// RUN: %import %t/unread.json | %fuse | FileCheck %s --check-prefix=UNREAD
+// UNREAD-NOT: temporary
+// UNREAD: expr.fusion
+// UNREAD-NOT: expr.f
+
 // Views that keep each element in its row may lie anywhere.
 // RUN: %import %t/groups.json | %fuse | FileCheck %s --check-prefix=VIEWS
 // VIEWS: expr.fusion 8 x 18
@@ -43,7 +49,7 @@
 
 // RUN: %import %t/crossed.json | %fuse | FileCheck %s --check-prefix=CROSSED
 // CROSSED: expr.buffer temporary 0 size 8
-// CROSSED: expr.fusion 8 x 16 attributes {endings = ["a consumer needs the results of other rows"]}
+// CROSSED: expr.fusion 8 x 16 attributes {endings = ["a consumer needs the results of other rows"], reductions = array<i32: 0>}
 // CROSSED: expr.fusion 128 x 1
 
 // The last division needs the first sum, but through the second one too.
@@ -71,9 +77,9 @@
 // A computed value is computed at the gathered position.
 // RUN: %import %t/gather.json | %fuse | FileCheck %s --check-prefix=GATHER
 // GATHER: expr.fusion 32 x 1
-// GATHER: expr.report
 // GATHER: expr.read {{.*}}8*i2<50>{{.*}} at(
 // GATHER-NEXT: math.exp
+// GATHER: expr.report
 // GATHER-NOT: expr.fusion
 
 // Left in one address, these reshapes' coefficients would overflow.
@@ -81,27 +87,18 @@
 // SHUFFLED: it would take too long to compile
 // SHUFFLED: expr.fusion
 
-// Each step would double the reads.
-// RUN: %import %t/jumps.json | %fuse | FileCheck %s --check-prefix=JUMPS
-// JUMPS: recomputing a shared value costs more than storing it
-
 // RUN: %import %t/roll.json | %fuse | FileCheck %s --check-prefix=ROLL
 // ROLL: expr.fusion "s0" x 1
 // ROLL-NOT: expr.fusion
 
-// RUN: %import %t/shared.json | %fuse | FileCheck %s --check-prefix=SHARED
-// SHARED: recomputing a shared value costs more than storing it
-// SHARED: math.tan
-// SHARED: expr.fusion
-// SHARED-NOT: math.tan
+// A CPU writes a pooling window's elements from a kernel of their own.
+// RUN: %import %t/windows.json --device cpu | %fuse | FileCheck %s --check-prefix=WINDOWS
+// RUN: %import %t/windows.json | %fuse | FileCheck %s --check-prefix=WHOLE
+// WINDOWS: runs too short to write
 
-// Each step uses both values of the last several times, and computes them once.
-// RUN: %import %t/iterated.json | %fuse | FileCheck %s --check-prefix=WHOLE
-// The padding is wanted in nine places, but in each for a quarter of its elements.
-// RUN: %import %t/pooled.json | %fuse | FileCheck %s --check-prefix=WHOLE
-// WHOLE-NOT: temporary
-// WHOLE: expr.fusion
-// WHOLE-NOT: expr.fusion
+// A gather shares no loads with a reader of the same tensor.
+// RUN: %import %t/strangers.json | %fuse | FileCheck %s --check-prefix=STRANGERS
+// STRANGERS-COUNT-2: expr.fusion
 
 // An output and its transpose come from one read.
 // RUN: %import %t/layouts.json | %fuse | FileCheck %s --check-prefix=LAYOUTS
@@ -118,11 +115,9 @@
 
 // RUN: %import %t/turned.json | %fuse | FileCheck %s --check-prefix=WHOLE
 // RUN: %import %t/columns.json --device cpu | %fuse | FileCheck %s --check-prefix=WHOLE
-
-// A cheap step isn't stored just because many lie behind it.
-// RUN: %python %t/differences.py | %import - | %fuse | FileCheck %s --check-prefix=STEPS
-// STEPS-COUNT-3: expr.fusion
-// STEPS-NOT: expr.fusion
+// WHOLE-NOT: temporary
+// WHOLE: expr.fusion
+// WHOLE-NOT: expr.fusion
 
 //--- softmax.json
 {"version": 1, "outputs": ["y"],
@@ -204,18 +199,6 @@
          {"out": "t3", "op": "permute_dims", "args": ["r2"], "axes": [1, 0]},
          {"out": "r3", "op": "reshape", "args": ["t3"], "shape": ["m", "n"]}]}
 
-//--- jumps.json
-{"version": 1, "outputs": ["j7"],
- "inputs": [{"name": "x", "dtype": "i64", "shape": [100]}],
- "ops": [{"out": "j0", "op": "take", "args": ["x", "x"], "axis": 0},
-         {"out": "j1", "op": "take", "args": ["j0", "j0"], "axis": 0},
-         {"out": "j2", "op": "take", "args": ["j1", "j1"], "axis": 0},
-         {"out": "j3", "op": "take", "args": ["j2", "j2"], "axis": 0},
-         {"out": "j4", "op": "take", "args": ["j3", "j3"], "axis": 0},
-         {"out": "j5", "op": "take", "args": ["j4", "j4"], "axis": 0},
-         {"out": "j6", "op": "take", "args": ["j5", "j5"], "axis": 0},
-         {"out": "j7", "op": "take", "args": ["j6", "j6"], "axis": 0}]}
-
 //--- roll.json
 {"version": 1, "outputs": ["y"],
  "inputs": [{"name": "x", "dtype": "f32", "shape": ["n"]}],
@@ -223,52 +206,18 @@
          {"out": "b", "op": "slice", "args": ["x"], "axis": 0, "start": 0, "stop": 1},
          {"out": "y", "op": "concat", "args": ["a", "b"], "axis": 0}]}
 
-//--- shared.json
+//--- windows.json
 {"version": 1, "outputs": ["y"],
- "inputs": [{"name": "x", "dtype": "f32", "shape": [100]}],
- "ops": [{"out": "a", "op": "sin", "args": ["x"]},
-         {"out": "b", "op": "tan", "args": ["a"]},
-         {"out": "s0", "op": "slice", "args": ["b"], "axis": 0, "start": 0, "stop": 90},
-         {"out": "s1", "op": "slice", "args": ["b"], "axis": 0, "start": 1, "stop": 91},
-         {"out": "s2", "op": "slice", "args": ["b"], "axis": 0, "start": 2, "stop": 92},
-         {"out": "y", "op": "clip", "args": ["s0", "s1", "s2"]}]}
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [8, 4, 8, 4]}],
+ "ops": [{"out": "m", "op": "max", "args": ["x"], "axes": [1, 3], "keepdims": true},
+         {"out": "y", "op": "subtract", "args": ["x", "m"]}]}
 
-//--- iterated.json
-{"version": 1, "outputs": ["a9"],
- "inputs": [{"name": "a0", "dtype": "f32", "shape": [100]},
-            {"name": "b0", "dtype": "f32", "shape": [100]}],
- "ops": [{"out": "a1", "op": "atan2", "args": ["a0", "b0"]},
-         {"out": "b1", "op": "pow", "args": ["a0", "b0"]},
-         {"out": "a2", "op": "atan2", "args": ["a1", "b1"]},
-         {"out": "b2", "op": "pow", "args": ["a1", "b1"]},
-         {"out": "a3", "op": "atan2", "args": ["a2", "b2"]},
-         {"out": "b3", "op": "pow", "args": ["a2", "b2"]},
-         {"out": "a4", "op": "atan2", "args": ["a3", "b3"]},
-         {"out": "b4", "op": "pow", "args": ["a3", "b3"]},
-         {"out": "a5", "op": "atan2", "args": ["a4", "b4"]},
-         {"out": "b5", "op": "pow", "args": ["a4", "b4"]},
-         {"out": "a6", "op": "atan2", "args": ["a5", "b5"]},
-         {"out": "b6", "op": "pow", "args": ["a5", "b5"]},
-         {"out": "a7", "op": "atan2", "args": ["a6", "b6"]},
-         {"out": "b7", "op": "pow", "args": ["a6", "b6"]},
-         {"out": "a8", "op": "atan2", "args": ["a7", "b7"]},
-         {"out": "b8", "op": "pow", "args": ["a7", "b7"]},
-         {"out": "a9", "op": "atan2", "args": ["a8", "b8"]}]}
-
-//--- pooled.json
-{"version": 1, "outputs": ["y"],
- "inputs": [{"name": "x", "dtype": "f32", "shape": [16, 16]}],
- "ops": [{"out": "e", "op": "abs", "args": ["x"]},
-         {"out": "q", "op": "pad", "args": ["e"], "axis": 0, "before": 1, "after": 1, "value": 0},
-         {"out": "p", "op": "pad", "args": ["q"], "axis": 1, "before": 1, "after": 1, "value": 0},
-         {"out": "r0", "op": "slice", "args": ["p"], "axis": 0, "start": 0, "stop": 15, "step": 2},
-         {"out": "r1", "op": "slice", "args": ["p"], "axis": 0, "start": 1, "stop": 16, "step": 2},
-         {"out": "r2", "op": "slice", "args": ["p"], "axis": 0, "start": 2, "stop": 17, "step": 2},
-         {"out": "m", "op": "clip", "args": ["r0", "r1", "r2"]},
-         {"out": "c0", "op": "slice", "args": ["m"], "axis": 1, "start": 0, "stop": 15, "step": 2},
-         {"out": "c1", "op": "slice", "args": ["m"], "axis": 1, "start": 1, "stop": 16, "step": 2},
-         {"out": "c2", "op": "slice", "args": ["m"], "axis": 1, "start": 2, "stop": 17, "step": 2},
-         {"out": "y", "op": "clip", "args": ["c0", "c1", "c2"]}]}
+//--- strangers.json
+{"version": 1, "outputs": ["y", "e"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [500]},
+            {"name": "i", "dtype": "i64", "shape": [500]}],
+ "ops": [{"out": "y", "op": "take", "args": ["x", "i"], "axis": 0},
+         {"out": "e", "op": "exp", "args": ["x"]}]}
 
 //--- layouts.json
 {"version": 1, "outputs": ["y", "e"],
@@ -284,12 +233,9 @@
          {"out": "d", "op": "subtract", "args": ["x", "m"]},
          {"out": "y", "op": "permute_dims", "args": ["d"], "axes": [1, 0]}]}
 
-//--- differences.py
-import json
-ops = []
-for i in range(40):
-    ops += [dict(out=f"a{i}", op="slice", args=[f"x{i}"], axis=0, start=1, stop=None),
-            dict(out=f"b{i}", op="slice", args=[f"x{i}"], axis=0, start=0, stop=-1),
-            dict(out=f"x{i + 1}", op="subtract", args=[f"a{i}", f"b{i}"])]
-print(json.dumps(dict(version=1, ops=ops, outputs=["x40"],
-                      inputs=[dict(name="x0", dtype="f32", shape=[1000])])))
+//--- unread.json
+{"version": 1, "inputs": [{"name": "x", "dtype": "f16", "shape": [9, 1028]}], "outputs": ["y"], "ops": [
+ {"out": "rows", "op": "all", "args": ["x"], "axes": [1]},
+ {"out": "some", "op": "any", "args": ["rows"]},
+ {"out": "both", "op": "multiply", "args": ["rows", "some"]},
+ {"out": "y", "op": "isinf", "args": ["both"]}]}

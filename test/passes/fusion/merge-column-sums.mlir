@@ -1,7 +1,7 @@
 // RUN: split-file %s %t
 
 // RUN: %import %t/tall.json | %fuse --merge-column-sums | FileCheck %s --check-prefix=TALL
-// TALL: expr.fusion 8192 x 4096 {{.*}}slots = #expr.formula<264>
+// TALL: expr.fusion 8192 x 4096 {{.*}}walkers = 264
 // TALL: expr.accumulate %{{.*}}, %[[PARTIALS:.*]]["4096*i0<264> + i1<4096>"]
 // TALL: expr.fusion 4096 x 264
 // TALL-NEXT: expr.read %[[PARTIALS]]
@@ -12,8 +12,15 @@
 // FEW-NOT: expr.accumulate
 
 // RUN: %import %t/max.json | %fuse --merge-column-sums | FileCheck %s --check-prefix=MAX
-// MAX: expr.fusion
-// MAX-NOT: expr.accumulate
+// MAX: expr.accumulate max
+
+// A partial result of this is no element.
+// RUN: sed 's/"max", "args": \["x"\], "axes": \[0\]/"argmax", "args": ["x"], "axis": 0/' %t/max.json | %import - | %fuse --merge-column-sums | FileCheck %s --check-prefix=FEW
+
+// Wider sums go to shared memory, as far as the card has room.
+// RUN: sed 's/4096/16384/' %t/tall.json | %import - | %fuse --merge-column-sums --choose-schedules --emit-kernels | FileCheck %s --check-prefix=WIDE
+// WIDE: kernel.alloc 16384 : <f32, shared>
+// RUN: sed 's/4096/16384/; s/f32/f64/' %t/tall.json | %import - --arch=sm_86 | %fuse --merge-column-sums | FileCheck %s --check-prefix=FEW
 
 //--- tall.json
 {"version": 1, "outputs": ["y", "c"],

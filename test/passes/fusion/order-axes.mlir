@@ -34,3 +34,14 @@ expr.fusion 1 x 24 {
   %1 = expr.fold argmax %0 : f32 -> i64
   expr.write %1, %i[0] : i64 -> <i64>
 }
+
+// An edge of the input comes first, but the read of all of it decides.
+// CHECK: expr.read %{{.*}}["6*(i1<24>/6)"]
+// CHECK-NEXT: expr.read %{{.*}}["i1<24>"]
+expr.fusion 1 x 24 {
+  %0 = expr.read %x["6*(i1<24>/6)"] : <f32> -> f32
+  %1 = expr.read %x["i1<24>"] : <f32> -> f32
+  %2 = arith.addf %0, %1 : f32
+  %3 = expr.fold sum %2 : f32 -> f32
+  expr.write %3, %y[0] : f32 -> <f32>
+}

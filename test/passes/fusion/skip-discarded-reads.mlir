@@ -14,6 +14,19 @@
 // DATA: expr.fusion
 // DATA-NOT: needed
 
+// Asking for each column would make a read for each, where one for the row does.
+// RUN: %import %t/row.json | %fuse --skip-discarded-reads | FileCheck %s --check-prefix=BOTH
+
+//--- row.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [8, 64]},
+            {"name": "r", "dtype": "f32", "shape": [8, 1]}],
+ "ops": [{"out": "i", "op": "arange", "args": [], "stop": 64, "dtype": "i32"},
+         {"out": "c", "op": "less", "args": ["i", 10]},
+         {"out": "w", "op": "where", "args": ["c", "r", 0.0]},
+         {"out": "p", "op": "multiply", "args": ["w", "x"]},
+         {"out": "y", "op": "sum", "args": ["p"], "axes": [1]}]}
+
 //--- masked.json
 {"version": 1, "outputs": ["y"],
  "inputs": [{"name": "x", "dtype": "f32", "shape": [8, 64]}],

@@ -114,6 +114,63 @@ TEST_F(Simulator, RunsEachBlockOnceInAShuffledOrder) {
   EXPECT_FALSE(std::ranges::is_sorted(first(blocks)));
 }
 
+TEST_F(Simulator, PreemptsBlocks) {
+  blocks = 100;
+  run([](Thread t) {
+    const int32_t begun = t.id == 0 ? t.global(Thread::kWords - 1)++ : 0;
+    for (int site = 0; site < 20; ++site)
+      barrier(site);
+    if (t.id == 0)
+      t.global(t.block) = t.global(Thread::kWords - 1) - begun;
+  });
+  EXPECT_GT(std::ranges::max(first(blocks)), 1) << "no block began while another ran";
+}
+
+TEST_F(Simulator, LetsABlockWaitForAnEarlierTicket) {
+  blocks = 100;
+  run([](Thread t) {
+    if (t.id != 0)
+      return;
+    const int64_t ticket = t.global(Thread::kWords - 1)++;
+    if (ticket > 0)
+      call(kAwaitEpochHook, &t.global(2 * ticket - 2, kLoad, 2 * kWord), 7L);
+    t.global(2 * ticket) = ticket > 0 ? t.global(2 * ticket - 2, kLoad) + 1 : 0;
+    t.global(2 * ticket + 1) = 7;
+  });
+  EXPECT_EQ(words[198], 99);
+}
+
+TEST_F(Simulator, ReportsAWaitThatNobodyEnds) {
+  expectFault("deadlock", [](Thread t) {
+    if (t.id == 0)
+      call(kAwaitEpochHook, &t.global(0, kLoad, 2 * kWord), 7L);
+  });
+}
+
+TEST_F(Simulator, ReportsRacesInGlobalMemory) {
+  blocks = 2;
+  expectFault("race", [](Thread t) { t.global(t.id, kStore | kExclusive) = 1; });
+  expectFault("race", [](Thread t) {
+    t.global(t.block * kThreads + t.id, kStore | kExclusive) =
+        t.global((1 - t.block) * kThreads + t.id, kLoad | kExclusive);
+  });
+}
+
+TEST_F(Simulator, TheLastBlockToArriveMayReadWhatOthersReleased) {
+  blocks = 20;
+  run([](Thread t) {
+    if (t.id != 0)
+      return;
+    t.global(t.block, kStore | kExclusive) = 1;
+    int32_t &arrivals = t.global(Thread::kWords - 1);
+    call(kSynchronizeHook, &arrivals);
+    if (++arrivals == 20)
+      for (int other = 0; other < 20; ++other)
+        t.global(100, kStore | kExclusive) += t.global(other, kLoad | kExclusive);
+  });
+  EXPECT_EQ(words[100], 20);
+}
+
 TEST_F(Simulator, PoisonsFreshMemory) {
   region.isFresh = true;
   run([](Thread t) { t.global(t.id) = t.shared(t.id, kLoad); });

@@ -40,7 +40,7 @@ SOLDER_API int solder_program_run_in_workspace(SolderProgram *program, const DLT
                                                size_t num_inputs, const DLTensor *outputs,
                                                size_t num_outputs, void *workspace,
                                                size_t workspace_bytes, void *stream);
-/* Waits for the stream, and reports an index that the program's kernels found out of range. */
+/* Waits for the stream, and reports an index that this thread's kernels found out of range. */
 SOLDER_API int solder_program_synchronize(SolderProgram *program, void *stream);
 /* The same report without a wait, for the work that has finished so far. */
 SOLDER_API int solder_program_poll(SolderProgram *program);

@@ -15,7 +15,8 @@ namespace solder {
 /// traces, and every method may be called from several threads at once.
 ///
 /// An input may be a number, which may change without compiling again. Tensors that the body
-/// captures are read at each call; any other C++ value is fixed when the body is traced.
+/// captures are read at each call; any other C++ value is fixed when the body is traced. The body
+/// may `assign` to those tensors and to its parameters.
 class SOLDER_API Function {
 public:
   using Body = std::function<std::vector<Tensor>(const std::vector<Tensor> &)>;
@@ -61,7 +62,9 @@ template <typename Result> std::vector<Tensor> flatten(Result result) {
 }
 
 template <typename Result> Result unflatten(std::vector<Tensor> tensors) {
-  if constexpr (std::is_same_v<Result, std::vector<Tensor>>) {
+  if constexpr (std::is_void_v<Result>) {
+    return;
+  } else if constexpr (std::is_same_v<Result, std::vector<Tensor>>) {
     return tensors;
   } else if constexpr (std::is_same_v<Result, Tensor>) {
     return std::move(tensors[0]);
@@ -86,7 +89,7 @@ public:
 
   Result operator()(std::decay_t<Parameters>... inputs) const {
     std::array<Tensor, sizeof...(Parameters)> list{std::move(inputs)...};
-    return detail::unflatten<Result>(run(Tensors(list.data(), list.size())));
+    return detail::unflatten<Result>(run(Tensors(std::move(list))));
   }
 
 private:
@@ -96,13 +99,16 @@ private:
       if (inputs.size() != sizeof...(I))
         throw Error("the compiled function takes " + std::to_string(sizeof...(I)) +
                     " inputs, not " + std::to_string(inputs.size()));
-      return detail::flatten(function(inputs[I]...));
+      if constexpr (std::is_void_v<Result>)
+        return function(inputs[I]...), std::vector<Tensor>();
+      else
+        return detail::flatten(function(inputs[I]...));
     };
   }
 };
 
-/// Compiles a function or lambda whose parameters are tensors, and which gives a tensor, or a
-/// vector, array, pair or tuple of them.
+/// Compiles a function or lambda whose parameters are tensors, and which gives nothing, a tensor,
+/// or a vector, array, pair or tuple of them.
 template <typename Callable> auto compile(Callable callable, const Options &options = {}) {
   return Compiled(std::function(std::move(callable)), options);
 }

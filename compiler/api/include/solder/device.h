@@ -13,7 +13,7 @@ class Device;
 }
 namespace detail {
 struct Access;
-struct StreamState;
+class StreamState;
 } // namespace detail
 
 /// Where tensors live and kernels run: "cuda", "cuda:N", "cpu" or "cuda-sim".
@@ -46,8 +46,8 @@ class SOLDER_API Stream {
 public:
   /// A new stream, which doesn't synchronize with the default one.
   static Stream create(Device device = {});
-  /// The caller's `cudaStream_t` or `CUstream`; null is the default stream. It must outlive the
-  /// tensors that Solder allocates in it.
+  /// The caller's `cudaStream_t` or `CUstream`; null is the default stream. Solder uses it only
+  /// within calls that work in it, so tensors may outlive it.
   static Stream borrow(void *handle, Device device = {});
   /// The stream of this thread's innermost `StreamScope` for the device, else the default stream.
   static Stream current(Device device = {});
@@ -59,7 +59,7 @@ public:
   Device device() const;
   /// The `CUstream`; null on a host device.
   void *handle() const;
-  /// Waits for the work so far, then throws if it met an index out of range.
+  /// Waits for the work so far, then throws if this thread's met an index out of range.
   void synchronize() const;
   /// Makes this stream's future work wait for what `other` holds now. The host doesn't wait.
   void wait_for(const Stream &other) const;

@@ -37,6 +37,14 @@ SOLDER_API void allow_compiling(bool allowed);
 /// Caps the threads that a kernel on "cpu" uses. 0 restores the default.
 SOLDER_API void set_cpu_threads(int limit);
 
+/// Called about every 50 ms by a thread that waits for the compiler or for another thread. It
+/// either calls `wait_briefly` and gives true, or gives false to make the waiting call throw a
+/// `std::exception` that is no `Error`.
+using WaitHook = bool (*)(const std::function<void()> &wait_briefly);
+/// Lets the host interrupt long calls, as on Ctrl-C. It holds for the whole process; null removes
+/// it.
+SOLDER_API void set_wait_hook(WaitHook hook);
+
 /// A source of memory that is aligned to 256 bytes and usable in the stream's order. Both functions
 /// may be called from any thread that uses Solder.
 struct Allocator {

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <iosfwd>
 #include <memory>
+#include <optional>
 #include <type_traits>
 #include <vector>
 
@@ -102,6 +103,15 @@ public:
   Shape(const std::vector<T> &sizes) : std::vector<Size>(sizes.begin(), sizes.end()) {}
 };
 
+/// How far to roll: one distance, or one for each axis.
+struct Shifts {
+  template <typename T, std::enable_if_t<std::is_convertible_v<T, Size>, int> = 0>
+  Shifts(T distance) : distances{Size(distance)} {}
+  Shifts(std::initializer_list<Size> each) : distances(each) {}
+  Shifts(Shape each) : distances(std::move(each)) {}
+  Shape distances;
+};
+
 SOLDER_API std::ostream &operator<<(std::ostream &out, const Size &size);
 SOLDER_API std::ostream &operator<<(std::ostream &out, const Shape &shape);
 
@@ -109,6 +119,7 @@ SOLDER_API std::ostream &operator<<(std::ostream &out, const Shape &shape);
 class Axes {
 public:
   Axes() = default;
+  Axes(std::nullopt_t /*all*/) {}
   template <typename T, detail::IfInteger<T> = 0> Axes(T axis) : list(1, axis), isAll(false) {}
   Axes(std::initializer_list<std::int64_t> axes) : list(axes), isAll(false) {}
   template <typename T, detail::IfInteger<T> = 0>

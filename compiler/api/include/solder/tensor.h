@@ -3,6 +3,7 @@
 #include <solder/device.h>
 #include <solder/shape.h>
 
+#include <array>
 #include <iterator>
 #include <optional>
 
@@ -10,8 +11,10 @@ struct DLManagedTensor;
 
 namespace solder {
 namespace detail {
-struct Handle;
+class Handle;
 }
+class At;
+struct Index;
 
 /// A cheap handle to one of three things:
 /// - a pending value, which ops have recorded and which is computed when it is first read;
@@ -58,7 +61,10 @@ public:
   /// Takes over `tensor`, unless it throws. Host memory goes to `host`, which is "cpu" by default.
   static Tensor from_dlpack(DLManagedTensor *tensor, std::optional<Device> host = std::nullopt);
   /// Shares the elements, which are ready in the current stream. The caller calls the deleter.
+  /// Throws for read-only memory, which a `DLManagedTensor` can't flag.
   DLManagedTensor *to_dlpack() const;
+  /// The same for any tensor, for a caller that passes on `is_read_only()` itself.
+  DLManagedTensor *to_dlpack_for_reading() const;
 
   DType dtype() const;
   Device device() const;
@@ -68,6 +74,11 @@ public:
   /// The number of elements.
   Size size() const;
   bool is_stored() const;
+  bool is_read_only() const;
+  /// Whether it is a scalar, or is computed from scalars alone, and so widens no tensor.
+  bool is_weak() const;
+  /// For updates such as `cache.at({Slice{}, position}).set(keys)`. Further axes are taken whole.
+  At at(std::vector<Index> index) const;
 
   // The rest evaluate a pending tensor first.
 
@@ -77,9 +88,17 @@ public:
   std::vector<std::int64_t> strides() const;
   /// A slice, as in Python, that shares this tensor's memory.
   Tensor view(std::int64_t axis, std::optional<std::int64_t> start,
-              std::optional<std::int64_t> stop = std::nullopt, std::int64_t step = 1) const;
+              std::optional<std::int64_t> stop = std::nullopt, std::int64_t step = 1) const &;
+  Tensor view(std::int64_t axis, std::optional<std::int64_t> start,
+              std::optional<std::int64_t> stop = std::nullopt, std::int64_t step = 1) &&;
+  /// A view of all the elements. Writing to it, or to a view of it, is an error.
+  Tensor read_only() const;
   /// Computes `value` into this tensor's memory. See `solder::assign`.
-  void assign(Tensor value) const;
+  void assign(Tensor value) const &;
+  void assign(Tensor value) &&;
+  /// The elements as they are now, in Solder's memory on the same device. It doesn't wait. A
+  /// transposed or broadcast tensor keeps its strides, and a broadcast one is read-only.
+  Tensor copy() const;
   /// A dense copy on a device.
   Tensor to(Device device) const;
 
@@ -137,17 +156,26 @@ class Tensors {
 public:
   Tensors() = default;
   Tensors(const Tensor *first, std::size_t count) : first(first), count(count) {}
-  Tensors(std::initializer_list<Tensor> list) : Tensors(list.begin(), list.size()) {}
+  Tensors(std::initializer_list<Tensor> list) : Tensors(list.begin(), list.size()) {
+    areTemporaries = true;
+  }
   Tensors(const std::vector<Tensor> &list) : Tensors(list.data(), list.size()) {}
+  template <std::size_t Count>
+  explicit Tensors(std::array<Tensor, Count> &&list) : Tensors(list.data(), Count) {
+    areTemporaries = true;
+  }
   Tensors(const Tensor &tensor) : Tensors(&tensor, 1) {}
+  Tensors(Tensor &&tensor) : Tensors(&tensor, 1) { areTemporaries = true; }
 
   const Tensor *begin() const { return first; }
   const Tensor *end() const { return first + count; }
   std::size_t size() const { return count; }
 
 private:
+  friend struct detail::Access;
   const Tensor *first = nullptr;
   std::size_t count = 0;
+  bool areTemporaries = false;
 };
 
 /// Computes and stores the pending tensors together, sharing their work. It doesn't wait.
@@ -159,8 +187,12 @@ struct Assignment {
 
 /// Computes the values together, each into its target's memory. A value has its target's dtype, or
 /// is a scalar, and broadcasts to its shape. All reads come before all writes, and pending tensors
-/// keep the values that they were recorded with.
+/// keep the values that they were recorded with. A target that nothing else refers to, such as a
+/// temporary `slice`, is an error.
+///
+/// Inside a compiled function a target is a parameter or a captured tensor, which each call writes.
 SOLDER_API void assign(const std::vector<Assignment> &assignments);
+SOLDER_API void assign(std::initializer_list<Assignment> assignments);
 
 /// The kernels that `eval` would launch, their schedules, and why each fusion ended.
 SOLDER_API std::string explain(Tensors tensors);

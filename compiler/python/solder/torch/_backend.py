@@ -1,30 +1,45 @@
 """The torch.compile back end: the one place that orders its steps."""
 
+import copy
 import functools
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+from unittest import mock
 
 import torch
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch import config as aot_config
-from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch._inductor import config as inductor_config
 
 from solder._core import Error
 from solder._options import check_options, format_options
-from solder.torch._decompositions import decompositions
+from solder.torch._aliases import mark_reads_by_address, return_views_of_inputs
+from solder.torch._checks import check_divisors
+from solder.torch._decompositions import corrections, decompositions
+from solder.torch._dropout import fusable_dropouts, reserve_numbers
+from solder.torch._effects import remove_dead_code
 from solder.torch._emit import Emitter
+from solder.torch._foreach import split_lists
 from solder.torch._graph import first_argument, is_view
 from solder.torch._lowering import Lowering
-from solder.torch._mutation import IN_PLACE_FORMS, write_in_place
+from solder.torch._mutation import (
+    CUSTOM_WRITE,
+    IN_PLACE_FORMS,
+    write_before_barriers,
+    write_in_place,
+)
 from solder.torch._partition import Region, partition
 from solder.torch._products import align_products
 from solder.torch._programs import Launcher, Settings, compile_all, make_request
 from solder.torch._report import HISTORY, GraphReport
+from solder.torch._resizing import resizing_whole
+from solder.torch._results import split_results
 from solder.torch._rewrites import merge_equal_nodes, remove_needless_copies
+from solder.torch._streams import order_streams
 from solder.torch._trace import Trace
+from solder.torch._training import split_passes
 
 
 def backend(
@@ -40,7 +55,15 @@ def backend(
     """
     if mode is not None:
         raise ValueError(f"the solder back end has no mode {mode!r}; it takes options={{...}}")
-    return aot_autograd(**aot_arguments(options))(module, example_inputs)
+    order_streams(module)
+    with (
+        # Otherwise PyTorch drops unused draws, and gives checkpointed ones their own generator.
+        inductor_config.patch(fallback_random=True),
+        # It misplaces a slice that a custom op writes to, if the sliced tensor has an offset.
+        mock.patch("torch._higher_order_ops.auto_functionalize.try_use_slice", return_value=None),
+        resizing_whole(),
+    ):
+        return aot_autograd(**aot_arguments(options))(module, example_inputs)
 
 
 def aot_arguments(options: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -50,7 +73,7 @@ def aot_arguments(options: Mapping[str, Any] | None = None) -> dict[str, Any]:
         raise ValueError(f"host_device is 'cpu' or 'cuda-sim', not {settings.host_device!r}")
     check_options(settings.compiler_options)
     return {
-        "decompositions": decompositions(),
+        "decompositions": decompositions() | corrections(),
         "partition_fn": functools.partial(_split_passes, settings),
         "inference_compiler": functools.partial(_compile, settings, "inference"),
         "fw_compiler": functools.partial(_compile, settings, "forward"),
@@ -60,6 +83,7 @@ def aot_arguments(options: Mapping[str, Any] | None = None) -> dict[str, Any]:
 
 
 def _rewrite(settings: Settings, graph: fx.Graph) -> None:
+    mark_reads_by_address(graph)
     remove_needless_copies(graph)
     simulates_gpu = settings.host_device == "cuda-sim"
     align_products(graph, lambda tensor: tensor.is_cuda or simulates_gpu)
@@ -69,16 +93,36 @@ def _rewrite(settings: Settings, graph: fx.Graph) -> None:
 def _split_passes(
     settings: Settings, joint: fx.GraphModule, inputs: Any, **arguments: Any
 ) -> tuple[fx.GraphModule, fx.GraphModule]:
-    """Saves the fewest bytes for the backward pass, which computes the rest again as it fuses."""
     _rewrite(settings, joint.graph)
-    with aot_config.patch(recompute_views=True, cse=False):
-        return min_cut_rematerialization_partition(joint, inputs, **arguments)
+    return split_passes(joint, inputs, **arguments)
 
 
 def _compile(settings: Settings, kind: str, module: fx.GraphModule, _: Any) -> Callable[..., Any]:
     if kind == "inference":
         _rewrite(settings, module.graph)
-    module.graph.eliminate_dead_code()
+    if kind != "backward":
+        return_views_of_inputs(module.graph)
+        check_divisors(module.graph)
+    if not fusable_dropouts(module.graph):
+        return _lower(settings, kind, module)
+    # Both are compiled now, since the first call that needs the plain one may be under capture.
+    plain = _lower(settings, None, fx.GraphModule(module, copy.deepcopy(module.graph)))
+    may_fuse = reserve_numbers(module.graph)
+    fused = _lower(settings, kind, module)
+
+    def run(arguments: list[Any]) -> Any:
+        return (fused if may_fuse(arguments) else plain)(arguments)
+
+    run._boxed_call = True  # type: ignore[attr-defined]
+    return run
+
+
+def _lower(settings: Settings, kind: str | None, module: fx.GraphModule) -> Callable[..., Any]:
+    """Without a `kind`, the report leaves the graph out."""
+    split_lists(module.graph)
+    split_results(module)
+    remove_dead_code(module.graph)
+    write_before_barriers(module.graph)
     lowering = Lowering(module.graph)
     while (function := _assemble(settings, kind, module, lowering)) is None:
         pass
@@ -86,13 +130,19 @@ def _compile(settings: Settings, kind: str, module: fx.GraphModule, _: Any) -> C
 
 
 def _assemble(
-    settings: Settings, kind: str, module: fx.GraphModule, lowering: Lowering
+    settings: Settings, kind: str | None, module: fx.GraphModule, lowering: Lowering
 ) -> Callable[..., Any] | None:
     """Gives None if Solder refused a region, whose nodes `lowering` now leaves to PyTorch."""
     steps = partition(lowering)
-    copies = write_in_place(module.graph, steps)
-    targets = {value: first_argument(copy) for value, copy in copies.items()}
-    traces = {step: Trace(step, lowering) for step in steps if isinstance(step, Region)}
+    in_place = write_in_place(lowering, steps)
+    targets, folded = in_place.targets, in_place.copies
+    traces = {}
+    for region in (step for step in steps if isinstance(step, Region)):
+        try:
+            traces[region] = Trace(lowering.symbols, region.inputs, region.nodes, region.outputs)
+        except Error as refusal:
+            _give_up(region, refusal, lowering)
+            return None
     requests = {region: make_request(region, trace, targets) for region, trace in traces.items()}
     results = compile_all(list(requests.values()), settings)
     launchers = {key: result for key, result in results.items() if isinstance(result, Launcher)}
@@ -103,13 +153,14 @@ def _assemble(
         return None
 
     emitter = Emitter(module, lowering)
-    folded = set(copies.values())
     for step in steps:
         if isinstance(step, Region):
             emitter.add_region(step, traces[step], launchers[requests[step]], targets)
         elif step in folded:
             emitter.add_alias(step, first_argument(step))
-        elif step in targets:
+        elif step.target is CUSTOM_WRITE:
+            emitter.add_custom_write(step, in_place.overwritten.get(step, ()))
+        elif step in in_place.overwritten:
             emitter.add_node(step, IN_PLACE_FORMS[step.target])
         else:
             emitter.add_node(step, step.meta.get("replacement"))
@@ -118,7 +169,8 @@ def _assemble(
     views = [node for node in lowering.lowered if is_view(node) and node not in fused]
     kept = Counter((_name(n), reason) for n, reason in lowering.kept.items() if n not in folded)
     programs = tuple(request.trace for request in launchers)
-    HISTORY.append(GraphReport(kind, len(fused), len(views), dict(kept), len(traces), programs))
+    if kind is not None:
+        HISTORY.append(GraphReport(kind, len(fused), len(views), dict(kept), len(traces), programs))
     return emitter.finish()
 
 

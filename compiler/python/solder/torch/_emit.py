@@ -1,6 +1,6 @@
 """Turns a graph's steps into straight-line Python."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import sympy
@@ -8,11 +8,12 @@ import torch
 from torch import fx
 from torch._C._dynamo.guards import _reinterpret_tensor
 
-from solder.torch._graph import example, first_argument, is_view
+from solder.torch._graph import example, first_argument, is_gradient, is_view
 from solder.torch._lowering import Lowering
+from solder.torch._mutation import run_custom_write
 from solder.torch._partition import Region
 from solder.torch._programs import Launcher
-from solder.torch._sizes import host_function, simplified
+from solder.torch._symbols import host_function, simplified
 from solder.torch._trace import Trace
 
 
@@ -29,6 +30,18 @@ def _with_strides(tensor: torch.Tensor, strides: tuple[int, ...]) -> torch.Tenso
     return copy
 
 
+def _shared_view(base: torch.Tensor, shape: Any, strides: Any, offset: int) -> torch.Tensor:
+    """Shares the base's version counter, so that autograd notices a write through the view."""
+    return base.as_strided(shape, strides, base.storage_offset() + offset).detach()
+
+
+def _materialized(gradient: torch.Tensor) -> torch.Tensor:
+    """Autograd may pass zeros that have no memory, or a view whose sign is still to be changed."""
+    if gradient._is_zerotensor():
+        return torch.zeros(gradient.shape, dtype=gradient.dtype, device=gradient.device)
+    return gradient.resolve_neg().resolve_conj()
+
+
 class Emitter:
     """Builds an FX graph, whose generated code drops each tensor after its last use."""
 
@@ -40,8 +53,11 @@ class Emitter:
         self._values: dict[fx.Node, fx.Node] = {}
         self._numbers: dict[sympy.Basic, fx.Node] = {}
         self._has_known_strides: set[fx.Node] = set()
+        self._returned = set(module.graph.output_node().all_input_nodes)
         for node in module.graph.find_nodes(op="placeholder"):
             self._values[node] = self._graph.placeholder(node.name)
+        for node in filter(is_gradient, list(self._values)):
+            self._values[node] = self._graph.call_function(_materialized, (self._values[node],))
         # Read first, since a tensor may be resized or dropped later.
         for symbol, (node, method, arguments) in lowering.symbols.origins.items():
             source = self._values[node]
@@ -56,6 +72,22 @@ class Emitter:
         self._values[node] = self._graph.node_copy(node, self._value)
         self._values[node].meta = {}
         self._values[node].target = replacement or node.target
+
+    def add_custom_write(self, node: fx.Node, in_place: Collection[fx.Node]) -> None:
+        """A custom op that writes to copies of its arguments, but for those `in_place`."""
+        bases = node.kwargs["_all_bases"]
+        copied = tuple(index for index, base in enumerate(bases) if base not in in_place)
+        offsets = {}
+        for name, argument in node.kwargs.items():
+            if name.endswith("_storage_offset") and name.startswith("_"):
+                index = node.kwargs[name.replace("_storage_offset", "_base_index")]
+                base = example(bases[index])
+                offset = example(argument) if isinstance(argument, fx.Node) else argument
+                offsets[name] = index, self._number(offset - base.storage_offset())
+        arguments = fx.node.map_arg(node.kwargs, self._value)
+        self._values[node] = self._graph.call_function(
+            run_custom_write, (node.args[0], copied, offsets, dict(arguments))
+        )
 
     def add_alias(self, node: fx.Node, other: fx.Node) -> None:
         self._values[node] = self._values[other]
@@ -88,7 +120,10 @@ class Emitter:
         forward = fx.GraphModule(self._attributes, self._graph).forward
 
         def run(arguments: list[Any]) -> Any:
-            return forward(arguments)
+            if not torch._C._is_any_autocast_enabled():
+                return forward(arguments)
+            with torch._C._DisableAutocast():  # The graph holds its casts already.
+                return forward(arguments)
 
         run._boxed_call = True  # type: ignore[attr-defined]
         return run
@@ -112,7 +147,11 @@ class Emitter:
             self._values[base] = self._graph.call_function(_with_strides, arguments)
         offset = self._number(view.storage_offset() - whole.storage_offset())
         layout = self._tuple(view.shape), self._tuple(view.stride()), offset
-        return self._graph.call_function(_reinterpret_tensor, (self._values[base], *layout))
+        make = _shared_view if node in self._returned else _reinterpret_tensor
+        memory = self._values[base]
+        if view.dtype != whole.dtype:
+            memory = self._graph.call_method("view", (memory, view.dtype))
+        return self._graph.call_function(make, (memory, *layout))
 
     def _empty(self, shape: Any, strides: Any, dtype: torch.dtype, device: torch.device) -> fx.Node:
         layout = self._tuple(shape), self._tuple(strides)

@@ -1,13 +1,17 @@
-"""Questions about the nodes of an ATen graph."""
+"""Questions about the nodes of an ATen graph, and how to add one."""
 
 import operator
 from typing import Any
 
 import torch
 from torch import fx
+from torch._dispatch.python import enable_python_dispatcher
+from torch._guards import detect_fake_mode
+from torch._higher_order_ops.associative_scan import associative_scan_op
 
 aten = torch.ops.aten
 prims = torch.ops.prims
+SCAN = associative_scan_op
 
 
 class Unsupported(Exception):
@@ -23,7 +27,13 @@ def is_view(node: fx.Node) -> bool:
     """Whether the result shares the memory of the first argument."""
     if node.target is operator.getitem:
         return is_view(first_argument(node))
-    return node.target is aten._unsafe_view.default or getattr(node.target, "is_view", False)
+    shares = node.target is aten._unsafe_view.default or getattr(node.target, "is_view", False)
+    return shares and takes_a_node(node)
+
+
+def takes_a_node(node: fx.Node) -> bool:
+    """Where PyTorch wraps a Python number in a tensor, the graph has the bare number."""
+    return isinstance(node.args[0], fx.Node)
 
 
 def is_mutation(node: fx.Node) -> bool:
@@ -31,7 +41,14 @@ def is_mutation(node: fx.Node) -> bool:
 
 
 def is_random(node: fx.Node) -> bool:
-    return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
+    tags = getattr(node.target, "tags", ())
+    return torch.Tag.nondeterministic_seeded in tags or "is_draw" in node.meta
+
+
+def is_gradient(node: fx.Node) -> bool:
+    """Whether the node is a gradient that the backward pass is given."""
+    is_tangent = node.op == "placeholder" and node.name.startswith("tangents")
+    return is_tangent and isinstance(example(node), torch.Tensor)
 
 
 def first_argument(node: fx.Node) -> fx.Node:
@@ -48,3 +65,12 @@ def owner(node: fx.Node) -> fx.Node:
 def returned_owners(graph: fx.Graph) -> set[fx.Node]:
     """The nodes whose memory the graph's caller gets to see."""
     return {owner(node) for node in graph.output_node().all_input_nodes}
+
+
+def add_call(graph: fx.Graph, op: Any, /, *args: Any, **kwargs: Any) -> fx.Node:
+    """A new node at the graph's point of insertion, with its example."""
+    node = graph.call_function(op, args, kwargs)
+    args, kwargs = fx.node.map_arg((args, kwargs), example)
+    with detect_fake_mode(args), enable_python_dispatcher():
+        node.meta["val"] = op(*args, **kwargs)
+    return node

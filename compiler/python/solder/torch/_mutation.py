@@ -1,14 +1,28 @@
 """Lets a step write straight into an input that the graph updates."""
 
+import operator
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
 from torch import fx
+from torch._higher_order_ops.auto_functionalize import (
+    auto_functionalized_v2,
+    auto_functionalized_v2_dense,
+)
 from torch.utils._pytree import tree_leaves
 
-from solder.torch._graph import aten, example, owner, returned_owners
+from solder.torch._effects import is_barrier
+from solder.torch._graph import aten, example, first_argument, is_view, owner, returned_owners
+from solder.torch._lowering import Lowering
 from solder.torch._partition import Region, Step, inputs_of
-from solder.torch._sizes import same_sizes
+from solder.torch._symbols import same_sizes
 
-# PyTorch's ops that change a few elements, such as those of an attention cache, and that
-# AOTAutograd has replaced by forms that copy the whole tensor first.
+# What AOTAutograd wraps a custom op in, so that it writes to copies of its arguments.
+CUSTOM_WRITE = auto_functionalized_v2
+
+# AOTAutograd has replaced these ops' forms in place. Where Solder leaves one to PyTorch, as for a
+# mask or a complex tensor, it would copy the whole tensor first.
 IN_PLACE_FORMS = {
     aten.index_put.default: aten.index_put_.default,
     aten.index_copy.default: aten.index_copy_.default,
@@ -19,50 +33,148 @@ IN_PLACE_FORMS = {
 }
 
 
-def _can_write(step: Step, target: fx.Node) -> bool:
-    if isinstance(step, Region):
-        return True
-    others = tree_leaves((step.args[1:], step.kwargs))
-    return (
-        step.target in IN_PLACE_FORMS
-        and step.args[0] is target
-        and not any(isinstance(each, fx.Node) and owner(each) is target for each in others)
-    )
+def _copies(graph: fx.Graph) -> list[fx.Node]:
+    return list(graph.find_nodes(op="call_function", target=aten.copy_.default))
 
 
-def write_in_place(graph: fx.Graph, steps: list[Step]) -> dict[fx.Node, fx.Node]:
-    """Finds the `copy_` nodes that need no work of their own, by the values that they copy.
+def write_before_barriers(graph: fx.Graph) -> None:
+    """Moves each write to an input from the graph's end to before the barriers that follow it."""
+    barriers: list[fx.Node] = []
+    # How many barriers have passed once a node has run, and once some memory was last used.
+    made: dict[fx.Node, int] = {}
+    used: dict[fx.Node, int] = {}
+    for node in list(graph.nodes):
+        if is_barrier(node) and node.target is not aten.copy_.default:
+            barriers.append(node)
+        made[node] = len(barriers)
+        if node.target is aten.copy_.default and (target := node.args[0]).op == "placeholder":
+            made[node] = max(made.get(node.args[1], 0), used.get(target, 0))
+            if made[node] < len(barriers):
+                barriers[made[node]].prepend(node)
+        if not is_view(node):
+            for memory in map(owner, node.all_input_nodes):
+                used[memory] = max(used.get(memory, 0), made[node])
 
-    AOTAutograd computes an input's new value elsewhere and copies it back at the end. The copy can
-    go if nothing reads the old value after the step that makes the new one.
+
+def _written_by_custom_op(value: fx.Node) -> fx.Node | None:
+    """If `value` is what a custom op made of an argument that it writes to, that argument."""
+    if value.target is not operator.getitem or first_argument(value).target is not CUSTOM_WRITE:
+        return None
+    call, index = value.args
+    bases = call.kwargs["_all_bases"]
+    from_end = len(example(call)) - index  # The op's own results come first.
+    return bases[-from_end] if from_end <= len(bases) else None
+
+
+def run_custom_write(
+    op: Any, copied: tuple[int, ...], offsets: dict[str, tuple[int, int]], arguments: dict[str, Any]
+) -> Any:
+    """`offsets` places views within their bases, which needn't lie where the traced ones did."""
+    bases = arguments["_all_bases"]
+    places = {name: bases[index].storage_offset() + by for name, (index, by) in offsets.items()}
+    return auto_functionalized_v2_dense(op, copied, **(arguments | places))
+
+
+@dataclass
+class InPlace:
+    """The writes that go straight to an input's memory."""
+
+    # The input that holds each value.
+    targets: dict[fx.Node, fx.Node] = field(default_factory=dict)
+    # For each of PyTorch's ops among the writers, the arguments that it overwrites.
+    overwritten: dict[fx.Node, list[fx.Node]] = field(default_factory=dict)
+    # The `copy_` nodes that are left with no work.
+    copies: set[fx.Node] = field(default_factory=set)
+
+
+def write_in_place(lowering: Lowering, steps: list[Step]) -> InPlace:
+    """AOTAutograd computes an input's new value elsewhere, and copies it back at the end.
+
+    The copy can go if nothing reads an old value after the step that makes the next one.
     """
-    made_at = {
-        node: index
-        for index, step in enumerate(steps)
-        for node in (step.outputs if isinstance(step, Region) else [step])
-    }
-    copies = graph.find_nodes(op="call_function", target=aten.copy_.default)
-    last_read: dict[fx.Node, int] = {}
-    for index, step in enumerate(steps):
-        is_copy = isinstance(step, fx.Node) and step.target is aten.copy_.default
-        last_read.update((owner(node), index) for node in inputs_of(step)[is_copy:])
-
-    returned = returned_owners(graph)
-    written = [owner(copy.args[0]) for copy in copies]
-    folded: dict[fx.Node, fx.Node] = {}
+    planner, result = _Planner(lowering, steps), InPlace()
+    copies = _copies(lowering.graph)
+    written = Counter(owner(copy.args[0]) for copy in copies)
     for copy in copies:
         target, value = copy.args[:2]
-        if value not in made_at or value in returned or target.op != "placeholder":
+        if target.op != "placeholder" or written[target] > 1:
             continue
-        old, new = example(target), example(value)
-        if (
-            last_read.get(target, -1) <= made_at[value]
-            and _can_write(steps[made_at[value]], target)
-            and written.count(target) == 1
+        writes = planner.chain(value, target)
+        if not writes or any(write.new in result.targets for write in writes):
+            continue
+        result.copies.add(copy)
+        for write in writes:
+            result.targets[write.new] = target
+            if isinstance(write.step, fx.Node):
+                result.overwritten.setdefault(write.step, []).append(write.old)
+    return result
+
+
+@dataclass
+class _Write:
+    step: Step
+    old: fx.Node
+    new: fx.Node
+
+
+class _Planner:
+    def __init__(self, lowering: Lowering, steps: list[Step]) -> None:
+        self.returned = returned_owners(lowering.graph)
+        self.turn = {step: turn for turn, step in enumerate(steps)}
+        self.scatters = {node for node, lowered in lowering.lowered.items() if lowered.is_scatter}
+        self.region_of: dict[fx.Node, Region] = {}
+        self.last_read: dict[fx.Node, int] = {}
+        # The nodes whose errors a caller can catch and carry on from, and their turns.
+        self.checks: list[tuple[fx.Node, int]] = []
+        for step, turn in self.turn.items():
+            is_copy = isinstance(step, fx.Node) and step.target is aten.copy_.default
+            self.last_read.update((owner(node), turn) for node in inputs_of(step)[is_copy:])
+            if isinstance(step, Region):
+                self.region_of.update(dict.fromkeys(step.outputs, step))
+                lookups = [node for node in step.nodes if lowering.lowered[node].checks_indices]
+                self.checks += [(node, turn) for node in lookups if step.device.type == "cpu"]
+            elif step.target is aten._assert_async.msg:
+                self.checks.append((step, turn))
+
+    def chain(self, value: fx.Node, target: fx.Node) -> list[_Write]:
+        """The writes that turn `target` into `value`, last first. None, unless all can be made."""
+        writes = []
+        while value is not target:
+            write = self._write_of(value, target)
+            if write is None or not self._is_safe(write, target):
+                return []
+            writes.append(write)
+            value = write.old
+        return writes
+
+    def _write_of(self, value: fx.Node, target: fx.Node) -> _Write | None:
+        if value in self.region_of:
+            return _Write(self.region_of[value], target, value)
+        if value.target in IN_PLACE_FORMS:
+            step, old = value, first_argument(value)
+        elif (old := _written_by_custom_op(value)) is not None:
+            step = first_argument(value)
+        else:
+            return None
+        arguments = [
+            each for each in tree_leaves((step.args, step.kwargs)) if isinstance(each, fx.Node)
+        ]
+        # Unlike a region, PyTorch's kernel can't read what it overwrites.
+        return _Write(step, old, value) if list(map(owner, arguments)).count(old) == 1 else None
+
+    def _is_safe(self, write: _Write, target: fx.Node) -> bool:
+        turn, old, new = self.turn[write.step], example(target), example(write.new)
+        return (
+            write.new not in self.returned
+            and self.last_read.get(write.old, -1) <= turn
             and (old.dtype, old.device) == (new.dtype, new.device)
             and same_sizes((*old.shape, *old.stride()), (*new.shape, *new.stride()))
-            # as_strided would count its offset from the start of the input's storage.
-            and not any(user.target is aten.as_strided.default for user in value.users)
-        ):
-            folded.setdefault(value, copy)
-    return folded
+            # Eager would have stopped at a failed check, before this write.
+            and not any(self._may_fail_first(check, at, write) for check, at in self.checks)
+        )
+
+    def _may_fail_first(self, check: fx.Node, turn: int, write: _Write) -> bool:
+        """Scatters of one region go together. Eager too may stop half way through one."""
+        own = self.turn[write.step]
+        are_scatters = {check, write.new} <= self.scatters
+        return bool(check <= write.new) and turn >= own and not (turn == own and are_scatters)

@@ -1,25 +1,28 @@
 """Groups the lowered nodes into regions, and orders those among PyTorch's ops.
 
-A node's *stage* is the greatest number of PyTorch ops on a path to it. A path that leaves a stage
-through PyTorch never comes back to it, so the connected nodes of one stage form a region without
+A node's *wave* is the greatest number of PyTorch ops on a path to it. A path that leaves a wave
+through PyTorch never comes back to it, so the connected nodes of one wave form a region without
 a cycle. Views belong to no region: whoever needs one derives it from its base. Likewise a value
 that is cheaper to compute again than to store and load is repeated in each region that needs it.
+
+Each barrier, and each stretch between two, has waves of its own. So no region spans a barrier.
 """
 
-import heapq
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import networkx
 import torch
 from networkx.utils import UnionFind
 from torch import fx
 
-from solder.torch._graph import example, first_argument, is_mutation, is_random, is_view
+from solder.torch._effects import epochs, is_ordered
+from solder.torch._graph import example, first_argument, is_mutation, is_view
 from solder.torch._lowering import Lowering
-from solder.torch._sizes import hint
+from solder.torch._symbols import hint
 
 # Bounds on the ops that are repeated for one value, and on the tensors that are kept alive so that
 # it can be computed late.
@@ -58,6 +61,10 @@ def _elements(node: fx.Node) -> int:
     return int(hint(example(node).numel()))
 
 
+def _is_written(node: fx.Node) -> bool:
+    return any(is_mutation(user) and user.args[:1] == (node,) for user in node.users)
+
+
 class _Partitioner:
     def __init__(self, lowering: Lowering) -> None:
         self.lowered = lowering.lowered
@@ -73,10 +80,16 @@ class _Partitioner:
         self.needs = {node: self._bases(self._memory_reads(node)) for node in self.nodes}
         self.reads = {node: self._bases(self.lowered[node].reads) for node in self.computed}
         self.stored = {base for bases in self.needs.values() for base in bases}
-        # Random draws keep their order, and so their values.
-        ordered = [node for node in self.nodes if is_random(node) or is_mutation(node)]
-        for earlier, later in itertools.pairwise(ordered):
+        for earlier, later in itertools.pairwise(filter(is_ordered, self.nodes)):
             self.needs[later].append(earlier)
+        self.epoch = epochs(lowering.graph)
+        # These can't be computed where they are read, since what they read may have changed.
+        self.read_after_barrier = {
+            read
+            for node in self.computed
+            for read in self.reads[node]
+            if self.epoch[read] != self.epoch[node]
+        }
 
         # What a node reads once the values in `repeated` have been expanded.
         self.sources: dict[fx.Node, set[fx.Node]] = {}
@@ -84,12 +97,18 @@ class _Partitioner:
         self._choose_repeated()
         # The nodes that belong to exactly one region, or that one region stores.
         self.homed = [n for n in self.computed if n in self.stored or n not in self.repeated]
-        self.stage: dict[fx.Node, int] = {}
-        self._assign_stages()
+        self.wave: dict[fx.Node, int] = {}
+        self._assign_waves()
         self._delay_unanchored()
 
     def _memory_reads(self, node: fx.Node) -> list[fx.Node]:
-        return self.lowered[node].host_reads if node in self.lowered else node.all_input_nodes
+        if node not in self.lowered:
+            return node.all_input_nodes
+        # On the CPU a lookup's error must come first, or the input could not be updated in place.
+        lowered = self.lowered[node]
+        if lowered.is_scatter and example(node).is_cpu and _is_written(first_argument(node)):
+            return lowered.host_reads + lowered.reads
+        return lowered.host_reads
 
     def _bases(self, nodes: Iterable[fx.Node]) -> list[fx.Node]:
         return [self.base[node] for node in nodes if node in self.base]
@@ -108,16 +127,22 @@ class _Partitioner:
                 work[node] |= work[read] if read in self.repeated else set()
             if (
                 not (self.lowered[node].is_reduction or self.needs[node])
+                and not (node in self.read_after_barrier and self.sources[node])
                 and len(work[node]) <= _MOST_REPEATED_OPS
                 and sum(map(self._traffic, self.sources[node])) < self._traffic(node)
             ):
                 self.repeated.add(node)
 
-    def _assign_stages(self) -> None:
-        for node in self.nodes:
-            after = [self.stage[need] + 1 for need in self.needs[node]]
-            after += [self.stage[read] for read in self.reads.get(node, [])]
-            self.stage[node] = max(after, default=0)
+    def _assign_waves(self) -> None:
+        first_wave = 0
+        for _, stretch in itertools.groupby(self.nodes, self.epoch.__getitem__):
+            last_wave = first_wave
+            for node in stretch:
+                after = [self.wave[need] + 1 for need in self.needs[node]]
+                after += [self.wave[read] for read in self.reads.get(node, [])]
+                self.wave[node] = max([first_wave, *after])
+                last_wave = max(last_wave, self.wave[node])
+            first_wave = last_wave + 1
 
     def _delay_unanchored(self) -> None:
         """Moves what is computed from memory alone to its first reader, and saves storing it.
@@ -129,13 +154,14 @@ class _Partitioner:
         for node in self.homed:
             for source in self.sources[node]:
                 readers[source].append(node)
-            if node in self.stored or self.lowered[node].is_reduction:
+            is_anchored = node in self.stored or node in self.read_after_barrier
+            if is_anchored or self.lowered[node].is_reduction:
                 continue
             tensors = set().union(*(waiting.get(each, {each}) for each in self.sources[node]))
             if len(tensors) <= _MOST_WAITING_TENSORS and tensors.isdisjoint(self.reads):
                 waiting[node] = tensors
         for node in reversed(waiting):
-            self.stage[node] = min((self.stage[each] for each in readers[node]), default=0)
+            self.wave[node] = min((self.wave[each] for each in readers[node]), default=0)
 
     def _group(self) -> list[list[fx.Node]]:
         """Joins producers with their readers, and readers of the same large tensor."""
@@ -144,16 +170,28 @@ class _Partitioner:
         for node in self.homed:
             largest = max(map(_elements, self.sources[node] | {node}))
             for source in self.sources[node]:
-                if source in self.lowered and self.stage[source] == self.stage[node]:
+                if source in self.lowered and self.wave[source] == self.wave[node]:
                     groups.union(node, source)
                     continue
                 self.stored.add(source)
                 if _elements(source) == largest > 1:
-                    groups.union(node, first_reader.setdefault((source, self.stage[node]), node))
+                    groups.union(node, first_reader.setdefault((source, self.wave[node]), node))
         members = defaultdict(list)
         for node in self.homed:
             members[groups[node]].append(node)
-        return list(members.values())
+        return self._join_repeats(members.values())
+
+    def _join_repeats(self, groups: Iterable[list[fx.Node]]) -> list[list[fx.Node]]:
+        """Joins the groups that update many tensors alike, which can then share their launches."""
+        joined: dict[object, list[fx.Node]] = defaultdict(list)
+        for group in groups:
+            is_update = any(
+                node.meta.get("is_one_of_many") or any(map(is_mutation, node.users))
+                for node in group
+            )
+            work = self.wave[group[0]], example(group[0]).device, *(node.target for node in group)
+            joined[work if is_update else group[0]] += group
+        return [sorted(group, key=self.position.__getitem__) for group in joined.values()]
 
     def _region(self, members: list[fx.Node]) -> Region:
         outputs = [node for node in members if node in self.stored]
@@ -171,7 +209,7 @@ class _Partitioner:
         return Region(sorted(inside, key=self.position.__getitem__), list(inputs), outputs)
 
     def steps(self) -> list[Step]:
-        """Keeps to the graph's order as far as the regions allow."""
+        """Keeps to the graph's order as far as the regions allow, and so crosses no barrier."""
         regions = [self._region(members) for members in self._group()]
         # A step goes by its first node.
         step_at: dict[fx.Node, Step] = {n: n for n in self.nodes if n not in self.lowered}
@@ -181,20 +219,10 @@ class _Partitioner:
                 step_at[region.outputs[0]] = region
                 producer.update(dict.fromkeys(region.outputs, region.outputs[0]))
 
-        blockers, followers = {}, defaultdict(list)
+        waits = networkx.DiGraph()
+        waits.add_nodes_from(step_at)
         for node, step in step_at.items():
             needs = self._bases(step.inputs) if isinstance(step, Region) else self.needs[node]
-            blockers[node] = {producer[need] for need in needs}
-            for blocker in blockers[node]:
-                followers[blocker].append(node)
-        ready = sorted((self.position[node], node) for node in step_at if not blockers[node])
-        order = []
-        while ready:
-            _, node = heapq.heappop(ready)
-            if node.op not in ("placeholder", "output"):
-                order.append(step_at[node])
-            for follower in followers[node]:
-                blockers[follower].remove(node)
-                if not blockers[follower]:
-                    heapq.heappush(ready, (self.position[follower], follower))
-        return order
+            waits.add_edges_from((producer[need], node) for need in needs)
+        order = networkx.lexicographical_topological_sort(waits, key=self.position.__getitem__)
+        return [step_at[node] for node in order if node.op not in ("placeholder", "output")]

@@ -12,8 +12,8 @@ import torch
 from torch import fx
 from torch.utils.checkpoint import CheckpointPolicy
 
-from solder.torch._graph import aten, example, first_argument
-from solder.torch._sizes import hint, same_sizes
+from solder.torch._graph import add_call, aten, example, first_argument
+from solder.torch._symbols import hint, same_sizes
 
 _ROW_MULTIPLE = 8
 # Multiplications for each element moved, from which the faster kernel repays the extra work.
@@ -87,11 +87,9 @@ class _Padder:
         self.graph.erase_node(product)
 
     def _call(self, op: Any, *args: Any, **kwargs: Any) -> fx.Node:
-        node = self.graph.call_function(op, args, kwargs)
-        node.meta.update(self.product.meta)
+        node = add_call(self.graph, op, *args, **kwargs)
+        node.meta = self.product.meta | node.meta
         node.meta.pop("tensor_meta", None)
-        with example(self.product).fake_mode:
-            node.meta["val"] = op(*fx.node.map_arg(args, example), **kwargs)
         return node
 
     def _pad(self, matrix: fx.Node, rows: int, columns: int) -> fx.Node:

@@ -1,23 +1,25 @@
 """Compiles regions and runs them on PyTorch's stream and allocator."""
 
+import contextlib
 import functools
+import os
+import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import fx
 
-from solder._core import Error, Program
+from solder._core import DType, Error, Program
 from solder.torch._graph import example
 from solder.torch._partition import Region
-from solder.torch._sizes import hint
-from solder.torch._trace import Trace
-from solder.torch._values import DTYPE_NAMES, HostNumber
+from solder.torch._symbols import hint
+from solder.torch._trace import Trace, dtype_of_number
+from solder.torch._values import DTYPES
 
-# A tensor that doesn't exist yet: its address, DLPack type code, bits, shape and strides.
-Description = tuple[int, int, int, tuple[int, ...], tuple[int, ...]]
+# A tensor that doesn't exist yet: its address, dtype, shape and strides.
+Description = tuple[int, DType, tuple[int, ...], tuple[int, ...]]
 
 # Made-up addresses lie this far apart. They tell Solder of alignment and of writes in place.
 _SPACING = 1 << 44
@@ -41,17 +43,12 @@ class Request:
     outputs: tuple[Description, ...]
 
 
-def _dlpack_type(dtype: torch.dtype) -> tuple[int, int]:
-    kind = DTYPE_NAMES[dtype].rstrip("0123456789")
-    return {"i": 0, "u": 1, "f": 2, "bf": 4, "bool": 6}[kind], 8 * dtype.itemsize
-
-
 def make_request(region: Region, trace: Trace, targets: dict[fx.Node, fx.Node]) -> Request:
     """`targets` maps an output to the graph input that it overwrites."""
     starts: dict[fx.Node, int] = {}
 
     def scalar(dtype: torch.dtype) -> Description:
-        return 0, *_dlpack_type(dtype), (), ()
+        return 0, DTYPES[dtype], (), ()
 
     def describe(node: fx.Node) -> Description:
         tensor = example(node)
@@ -60,11 +57,11 @@ def make_request(region: Region, trace: Trace, targets: dict[fx.Node, fx.Node]) 
         start = starts.setdefault(node, (len(starts) + 1) * _SPACING)
         address = start + hint(tensor.storage_offset()) * tensor.element_size() % 16
         shape, strides = (tuple(map(hint, sizes)) for sizes in (tensor.shape, tensor.stride()))
-        return address, *_dlpack_type(tensor.dtype), shape, strides
+        return address, DTYPES[tensor.dtype], shape, strides
 
     inputs = [describe(node) for node in region.inputs]
-    inputs += [scalar(HostNumber(number).dtype) for number in trace.numbers]
-    inputs += [(0, *_dlpack_type(torch.uint8), (hint(size), 0), (1, 1)) for size in trace.unbound]
+    inputs += [scalar(dtype_of_number(number)) for number in trace.numbers]
+    inputs += [(0, DTYPES[torch.uint8], (hint(size), 0), (1, 1)) for size in trace.unbound]
     outputs = [describe(targets.get(node, node)) for node in region.outputs]
     return Request(trace.text, region.device, tuple(inputs), tuple(outputs))
 
@@ -75,18 +72,51 @@ class Launcher:
         name = str(device) if device.type == "cuda" else settings.host_device
         self.program = Program(request.trace, name, settings.compiler_options)
         self.gpu = device.index if device.type == "cuda" else -1
-        self.program.warm_up(request.inputs + request.outputs, len(request.inputs), self.gpu)
         if self.gpu >= 0:
             allocate = functools.partial(_allocate, self.gpu)
             self.program.set_allocator(allocate, torch.cuda.caching_allocator_delete)
+        try:
+            self.program.warm_up(request.inputs + request.outputs, len(request.inputs), self.gpu)
+        except Error as error:
+            # The run reports that. From here it would reach the caller as a failure to compile.
+            if not _is_out_of_memory(error):
+                raise
 
     def run(self, inputs: tuple[Any, ...], outputs: tuple[torch.Tensor, ...]) -> None:
-        if self.gpu < 0:
-            self.program.run(inputs, outputs, 0)
-            self.program.synchronize(0)  # Reports an index out of range.
-        else:
-            self.program.poll()  # Reports one that an earlier run met, without waiting.
-            self.program.run(inputs, outputs, torch._C._cuda_getCurrentRawStream(self.gpu))
+        try:
+            if self.gpu < 0:
+                self.program.run(inputs, outputs, 0)
+                self.program.synchronize(0)  # Reports an index out of range.
+            else:
+                self.program.poll()  # Reports one that an earlier run met, without waiting.
+                self.program.run(inputs, outputs, torch._C._cuda_getCurrentRawStream(self.gpu))
+        except Error as error:
+            if _is_out_of_memory(error):  # Programs catch PyTorch's error to try a smaller batch.
+                raise torch.OutOfMemoryError(str(error)) from error
+            if not any(map(_is_misaligned, (*inputs, *outputs))):
+                raise
+            self._run_on_aligned_copies(inputs, outputs)
+
+    def _run_on_aligned_copies(
+        self, inputs: tuple[Any, ...], outputs: tuple[torch.Tensor, ...]
+    ) -> None:
+        """Weights that are mapped from a file may start at any byte, which Solder refuses."""
+        results = tuple(map(_aligned, outputs))
+        self.run(tuple(map(_aligned, inputs)), results)
+        for output, result in zip(outputs, results, strict=True):
+            output.copy_(result)
+
+
+def _is_misaligned(x: Any) -> bool:
+    return isinstance(x, torch.Tensor) and x.data_ptr() % x.element_size() != 0
+
+
+def _aligned(x: Any) -> Any:
+    return x.clone() if _is_misaligned(x) else x
+
+
+def _is_out_of_memory(error: Error) -> bool:
+    return "out of memory" in str(error)
 
 
 def _allocate(gpu: int, size: int, stream: int) -> int:
@@ -96,13 +126,26 @@ def _allocate(gpu: int, size: int, stream: int) -> int:
 
 def compile_all(requests: Sequence[Request], settings: Settings) -> dict[Request, Launcher | Error]:
     """Compiles each distinct request once, and all of them side by side."""
+    longest_last = sorted(dict.fromkeys(requests), key=lambda request: len(request.trace))
+    results: dict[Request, Any] = dict.fromkeys(reversed(longest_last))
 
-    def attempt(request: Request) -> Launcher | Error:
-        try:
-            return Launcher(request, settings)
-        except Error as error:
-            return error
+    def work() -> None:
+        with contextlib.suppress(IndexError):
+            while request := longest_last.pop():
+                try:
+                    results[request] = Launcher(request, settings)
+                except Exception as error:
+                    results[request] = error
 
-    distinct = sorted(dict.fromkeys(requests), key=lambda request: -len(request.trace))
-    with ThreadPoolExecutor() as pool:
-        return dict(zip(distinct, pool.map(attempt, distinct), strict=True))
+    # The pools of `concurrent.futures` refuse work once the main thread has ended.
+    count = min(len(longest_last), os.cpu_count() or 1)
+    helpers = [threading.Thread(target=work) for _ in range(count - 1)]
+    for helper in helpers:
+        helper.start()
+    work()
+    for helper in helpers:
+        helper.join()
+    for result in results.values():
+        if not isinstance(result, (Launcher, Error)):
+            raise result
+    return results

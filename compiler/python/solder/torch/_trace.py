@@ -1,98 +1,119 @@
-"""Writes a region as a trace."""
+"""Runs the rules of some nodes on Solder's trace builder."""
 
-import json
-import math
+from collections.abc import Sequence
 from typing import Any
 
 import sympy
 import torch
 from torch import fx
 
+import solder
+from solder._core import TraceBuilder
+from solder.torch import (  # noqa: F401 (rules)
+    _arithmetic,
+    _convolution,
+    _elementwise,
+    _movement,
+    _ordering,
+    _padding,
+    _pooling,
+    _reductions,
+    _scatters,
+)
 from solder.torch._graph import example
-from solder.torch._lowering import Lowering
-from solder.torch._partition import Region
-from solder.torch._sizes import SYMBOLIC, formula, simplified
-from solder.torch._values import DTYPE_NAMES, Argument, HostNumber, Operand, Value
+from solder.torch._rules import apply_rule
+from solder.torch._symbols import Size, Symbols, formula, hint, simplified
+from solder.torch._values import DTYPES, SCOPE, Value
+
+
+def dtype_of_number(number: Any) -> torch.dtype:
+    return {int: torch.int64, float: torch.float64, bool: torch.bool}[number.node.pytype]
 
 
 class Trace:
     """Everything is named by order of appearance, so repeated layers give the same text.
 
-    The program's inputs are the region's, then `numbers`, then an empty tensor of shape [s, 0] for
+    The program's inputs are `inputs`, then `numbers`, then an empty tensor of shape [s, 0] for
     each symbol s in `unbound`, which no other input has as a size.
     """
 
-    def __init__(self, region: Region, lowering: Lowering) -> None:
+    def __init__(
+        self,
+        symbols: Symbols,
+        inputs: Sequence[fx.Node],
+        nodes: Sequence[fx.Node],
+        outputs: Sequence[fx.Node],
+    ) -> None:
+        device = example(outputs[0]).device
+
+        def body(builder: TraceBuilder) -> list[Value]:
+            scope = _Scope(builder, symbols)
+            token = SCOPE.set(scope)
+            try:
+                values = {node: scope.input(example(node), device) for node in inputs}
+                for node in nodes:
+                    values[node] = apply_rule(node, values)
+            finally:
+                SCOPE.reset(token)
+            self.numbers, self.unbound = scope.numbers, scope.bind_other_symbols()
+            return [values[node] for node in outputs]
+
+        self.text = TraceBuilder.build(body)
+
+
+class _Scope:
+    """Declares inputs and symbols as the rules come to need them."""
+
+    def __init__(self, builder: TraceBuilder, symbols: Symbols) -> None:
+        self._builder, self._symbols = builder, symbols
+        self._names: dict[sympy.Symbol, str] = {}
+        self._sizes: dict[sympy.Basic, solder.Size] = {}
+        self._scalars: dict[sympy.Basic, Value] = {}
+        self._bound: set[sympy.Basic] = set()
+        self._derived_sizes = 0
         self.numbers: list[Any] = []
-        self._symbols: dict[sympy.Symbol, str] = {}
-        self._inputs: list[dict[str, Any]] = []
-        self._ops: list[dict[str, Any]] = []
-        self._names: dict[fx.Node | Value | sympy.Basic, Any] = {}
 
-        for node in region.inputs:
-            tensor = example(node)
-            is_scalar = tensor.device != region.device
-            self._names[node] = self._input(tensor.dtype, list(tensor.shape), is_scalar)
-        for node in region.nodes:
-            self._names[node] = self._name(lowering.lowered[node].value)
-        outputs = [self._names[node] for node in region.outputs]
+    def size(self, size: Size) -> Any:
+        expression = simplified(size)
+        if not isinstance(expression, sympy.Basic):
+            return expression
+        if expression not in self._sizes:
+            self._symbols.require_formula(size)
+            self._sizes[expression] = self._builder.size(formula(expression, self._name))
+        return self._sizes[expression]
 
-        bound = [size for each in self._inputs for size in each["shape"]]
-        self.unbound = [
-            lowering.symbols.examples[symbol]
-            for symbol, name in self._symbols.items()
-            if name not in bound
-        ]
-        for size in self.unbound:
-            self._input(torch.uint8, [size, 0], is_scalar=False)
-        trace = {"version": 1, "inputs": self._inputs, "ops": self._ops, "outputs": outputs}
-        self.text = json.dumps(trace)
+    def number(self, number: Any) -> Value:
+        expression = simplified(number)
+        if expression not in self._scalars:
+            self.numbers.append(number)
+            self._scalars[expression] = self._builder.input(
+                DTYPES[dtype_of_number(number)], [], True
+            )
+        return self._scalars[expression]
 
-    def _input(self, dtype: torch.dtype, shape: list[Any], is_scalar: bool) -> str:
-        name = f"x{len(self._inputs)}"
-        # An input's size can only be a name. A broadcast then says which formula it equals.
-        sizes = self._attribute(shape)
-        declared = [
-            size if isinstance(size, int) or size.isidentifier() else f"{name}_size{axis}"
-            for axis, size in enumerate(sizes)
-        ]
-        entry = {"name": name, "dtype": DTYPE_NAMES[dtype], "shape": declared}
-        self._inputs.append(entry | ({"scalar": True} if is_scalar else {}))
-        return name if declared == sizes else self._op("broadcast_to", [name], {"shape": sizes})
+    def input(self, tensor: torch.Tensor, device: torch.device) -> Value:
+        """An input's size can only be a symbol. A broadcast then says which formula it equals."""
+        shape = [self.size(size) for size in tensor.shape]
+        declared, is_derived = list(shape), False
+        for axis, expression in enumerate(map(simplified, tensor.shape)):
+            if isinstance(expression, sympy.Symbol):
+                self._bound.add(expression)
+            elif isinstance(expression, sympy.Basic):
+                name = f"derived{self._derived_sizes}"
+                declared[axis] = self._builder.symbol(name, hint(tensor.shape[axis]))
+                self._derived_sizes, is_derived = self._derived_sizes + 1, True
+        is_scalar = tensor.device != device and not shape
+        value = self._builder.input(DTYPES[tensor.dtype], declared, is_scalar)
+        return solder.broadcast_to(value, shape) if is_derived else value
 
-    def _name(self, value: Operand) -> Any:
-        if not isinstance(value, Value):
-            return self._attribute(value)
-        if isinstance(value, Argument):
-            return self._names[value.node]
-        key = simplified(value.number) if isinstance(value, HostNumber) else value
-        if key not in self._names:
-            self._names[key] = self._define(value)
-        return self._names[key]
+    def bind_other_symbols(self) -> list[Any]:
+        unbound = [self._symbols.examples[each] for each in self._names if each not in self._bound]
+        for size in unbound:
+            self._builder.input(solder.uint8, [self.size(size), 0], False)
+        return unbound
 
-    def _define(self, value: Value) -> str:
-        if isinstance(value, HostNumber):
-            self.numbers.append(value.number)
-            return self._input(value.dtype, [], is_scalar=True)
-        args = [self._name(arg) for arg in value.args]
-        attributes = {key: self._attribute(each) for key, each in value.attributes.items()}
-        return self._op(value.op, args, attributes)
-
-    def _op(self, op: str, args: list[Any], attributes: dict[str, Any]) -> str:
-        name = f"v{len(self._ops)}"
-        self._ops.append({"out": name, "op": op, "args": args, **attributes})
-        return name
-
-    def _attribute(self, value: Any) -> Any:
-        if isinstance(value, list):
-            return [self._attribute(each) for each in value]
-        if isinstance(value, torch.dtype):
-            return DTYPE_NAMES[value]
-        if isinstance(value, float) and not math.isfinite(value):
-            return str(value)
-        if isinstance(value, SYMBOLIC) and isinstance(value := simplified(value), sympy.Basic):
-            return formula(value, self._symbol_name)
-        return value
-
-    def _symbol_name(self, symbol: sympy.Symbol) -> str:
-        return self._symbols.setdefault(symbol, f"s{len(self._symbols)}")
+    def _name(self, symbol: sympy.Symbol) -> str:
+        if symbol not in self._names:
+            self._names[symbol] = f"s{len(self._names)}"
+            self._builder.symbol(self._names[symbol], hint(self._symbols.examples[symbol]))
+        return self._names[symbol]

@@ -1,163 +1,134 @@
-"""The expressions that ATen nodes are lowered to, before they are written as a trace."""
+"""What rules work with: Solder's tensors, and PyTorch's dtypes, numbers and sizes."""
 
-from __future__ import annotations
-
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, Protocol
 
 import torch
-from torch import fx
+from torch._subclasses.fake_tensor import unset_fake_temporarily
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from solder.torch._sizes import SYMBOLIC, Size, simplified
+import solder
+from solder import Tensor as Value
+from solder.torch._graph import Unsupported
+from solder.torch._symbols import SYMBOLIC, Size, simplified
 
-DTYPE_NAMES = {
-    torch.bool: "bool",
-    torch.int8: "i8",
-    torch.int16: "i16",
-    torch.int32: "i32",
-    torch.int64: "i64",
-    torch.uint8: "u8",
-    torch.uint16: "u16",
-    torch.uint32: "u32",
-    torch.uint64: "u64",
-    torch.float16: "f16",
-    torch.bfloat16: "bf16",
-    torch.float32: "f32",
-    torch.float64: "f64",
-}
+DTYPES = {getattr(torch, dtype.name): dtype for dtype in solder.DType}
+_TORCH_DTYPES = {ours: theirs for theirs, ours in DTYPES.items()}
+HALF_PRECISION = [dtype for dtype in DTYPES if dtype.is_floating_point and dtype.itemsize == 2]
+_NARROW = [dtype for dtype in DTYPES if dtype.is_floating_point and dtype.itemsize < 4]
+_WRAP_FROM_FLOATS = (torch.int8, torch.int16, torch.uint8, torch.uint16, torch.uint32)
 
 
-@dataclass(eq=False)
-class Value:
-    """One op of a trace. Its arguments are values and constants."""
+class Scope(Protocol):
+    """The trace that is being built."""
 
-    op: str
-    dtype: torch.dtype
-    args: tuple[Operand, ...] = ()
-    attributes: dict[str, Any] = field(default_factory=dict)
-    # A host scalar, which reaches kernels by value and widens no tensor.
-    is_weak: bool = False
+    def size(self, size: Size) -> Any:
+        """One of PyTorch's sizes as one of Solder's."""
 
-    def __add__(self, other: Operand) -> Value:
-        return apply("add", self, other)
+    def number(self, number: Any) -> Value:
+        """A scalar input, for a number that the host works out at each call."""
 
-    def __sub__(self, other: Operand) -> Value:
-        return apply("subtract", self, other)
 
-    def __mul__(self, other: Operand) -> Value:
-        return apply("multiply", self, other)
-
-    def __truediv__(self, other: Operand) -> Value:
-        return apply("divide", self, other)
-
-    def __and__(self, other: Operand) -> Value:
-        return apply("logical_and", self, other)
-
-    def __neg__(self) -> Value:
-        return apply("negative", self)
-
-    def __abs__(self) -> Value:
-        return apply("abs", self)
-
-    def __lt__(self, other: Operand) -> Value:
-        return predicate("less", self, other)
-
-    def __gt__(self, other: Operand) -> Value:
-        return predicate("greater", self, other)
-
-    def __ge__(self, other: Operand) -> Value:
-        return predicate("greater_equal", self, other)
+SCOPE: ContextVar[Scope] = ContextVar("scope")
 
 
 class Argument(Value):
-    """The result of another node of the graph."""
+    """The result of another node of the graph, with what PyTorch knows of it."""
 
-    def __init__(self, node: fx.Node, *, is_weak: bool) -> None:
-        self.node = node
-        self.example: torch.Tensor = node.meta["val"]
-        self.shape: list[Size] = list(self.example.shape)
-        self.rank = len(self.shape)
-        super().__init__("argument", self.example.dtype, is_weak=is_weak)
-
-
-class HostNumber(Value):
-    """A number that the host works out from the sizes at each call."""
-
-    def __init__(self, number: Any) -> None:
-        self.number = number
-        kinds = {int: torch.int64, float: torch.float64, bool: torch.bool}
-        super().__init__("number", kinds[number.node.pytype], is_weak=True)
+    def __init__(self, value: Value, example: torch.Tensor) -> None:
+        super().__init__(value)
+        self.example = example
+        self.sizes: list[Size] = list(example.shape)
+        self.rank = len(self.sizes)
 
 
-Operand = Value | bool | int | float
+def dtype_of(x: Value) -> torch.dtype:
+    return _TORCH_DTYPES[x.dtype]
 
 
-def apply(op: str, *args: Operand, **attributes: Any) -> Value:
-    """An op whose result has the dtype of its tensor arguments."""
-    values = [arg for arg in args if isinstance(arg, Value)]
-    return Value(op, min(values, key=lambda value: value.is_weak).dtype, args, attributes)
+def length(size: Size) -> Any:
+    return SCOPE.get().size(size)
 
 
-def predicate(op: str, *args: Operand, **attributes: Any) -> Value:
-    return Value(op, torch.bool, args, attributes)
+def fixed(number: Size, what: str) -> int:
+    if not isinstance(value := simplified(number), int):
+        raise Unsupported(f"{what} that changes between calls")
+    return value
 
 
-def where(condition: Value, then: Operand, otherwise: Operand) -> Value:
-    return Value("where", apply("where", then, otherwise).dtype, (condition, then, otherwise))
+def shape_of(sizes: Sequence[Size]) -> list[Any]:
+    return list(map(length, sizes))
 
 
-def operand(x: Any, dtype: torch.dtype) -> Operand:
-    """`x` ready to meet a tensor of `dtype`. As in PyTorch, a float scalar keeps its precision."""
+def _nearest(number: float, dtype: torch.dtype) -> float:
+    with unset_fake_temporarily():
+        return float(torch.tensor(number, dtype=torch.float64, device="cpu").to(dtype))
+
+
+def operand(x: Any, dtype: torch.dtype) -> Any:
+    """`x` converted to meet a tensor of `dtype`. As in PyTorch's arithmetic, an integer wraps."""
     if isinstance(x, SYMBOLIC):
-        x = simplified(x) if isinstance(simplified(x), (int, float)) else HostNumber(x)
+        x = simplified(x) if isinstance(simplified(x), (int, float)) else SCOPE.get().number(x)
     if isinstance(x, Value):
-        return x if x.is_weak and dtype.is_floating_point else cast(x, dtype)
+        return x if x._is_weak and dtype in (torch.float32, torch.float64) else cast(x, dtype)
     if dtype.is_floating_point:
-        return float(x)
+        return _nearest(x, dtype) if dtype in _NARROW else float(x)
     if dtype == torch.bool:
         return bool(x)
     limits = torch.iinfo(dtype)
     return (int(x) - limits.min) % 2**limits.bits + limits.min
 
 
+def fitting(x: Any, dtype: torch.dtype) -> Any:
+    """`x`, for an op that refuses a number beyond its dtype. Such an op stays with PyTorch."""
+    if not isinstance(x, (int, float, torch.SymInt, torch.SymFloat)) or dtype == torch.bool:
+        return x
+    limits = torch.finfo(dtype) if dtype.is_floating_point else torch.iinfo(dtype)
+    if isinstance(number := simplified(x), (int, float)):
+        is_special = dtype.is_floating_point and not math.isfinite(number)
+        fits = is_special or limits.min <= number <= limits.max
+    else:
+        holds_any_size = limits.max >= torch.iinfo(torch.int64).max
+        fits = holds_any_size or statically_known_true((x >= limits.min) & (x <= limits.max))
+    if not fits:
+        raise Unsupported("a number that may not fit its dtype")
+    return x
+
+
 def cast(x: Any, dtype: torch.dtype) -> Value:
-    """A tensor of `dtype`, from a value or a number."""
+    """A tensor of `dtype`, from a value or a number, converted as PyTorch does it."""
     if not isinstance(x, Value):
         x = operand(x, dtype)
     if not isinstance(x, Value):
-        exact = torch.float64 if dtype.is_floating_point else dtype
-        x = Value("full", exact, (), {"shape": [], "value": x, "dtype": exact})
-    if x.dtype == dtype and not x.is_weak:
+        x = solder.full([], x, dtype=solder.float64 if dtype.is_floating_point else DTYPES[dtype])
+    given = dtype_of(x)
+    if given == dtype and not x._is_weak:
         return x
-    return Value("astype", dtype, (x,), {"dtype": dtype})
+    if given.is_floating_point and dtype in _WRAP_FROM_FLOATS:
+        x = solder.astype(x, solder.int64)  # Solder would saturate.
+    elif dtype in _NARROW and given.itemsize >= 4 and given != torch.float32:
+        x = solder.astype(x, solder.float32)  # PyTorch rounds twice.
+    return solder.astype(x, DTYPES[dtype])
 
 
-def _is_wider_scalar(x: Any, dtype: torch.dtype) -> bool:
-    return isinstance(x, Argument) and not x.is_weak and x.example.ndim == 0 and x.dtype != dtype
+def rounded(x: Value) -> Value:
+    """`x` as eager would store it. Solder itself keeps a narrow float in float32."""
+    return solder.astype(x, x.dtype) if dtype_of(x) in _NARROW else x
 
 
-def promote(dtype: torch.dtype, *args: Any) -> list[Any]:
-    """Operands for an op that computes in `dtype`. At least one of them is a tensor."""
-    if dtype in (torch.float16, torch.bfloat16) and any(_is_wider_scalar(x, dtype) for x in args):
-        dtype = torch.float32  # Rounded first, such a scalar could turn to 0 or infinity.
-    operands = [operand(arg, dtype) for arg in args]
-    if not any(isinstance(x, Value) and not x.is_weak for x in operands):
-        operands[0] = cast(operands[0], dtype)
-    return operands
+def operands(dtype: torch.dtype, *args: Any) -> list[Any]:
+    """For an op that PyTorch computes in `dtype`. At least one of them is a tensor."""
+    converted = [operand(arg, dtype) for arg in args]
+    if not any(isinstance(x, Value) and not x._is_weak for x in converted):
+        converted[0] = cast(converted[0], dtype)
+    return converted
 
 
 def reshape(x: Value, shape: Sequence[Size]) -> Value:
-    return apply("reshape", x, shape=list(shape))
+    return solder.reshape(x, shape_of(shape))
 
 
 def broadcast(x: Value, shape: Sequence[Size]) -> Value:
-    return apply("broadcast_to", x, shape=list(shape))
-
-
-def narrow(x: Value, axis: int, start: Size, stop: Size | None, step: int = 1) -> Value:
-    return apply("slice", x, axis=axis, start=start, stop=stop, step=step)
-
-
-def arange(stop: Size) -> Value:
-    return Value("arange", torch.int64, (), {"stop": stop, "dtype": torch.int64})
+    return solder.broadcast_to(x, shape_of(shape))

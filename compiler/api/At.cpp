@@ -1,0 +1,150 @@
+// `x.at(index)`, in terms of slice updates and scatters.
+
+#include "compiler/api/Access.h"
+
+#include <algorithm>
+
+namespace solder {
+namespace {
+
+bool isWhole(const Index &item) {
+  const auto *range = std::get_if<Slice>(&item.which);
+  return range != nullptr && !range->start && !range->stop && range->step == 1;
+}
+
+bool isTensor(const Index &item) { return std::holds_alternative<Tensor>(item.which); }
+bool isPosition(const Index &item) { return std::holds_alternative<Size>(item.which); }
+
+/// The same elements of the flipped axis, in which position i is position -1 - i.
+Slice mirrored(const Slice &range) {
+  auto mirror = [](const std::optional<Size> &i) { return i ? std::optional(-1 - *i) : i; };
+  return {mirror(range.start), mirror(range.stop), -range.step};
+}
+
+Tensor sliceOf(const Tensor &x, int axis, const Slice &range) {
+  return range.step < 0 ? sliceOf(flip(x, axis), axis, mirrored(range))
+                        : slice(x, axis, range.start, range.stop, range.step);
+}
+
+Tensor combined(const Tensor &old, Tensor updates, const std::string &combine) {
+  const DType dtype = old.dtype();
+  Tensor result = combine == "add"        ? add(old, std::move(updates))
+                  : combine == "multiply" ? multiply(old, std::move(updates))
+                  : combine == "min"      ? minimum(old, std::move(updates))
+                  : combine == "max"      ? maximum(old, std::move(updates))
+                                          : where(true, std::move(updates), full({}, false, dtype));
+  if (result.dtype() != dtype && !isFloat(dtype))
+    throw Error("at: cannot put " + std::string(nameOf(result.dtype())) + " into " +
+                std::string(nameOf(dtype)) + "; convert one with astype");
+  return broadcast_to(astype(std::move(result), dtype), old.shape());
+}
+
+/// For an index without tensors, of which the items before `axis` have been applied.
+Tensor updateSlices(const Tensor &x, std::span<const Index> index, int axis, Tensor updates,
+                    const std::string &combine) {
+  if (axis == std::ssize(index)) {
+    Shape picked;
+    for (int i = 0; i < x.rank(); ++i)
+      if (!isPosition(index[i]))
+        picked.push_back(x.size(i));
+    return reshape(combined(reshape(x, picked), std::move(updates), combine), x.shape());
+  }
+  auto updated = [&](const Tensor &part) {
+    return updateSlices(part, index, axis + 1, std::move(updates), combine);
+  };
+  if (isWhole(index[axis]))
+    return updated(x);
+  if (const auto *position = std::get_if<Size>(&index[axis].which)) {
+    const Tensor tail = slice(x, axis, *position);
+    // The update, unlike a slice, refuses a position that is out of range.
+    Shape one = x.shape();
+    one[axis] = 1;
+    std::ignore = slice_update(x, full(one, false, x.dtype()), axis, *position);
+    return slice_update(x, updated(reshape(slice(tail, axis, 0, 1), one)), axis, *position);
+  }
+  const auto &given = std::get<Slice>(index[axis].which);
+  const bool isBackwards = given.step < 0;
+  const Slice range = isBackwards ? mirrored(given) : given;
+  const Tensor whole = isBackwards ? flip(x, axis) : x;
+  const Size start = x.size(axis) - slice(whole, axis, range.start).size(axis);
+  Tensor result =
+      slice_update(whole, updated(sliceOf(whole, axis, range)), axis, start, range.step);
+  return isBackwards ? flip(std::move(result), axis) : result;
+}
+
+/// Positions and slices become index tensors too. Those of the slices get axes of their own, after
+/// the axes that the given tensors broadcast to.
+Tensor scatter(const Tensor &x, std::span<const Index> index, Tensor updates,
+               const std::string &combine) {
+  Tensor common = false;
+  int slices = 0;
+  for (const Index &item : index) {
+    if (isTensor(item))
+      common = logical_or(common, std::get<Tensor>(item.which));
+    else if (!isPosition(item) && !isWhole(item))
+      ++slices;
+  }
+  const Shape shared = common.shape();
+  const int indexRank = int(shared.size()) + slices;
+  const auto firstAxis = int(std::ranges::find_if_not(index, isWhole) - index.begin());
+
+  // The shape of `x[index]`, and for each of its axes the place in the scatter's updates.
+  std::vector<std::pair<Size, int>> picked;
+  std::vector<Tensor> coordinates;
+  std::vector<int> axes, tensorPlaces;
+  for (int axis = 0, slicesSeen = 0, wholes = 0; axis < x.rank(); ++axis) {
+    const Index &item = index[axis];
+    if (isWhole(item)) {
+      picked.emplace_back(x.size(axis), wholes++ + (axis < firstAxis ? 0 : indexRank));
+      continue;
+    }
+    axes.push_back(axis);
+    if (isPosition(item)) {
+      coordinates.emplace_back(std::get<Size>(item.which));
+      continue;
+    }
+    const Tensor positions = isTensor(item)
+                                 ? std::get<Tensor>(item.which)
+                                 : sliceOf(arange(x.size(axis)), 0, std::get<Slice>(item.which));
+    if (isTensor(item))
+      tensorPlaces.push_back(int(picked.size()));
+    else
+      picked.emplace_back(positions.size(0), firstAxis + int(shared.size()) + slicesSeen++);
+    Shape padded = positions.shape();
+    padded.insert(padded.end(), isTensor(item) ? slices : slices - slicesSeen, 1);
+    coordinates.push_back(reshape(positions, padded));
+  }
+  // The tensors' shape stands where they do if they are neighbours, and otherwise first.
+  const int place = tensorPlaces.front() == tensorPlaces.back() ? tensorPlaces.front() : 0;
+  for (int i = 0; i < std::ssize(shared); ++i)
+    picked.insert(picked.begin() + place + i, {shared[i], firstAxis + i});
+
+  if (updates.rank() > 0) {
+    Shape shape;
+    std::vector<int> order(picked.size());
+    for (const auto &[size, target] : picked) {
+      order[target] = int(shape.size());
+      shape.push_back(size);
+    }
+    updates = permute_dims(broadcast_to(std::move(updates), shape), order);
+  }
+  return scatter_at(x, std::move(coordinates), std::move(updates), axes, combine);
+}
+
+} // namespace
+
+At Tensor::at(std::vector<Index> index) const {
+  if (std::ssize(index) > rank())
+    throw Error("at: " + std::to_string(index.size()) +
+                " indices are too many for a tensor of rank " + std::to_string(rank()));
+  index.resize(rank(), Slice{});
+  return {*this, std::move(index)};
+}
+
+Tensor At::apply(Tensor updates, const std::string &combine) const {
+  return std::ranges::any_of(index, isTensor)
+             ? scatter(whole, index, std::move(updates), combine)
+             : updateSlices(whole, index, 0, std::move(updates), combine);
+}
+
+} // namespace solder

@@ -1,0 +1,103 @@
+#include "compiler/codegen/Reports.h"
+
+#include "dialects/expr/Locations.h"
+#include "passes/analysis/TimeModel.h"
+#include "passes/emit/Instances.h"
+#include "passes/emit/KernelBuilder.h"
+
+#include <cmath>
+#include <set>
+
+using namespace mlir;
+
+namespace solder::codegen {
+namespace {
+
+std::vector<std::string> textsOf(ArrayAttr list) {
+  if (!list)
+    return {};
+  auto texts = list.getAsValueRange<StringAttr>();
+  return {texts.begin(), texts.end()};
+}
+
+std::vector<int> nodesOf(expr::FusionOp fusion) {
+  std::set<int> nodes;
+  for (Operation &op : *fusion.getBody())
+    if (!isa<expr::ReadOp>(op)) // What it reads, another kernel computed.
+      expr::forEachNode(op.getLoc(), [&](int id) { nodes.insert(id); });
+  return {nodes.begin(), nodes.end()};
+}
+
+void absorb(KernelReport &report, const KernelReport &guest, const TimeModel &time) {
+  report.space += " and " + guest.space;
+  for (const std::string &ending : guest.endings)
+    if (!llvm::is_contained(report.endings, ending))
+      report.endings.push_back(ending);
+  llvm::append_range(report.nodes, guest.nodes);
+  llvm::sort(report.nodes);
+  report.nodes.erase(llvm::unique(report.nodes), report.nodes.end());
+  report.bytesRead += guest.bytesRead;
+  report.bytesWritten += guest.bytesWritten;
+  report.nanoseconds += guest.nanoseconds - int64_t(time.launch * 1e9);
+}
+
+/// The report has described the largest of them.
+void addInstances(KernelReport &report, expr::FusionOp fusion, const Sizes &sizes,
+                  const TimeModel &time) {
+  const Instances instances(fusion.getInstancesAttr());
+  const Formula points = fusion.getRows() * fusion.getColumns();
+  double times = 0;
+  for (size_t i = 0; i < instances.size(); ++i)
+    times += double(instances.resolve(points, i).constantTerm()) / double(sizes.hint(points));
+  report.space = std::to_string(instances.size()) + " times up to " +
+                 instances.resolve(fusion.getRows(), 0).str() + " x " +
+                 instances.resolve(fusion.getColumns(), 0).str();
+  report.bytesRead = std::llround(double(report.bytesRead) * times);
+  report.bytesWritten = std::llround(double(report.bytesWritten) * times);
+  const double launch = time.launch * 1e9;
+  report.nanoseconds = std::llround(launch + (double(report.nanoseconds) - launch) * times);
+}
+
+} // namespace
+
+std::vector<KernelReport> reportFusions(ModuleOp module, const runtime::Signature &signature) {
+  Sizes sizes(module);
+  TimeModel time(targetOf(module));
+  std::vector<KernelReport> reports;
+  for (auto fusion : module.getOps<expr::FusionOp>()) {
+    fusion.setNumber(reports.size());
+    FusionAnalysis analysis(fusion, sizes);
+    auto [read, written] = trafficOf(analysis, sizes);
+    reports.push_back({.space = fusion.getRows().str(signature.symbols) + " x " +
+                                fusion.getColumns().str(signature.symbols),
+                       .schedule = fusion.getSchedule().value_or("").str(),
+                       .tuningKey = fusion.getTuningKey().value_or("").str(),
+                       .candidates = textsOf(fusion.getCandidatesAttr()),
+                       .endings = textsOf(fusion.getEndingsAttr()),
+                       .nodes = nodesOf(fusion),
+                       .bytesRead = read,
+                       .bytesWritten = written,
+                       .nanoseconds = int64_t(time.ofFusion(analysis, sizes) * 1e9)});
+    if (fusion.getInstances())
+      addInstances(reports.back(), fusion, sizes, time);
+  }
+  return reports;
+}
+
+std::vector<KernelReport> reportKernels(ModuleOp module, const std::vector<KernelReport> &fusions) {
+  TimeModel time(targetOf(module));
+  std::vector<KernelReport> reports;
+  for (auto kernel : module.getOps<func::FuncOp>()) {
+    if (!kernel->hasAttr(kernel::kLaunchAttr))
+      continue;
+    ArrayRef<int> numbers = kernel->getAttrOfType<DenseI32ArrayAttr>(kernel::kFusionsAttr);
+    KernelReport &report = reports.emplace_back(fusions[numbers.front()]);
+    for (int guest : numbers.drop_front())
+      absorb(report, fusions[guest], time);
+    report.name = kernel.getName();
+    report.mechanisms = textsOf(kernel->getAttrOfType<ArrayAttr>(kernel::kMechanismsAttr));
+  }
+  return reports;
+}
+
+} // namespace solder::codegen

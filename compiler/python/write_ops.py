@@ -1,0 +1,48 @@
+"""Writes `solder/_ops.py` and its stub, from the ops and dtypes that the built extension has.
+
+Usage: write_ops.py FOLDER, where FOLDER holds the extension module.
+"""
+
+import importlib
+import re
+import sys
+from pathlib import Path
+
+NOTICE = '"""The ops and dtypes. Generated from the tables by write_ops.py."""'
+STUB_IMPORTS = """
+import builtins
+import collections.abc
+import enum
+
+from solder._core import Size, Tensor
+from solder._core import _Operand as Operand
+"""
+
+
+def stub_of(signature: str) -> str:
+    """From the first line of a docstring by nanobind. The dtype `bool` hides Python's type."""
+    text = re.sub(r"\bbool\b", "builtins.bool", signature.replace("_core.", ""))
+    return f"def {text}: ..."
+
+
+def main(folder: Path) -> None:
+    sys.path.insert(0, str(folder))
+    core = importlib.import_module("_core")
+    ops = {name: op for name, op in vars(core.ops).items() if not name.startswith("_")}
+    dtypes = [dtype.name for dtype in core.DType]
+    exports = f"__all__ = {sorted([*ops, *dtypes])}"
+
+    module = [NOTICE, "from solder._core import DType, ops", exports]
+    module += [f"{name} = ops.{name}" for name in ops]
+    module += [f"{name} = DType.{name}" for name in dtypes]
+    (folder / "_ops.py").write_text("\n".join(module) + "\n")
+
+    stub = [NOTICE, STUB_IMPORTS, exports, "class DType(enum.Enum):"]
+    stub += [f"    {dtype.name} = {dtype.value}" for dtype in core.DType]
+    stub += [stub_of(op.__doc__.splitlines()[0]) for op in ops.values()]
+    stub += [f"{name}: DType" for name in dtypes]
+    (folder / "_ops.pyi").write_text("\n".join(stub) + "\n")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,82 @@
+#include "passes/analysis/TimeModel.h"
+
+using namespace mlir;
+
+namespace solder {
+namespace {
+
+/// How often an op runs.
+int64_t pointsOf(Operation *op, const FusionAnalysis &analysis, const Sizes &sizes) {
+  expr::FusionOp fusion = analysis.fusion;
+  Dependence varies = analysis.of(op);
+  return sizes.hint((varies.row ? fusion.getRows() : 1) *
+                    (varies.column ? fusion.getColumns() : 1));
+}
+
+} // namespace
+
+TimeModel::TimeModel(const runtime::Target &target) {
+  if (target.kind == runtime::Target::Kind::cpu) {
+    launch = 0.2e-6;
+    bytesPerSecond = 10e9;
+    instructionsPerSecond = 30e9;
+    overlap = 0.3;
+    transposedInstructions = 20;
+    unevenInstructions = 45;
+    foldsCrosswise = false;
+    lanes = 16;
+    keptColumns = 1 << 18;
+    cacheBytes = 512 << 10;
+    cacheSpeedup = 4;
+    return;
+  }
+  // An H100's rates for each multiprocessor. Other cards have about the same balance.
+  launch = 2.5e-6;
+  bytesPerSecond = 23e9 * target.multiprocessors;
+  instructionsPerSecond = 180e9 * target.multiprocessors;
+  overlap = 0.7;
+  transposedInstructions = unevenInstructions = 8;
+  keptColumns = 1 << 13;
+  cacheBytes = double(target.l2Bytes) / 8;
+  cacheSpeedup = 2;
+}
+
+double TimeModel::ofBytes(double bytes, double footprint) const {
+  return bytes / bytesPerSecond / (footprint <= cacheBytes ? cacheSpeedup : 1);
+}
+
+double TimeModel::ofScatteredRead(double footprint) const {
+  constexpr double kSectorBytes = 32;
+  return ofBytes(kSectorBytes, footprint);
+}
+
+double TimeModel::ofFusion(const FusionAnalysis &analysis, const Sizes &sizes) const {
+  auto [read, written] = trafficOf(analysis, sizes);
+  double bytes = double(read) + double(written), memory = ofBytes(bytes, bytes), instructions = 0;
+  for (Operation &op : *expr::FusionOp(analysis.fusion).getBody())
+    instructions += double(pointsOf(&op, analysis, sizes)) *
+                    (isa<expr::ReadOp>(op) ? kReadInstructions : expr::instructionsOf(op));
+  return launch + memory + std::max(0.0, ofInstructions(instructions) - hiddenBehind(memory));
+}
+
+std::array<int64_t, 2> trafficOf(const FusionAnalysis &analysis, const Sizes &sizes) {
+  // A buffer counts once, and for no more than its size: repeated reads come from cache.
+  DenseMap<Operation *, int64_t> touched;
+  std::array<int64_t, 2> bytes = {};
+  for (Access access : analysis.accesses) {
+    int64_t added = std::min(pointsOf(access.op, analysis, sizes),
+                             sizes.hint(access.buffer.getSize()) - touched[access.buffer]);
+    touched[access.buffer] += added;
+    bytes[access.isWrite] += added * access.bytes;
+  }
+  for (auto sum : expr::FusionOp(analysis.fusion).getOps<expr::AccumulateOp>())
+    bytes[1] += sizes.hint(sum.getBuffer().getDefiningOp<expr::BufferOp>().getSize()) *
+                expr::bytesOf(sum.getValue().getType());
+  for (expr::UpdateOp update : analysis.updates)
+    bytes[1] += std::min(pointsOf(update, analysis, sizes),
+                         sizes.hint(update.getBuffer().getDefiningOp<expr::BufferOp>().getSize())) *
+                expr::bytesOf(expr::storedIn(update.getBuffer()));
+  return bytes;
+}
+
+} // namespace solder

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "passes/analysis/FusionAnalysis.h"
+
+namespace solder {
+
+/// Roughly how many seconds a device takes for things. A CPU counts as one core, so that no
+/// decision depends on the number of threads.
+class TimeModel {
+public:
+  explicit TimeModel(const runtime::Target &target);
+
+  /// To move `bytes` of a tensor that has `footprint` bytes. A small one stays in the cache.
+  double ofBytes(double bytes, double footprint) const;
+  /// For this many simple instructions, each on one element.
+  double ofInstructions(double count) const { return count / instructionsPerSecond; }
+  /// What a read takes beyond its own bytes, if the next point's lies anywhere within `footprint`
+  /// bytes; and if that lies far off but in a pattern, as in a transpose.
+  double ofScatteredRead(double footprint) const;
+  double ofTransposedRead() const { return ofInstructions(transposedInstructions); }
+  /// The same if it lies near, but at no fixed distance.
+  double ofUnevenRead() const { return ofInstructions(unevenInstructions); }
+  /// The time for instructions that passes unnoticed while memory takes `memorySeconds`.
+  double hiddenBehind(double memorySeconds) const { return overlap * memorySeconds; }
+  /// One kernel at the present sizes, its launch included.
+  double ofFusion(const FusionAnalysis &analysis, const Sizes &sizes) const;
+
+  double launch;
+  /// In contiguous rows up to this long, a later pass finds what an earlier one has computed.
+  double keptColumns;
+  /// The neighbours in memory that one instruction serves. Fewer take as long.
+  int64_t lanes = 1;
+  /// A kernel with folds can read along its rows and across them alike.
+  bool foldsCrosswise = true;
+
+private:
+  double bytesPerSecond, instructionsPerSecond, overlap, transposedInstructions, unevenInstructions;
+  double cacheBytes, cacheSpeedup;
+};
+
+/// The instructions that a read takes, with its address and its share of a vector.
+inline constexpr int kReadInstructions = 2;
+
+/// The distinct bytes that a fusion reads, and those that it writes, at the present sizes.
+std::array<int64_t, 2> trafficOf(const FusionAnalysis &analysis, const Sizes &sizes);
+
+} // namespace solder

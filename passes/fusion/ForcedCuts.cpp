@@ -1,0 +1,80 @@
+#include "passes/fusion/ForcedCuts.h"
+
+#include "passes/fusion/Endings.h"
+#include "passes/fusion/Limits.h"
+#include "passes/fusion/Sites.h"
+#include "passes/fusion/Storage.h"
+
+using namespace mlir;
+using namespace solder::expr;
+
+namespace solder::fusion {
+namespace {
+
+void cut(Value value, StringRef reason) {
+  Value loaded = loadBack(storeForLater(value, reason));
+  value.replaceUsesWithIf(loaded, [](OpOperand &use) { return !isa<StoreOp>(use.getOwner()); });
+}
+
+/// The worst path to a value.
+struct Reshapes {
+  int count = 0;
+  /// The last reshape on the way here divides its index, and nothing has reordered that since.
+  bool isSplit = false;
+
+  auto operator<=>(const Reshapes &) const = default;
+};
+
+/// Unlike a roll, whose index only wraps around at the end of its axis.
+bool splitsAnAxis(ViewOp view) {
+  bool splits = false;
+  for (auto [formula, size] : llvm::zip(view.getIndex(), shapeOf(view.getSource()))) {
+    formula.walk([&, &extent = size](const Atom &atom) {
+      bool wraps = std::popcount(atom.variables) == 1 && !hasQuotient(atom.lhs) &&
+                   atom.rhs == extent && formula == atom.lhs % extent;
+      splits |= atom.kind == Atom::Kind::quotient && atom.variables != 0 && !wraps;
+    });
+  }
+  return splits;
+}
+
+Reshapes after(ViewOp view, Reshapes source) {
+  // Reshapes cancel one another, unless elements were reordered in between.
+  Formulas shape = shapeOf(view);
+  bool reorders = source.isSplit && linearize(view.getIndex(), shapeOf(view.getSource())) !=
+                                        linearize(indexOf(shape), shape);
+  return {source.count + reorders, splitsAnAxis(view) || (source.isSplit && !reorders)};
+}
+
+} // namespace
+
+void storeOperands(Operation *op, const Folds &folds) {
+  for (OpOperand &use : op->getOpOperands()) {
+    Value value = use.get();
+    while (ViewOp view = plainViewOf(value))
+      value = view.getSource();
+    Operation *source = value.getDefiningOp();
+    if (!isa<LoadOp>(source) && source->getNumOperands() > 0 && !folds.contains(source))
+      cut(value, kSetting);
+  }
+}
+
+void limitReshapes(ModuleOp module, const Folds &folds) {
+  DenseMap<Value, Reshapes> paths;
+  for (TensorOp op : module.getOps<TensorOp>()) {
+    Reshapes own;
+    if (ViewOp view = plainViewOf(op->getResult(0))) {
+      own = after(view, paths.lookup(view.getSource()));
+      if (own.count > maxReshapes(view)) {
+        cut(view.getSource(), kTooLong);
+        own = after(view, {});
+      }
+    } else if (!folds.contains(op)) {
+      for (Value operand : op->getOperands())
+        own = std::max(own, paths.lookup(operand));
+    }
+    paths[op->getResult(0)] = own;
+  }
+}
+
+} // namespace solder::fusion

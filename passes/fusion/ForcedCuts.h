@@ -1,0 +1,14 @@
+#pragma once
+
+// Values that are stored whatever it costs.
+
+#include "passes/fusion/Groups.h"
+
+namespace solder::fusion {
+
+/// Makes `op` read each computed operand from memory.
+void storeOperands(mlir::Operation *op, const Folds &folds);
+/// Stores a value wherever one more reshape would be too many for an address.
+void limitReshapes(mlir::ModuleOp module, const Folds &folds);
+
+} // namespace solder::fusion

@@ -1,0 +1,71 @@
+#include "passes/fusion/Origins.h"
+
+using namespace mlir;
+using namespace solder::expr;
+
+namespace solder::fusion {
+namespace {
+
+/// Follows an element back through maps and views that keep the number of elements, as far as the
+/// formulas stay simple.
+std::pair<Value, Formulas> originOf(Value tensor, Formulas index) {
+  Formula count = Formula::product(shapeOf(tensor));
+  auto isWhole = [&](Value operand) {
+    auto view = operand.getDefiningOp<ViewOp>();
+    return !view || (!view.getPositions() && Formula::product(shapeOf(view.getSource())) == count);
+  };
+  while (isWhole(tensor) && llvm::none_of(index, hasQuotient)) {
+    Operation *op = tensor.getDefiningOp();
+    auto next = isa<MapOp>(op) ? llvm::find_if(op->getOperands(), isWhole) : op->operand_begin();
+    if (!isa<MapOp, ViewOp>(op) || next == op->operand_end())
+      break;
+    if (auto view = dyn_cast<ViewOp>(op))
+      index = substitute(view.getIndex(), index);
+    tensor = *next;
+  }
+  return {tensor, index};
+}
+
+} // namespace
+
+void followOrigin(Grouping &grouping, const Group &group) {
+  Operation *root = group.roots.front();
+  Value tensor = root->getOperand(0);
+  Formulas shape = shapeOf(tensor);
+  auto [origin, index] = originOf(tensor, indexOf(shape));
+  if (std::optional<Formulas> placed = place(shape, linearize(index, shapeOf(origin)), group.space))
+    grouping.homes[root].index = *placed;
+}
+
+LoadOp denseOriginOf(Value tensor) {
+  Formulas shape = shapeOf(tensor);
+  auto [origin, index] = originOf(tensor, indexOf(shape));
+  auto load = origin.getDefiningOp<LoadOp>();
+  return load && addressOf(index, load.getStrides()) == linearize(indexOf(shape), shape) ? load
+                                                                                         : nullptr;
+}
+
+bool isCrosswise(const Grouping &grouping, const Group &group, StoreOp store, const Formulas &index,
+                 const Sizes &sizes) {
+  constexpr int64_t kShortestSide = 16;
+  auto reduce = dyn_cast<ReduceOp>(group.roots.front());
+  if (!reduce || sizes.hint(group.space.rows, kShortestSide) < kShortestSide ||
+      sizes.hint(group.space.columns, kShortestSide) < kShortestSide)
+    return false;
+  // The addresses of the first row's first two columns.
+  std::array<Formula, 2> read, written;
+  for (int column : {0, 1}) {
+    Formulas kept = substitute(grouping.homes.at(reduce).index, {0, column});
+    auto [origin, at] = originOf(reduce.getSource(), reduce.getSourceIndex(kept, column));
+    auto load = origin.getDefiningOp<LoadOp>();
+    if (!load)
+      return false;
+    read[column] = addressOf(at, load.getStrides());
+    written[column] = addressOf(substitute(index, {0, column}), store.getStrides());
+  }
+  int64_t readStep = std::abs(sizes.hint(read[1] - read[0], kShortestSide));
+  int64_t writeStep = std::abs(sizes.hint(written[1] - written[0], kShortestSide));
+  return std::min(readStep, writeStep) == 1 && std::max(readStep, writeStep) >= kShortestSide;
+}
+
+} // namespace solder::fusion

@@ -1,0 +1,18 @@
+#pragma once
+
+// Looks behind a kernel's transposes, for the order in which its data lies.
+
+#include "passes/fusion/Groups.h"
+
+namespace solder::fusion {
+
+/// Renumbers the points of an elementwise group with one root, so that they go through the tensor
+/// behind its transposes in that tensor's order. Siblings then read the same elements together.
+void followOrigin(Grouping &grouping, const Group &group);
+/// The input that most of a tensor's elements come from, if it lies in the tensor's own order.
+expr::LoadOp denseOriginOf(mlir::Value tensor);
+/// Whether a store at `index` in a group with folds would transpose what the group reduces.
+bool isCrosswise(const Grouping &grouping, const Group &group, expr::StoreOp store,
+                 const expr::Formulas &index, const Sizes &sizes);
+
+} // namespace solder::fusion

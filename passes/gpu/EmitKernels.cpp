@@ -1,0 +1,50 @@
+#include "passes/Passes.h"
+#include "passes/gpu/Schedule.h"
+
+#include <mlir/IR/Iterators.h>
+
+using namespace mlir;
+
+namespace solder {
+#define GEN_PASS_DEF_EMITKERNELS
+#include "passes/Passes.h.inc"
+namespace {
+
+StringRef kindOf(const gpu::Traits &traits) {
+  if (!traits.arrangements.empty())
+    return "sort";
+  if (!traits.prefixes.empty())
+    return "scan";
+  if (!traits.updates.empty() && traits.folds.empty())
+    return "scatter";
+  return traits.isElementwise() ? "map" : "reduce";
+}
+
+struct EmitKernels : impl::EmitKernelsBase<EmitKernels> {
+  void runOnOperation() override {
+    Sizes sizes(getOperation());
+    int count = 0;
+    for (auto fusion : llvm::make_early_inc_range(getOperation().getOps<expr::FusionOp>())) {
+      if (failed(checkEmittable(fusion)))
+        return signalPassFailure();
+      std::optional<gpu::Words> chosen = gpu::wordsOn(fusion);
+      if (!chosen) {
+        fusion.emitError("has no schedule; run --choose-schedules first");
+        return signalPassFailure();
+      }
+      gpu::Traits traits(fusion, sizes);
+      std::string name = kindOf(traits).str() + "_" + std::to_string(count++);
+      KernelBuilder kernel(fusion, name, indexTypeFor(fusion, sizes));
+      std::visit([&](const auto &schedule) { emit(kernel, traits, schedule, sizes); },
+                 gpu::scheduleFrom(*chosen, traits));
+      // A load with an unused element would look shared to `--merge-copies`.
+      kernel.function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+        if (isOpTriviallyDead(op))
+          op->erase();
+      });
+    }
+  }
+};
+
+} // namespace
+} // namespace solder

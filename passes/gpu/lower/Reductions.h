@@ -1,0 +1,53 @@
+#pragma once
+
+#include "passes/emit/Accesses.h"
+#include "passes/emit/Tuples.h"
+
+namespace solder::gpu {
+
+/// What the passes that expand a reduction op share. It emits before the op.
+class ReductionLowering {
+public:
+  using State = llvm::SmallVector<mlir::Value>;
+  ReductionLowering(mlir::Operation *op, kernel::PartitionAttr partition);
+
+  /// Applies the op's combiner to each pair of tuples.
+  State merge(mlir::ValueRange x, mlir::ValueRange y);
+  /// Merges the states of `lanes` of the lanes that share outputs, of which the first `valid`
+  /// count.
+  State exchange(State state, int lanes, int valid);
+
+  /// Shared memory for `slots` copies of the block's output tile: a buffer for each tuple member.
+  llvm::SmallVector<mlir::Value> allocateTiles(int slots);
+  /// Where the thread's first output lies in tile `slot`.
+  Formula placeIn(const Formula &slot) const {
+    return (slot * partition.groups() + group) * outputs;
+  }
+  /// `count` tuples from `first` on.
+  State load(mlir::ValueRange buffers, const Formula &first, int count, mlir::Value mask = {});
+  void store(mlir::ValueRange buffers, const Formula &first, mlir::ValueRange state,
+             mlir::Value mask = {});
+  /// Merges the thread's outputs over all `slots` tiles, in a fixed order.
+  State foldSlots(mlir::ValueRange tiles, int slots, bool leadersOnly);
+  void replaceWith(mlir::ValueRange results);
+  /// How many lanes take part in `foldSlots`, and their work.
+  int lanesFor(int slots) const;
+  State foldInWarp(mlir::ValueRange tiles, int slots);
+
+  mlir::Operation *op;
+  kernel::PartitionAttr partition;
+  Emitter b;
+  FormulaEmitter index;
+  Formula rank, group;
+  /// The members of a tuple, and the tuples that a thread has.
+  int width, outputs;
+};
+
+/// The ops of one type in a module, in order, so that they can be replaced one by one.
+template <typename Op> llvm::SmallVector<Op> collect(mlir::Operation *root) {
+  llvm::SmallVector<Op> ops;
+  root->walk([&](Op op) { ops.push_back(op); });
+  return ops;
+}
+
+} // namespace solder::gpu

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "passes/analysis/Combiner.h"
+#include "passes/gpu/BodyEmitter.h"
+#include "passes/gpu/row/Schedule.h"
+
+namespace solder::gpu {
+
+/// Where a thread stands among those that reduce a tile of rows.
+struct Place {
+  kernel::PartitionAttr partition;
+  Formula rank, group;
+  /// The block's tile of rows, and its part of their columns.
+  Formula tile, tiles, part, parts;
+};
+
+/// For a block of `groups` groups of `threads`, whose neighbouring lanes share a row or don't.
+kernel::PartitionAttr partitionOf(mlir::Builder &b, bool alongRow, int threads, int groups);
+
+/// The folds of one pass. A thread's state holds, for each of its rows, every fold's tuple.
+class FoldEmitter {
+public:
+  using State = llvm::SmallVector<mlir::Value>;
+  FoldEmitter(KernelBuilder &kernel, BodyEmitter &body, const RowSchedule &schedule,
+              llvm::ArrayRef<mlir::Operation *> roots);
+
+  bool empty() const { return folds.empty(); }
+  State identity();
+  /// The state of the frames' points alone. Their columns rise.
+  State summarize(llvm::ArrayRef<Frame *> frames);
+  State merge(mlir::ValueRange x, mlir::ValueRange y);
+  /// Climbs from the thread's state to the whole row's, and puts the results in `row`. Unless
+  /// `everywhere`, only one thread of one block needs them.
+  void reduce(State state, const Place &place, bool everywhere, Frame &row);
+
+private:
+  State acrossBlocks(const State &state, const Place &place, bool everywhere);
+  void addCombiner(mlir::Operation *reduction);
+
+  KernelBuilder &kernel;
+  Emitter &b;
+  BodyEmitter &body;
+  const RowSchedule &schedule;
+  llvm::SmallVector<std::pair<expr::FoldOp, const Combiner *>> folds;
+  /// The types of one row's state, and how many of them each fold has.
+  llvm::SmallVector<mlir::Type> types;
+  llvm::SmallVector<size_t> widths;
+};
+
+} // namespace solder::gpu
