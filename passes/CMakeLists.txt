@@ -9,12 +9,15 @@ solder_layer(solder_passes
   emit/ByteFloat.cpp
   emit/ConvertToLlvm.cpp
   emit/ExpandPhilox.cpp
+  emit/ExpandRepeats.cpp
   emit/FormulaEmitter.cpp
   emit/Instances.cpp
   emit/KernelBuilder.cpp
   emit/LowerByteFloats.cpp
+  emit/Repeats.cpp
   emit/Retype.cpp
   emit/Scalar.cpp
+  emit/ShareEqualFusions.cpp
   emit/SpreadInstances.cpp
   emit/Tuples.cpp
   fusion/Agenda.cpp
@@ -70,6 +73,7 @@ solder_layer(solder_passes
   gpu/lower/LowerWarpReductions.cpp
   gpu/lower/MergeCopies.cpp
   gpu/lower/MergeLaunches.cpp
+  gpu/lower/OverlapLaunches.cpp
   gpu/lower/PtxMemory.cpp
   gpu/lower/Reductions.cpp
   gpu/lower/ReplaceCrossBlockReduction.cpp

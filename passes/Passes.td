@@ -94,6 +94,14 @@ def SpreadInstances : SolderPass<"spread-instances"> {
   let summary = "Give each instance of a batched kernel a range of its blocks, and its own arguments";
 }
 
+def ShareEqualFusions : SolderPass<"share-equal-fusions"> {
+  let summary = "Replace a fusion that equals an earlier one, but for its tensors, with a repeat";
+}
+
+def ExpandRepeats : SolderPass<"expand-repeats"> {
+  let summary = "Replace each repeat with launches of the kernels that its original has become";
+}
+
 //===- gpu/ -------------------------------------------------------------------------------------===//
 
 def FoldInTiles : SolderPass<"fold-in-tiles"> {
@@ -164,6 +172,10 @@ def AllocateSharedMemory : SolderPass<"allocate-shared-memory"> {
 
 def MergeLaunches : SolderPass<"merge-launches"> {
   let summary = "Run small independent kernels side by side, as ranges of one launch's blocks";
+}
+
+def OverlapLaunches : SolderPass<"overlap-launches"> {
+  let summary = "Let each kernel start, and fetch its constant inputs, before the last has ended";
 }
 
 def ConvertToNvvm : SolderPass<"convert-to-nvvm"> {

@@ -14,7 +14,7 @@ solder_layer(solder_runtime
   CBoundary.cpp Call.cpp IndexErrors.cpp Registry.cpp
   aot/StoredProgram.cpp
   exec/Dispatcher.cpp exec/Executable.cpp exec/Matching.cpp exec/Operands.cpp exec/PlanList.cpp
-  exec/SizeBinder.cpp exec/Shapes.cpp exec/Workspaces.cpp
+  exec/Replays.cpp exec/SizeBinder.cpp exec/Shapes.cpp exec/Workspaces.cpp
   file/Archive.cpp file/Files.cpp file/PlanChecks.cpp file/PlanFile.cpp)
 target_include_directories(solder_runtime SYSTEM PUBLIC ${SOLDER_DLPACK_INCLUDE_DIR})
 target_link_libraries(solder_runtime PUBLIC solder_device solder_host

@@ -36,6 +36,8 @@ struct RunOptions {
   std::optional<Capture> capture;
   /// The address of an i32 that takes the place of this thread's flag for an index out of range.
   uint64_t errorFlag = 0;
+  /// Launch a run that comes again from a `Recording`, unless the stream is capturing.
+  bool replays = false;
 };
 
 /// The value of each of the signature's size symbols. Throws unless the inputs' count, dtypes and

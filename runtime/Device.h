@@ -60,7 +60,30 @@ public:
                             std::span<const Region> /*regions*/) const {
     launch(blocks, arguments, nullptr);
   }
+  /// A launch that may start as soon as the kernel before it in the stream lets it.
+  virtual void launchEarly(int64_t blocks, std::span<const uint64_t> arguments,
+                           Stream stream) const {
+    launch(blocks, arguments, stream);
+  }
   virtual Capacity capacityIn(Stream /*stream*/) const { return {}; }
+};
+
+/// One launch of a run, with its formulas worked out and its addresses filled in.
+struct Step {
+  const Kernel *kernel = nullptr;
+  int64_t blocks = 0;
+  std::span<const uint64_t> arguments;
+  bool startsEarly = false;
+};
+
+/// Steps that a device launches as one. Their kernels must outlive it, and one thread uses it at a
+/// time.
+class Recording {
+public:
+  virtual ~Recording() = default;
+  /// Gives step `index` other blocks and arguments, from the next launch on.
+  virtual void change(size_t index, const Step &step) = 0;
+  virtual void launch(Stream stream) = 0;
 };
 
 /// Code on a device. It outlives its kernels.
@@ -141,6 +164,10 @@ public:
   virtual Capture captureOf(Stream /*stream*/) { return {}; }
   /// Holds `object` for as long as the graph, or anything made from it, exists.
   virtual void attach(const Capture & /*capture*/, const std::shared_ptr<const void> & /*object*/) {
+  }
+  /// The steps as one unit, for launches in `stream`. Null where the device has no such thing.
+  virtual std::unique_ptr<Recording> record(std::span<const Step> /*steps*/, Stream /*stream*/) {
+    return nullptr;
   }
   /// The seconds that the device spends on what `work` puts in `stream`. Waits for it.
   virtual double time(Stream stream, const std::function<void()> &work);

@@ -43,6 +43,10 @@ struct Launch {
   int clusterBlocks = 1;   ///< Above 8 needs the non-portable opt-in.
   int64_t sharedBytes = 0; ///< Dynamic shared memory; on `cpu`, each task's scratch memory.
   bool isCooperative = false;
+  /// It may start while the run's previous launch still runs, if that one has this too.
+  bool mayOverlap = false;
+  /// On `cpu`, how many threads it has work for. With 0, one for each task.
+  int busyThreads = 0;
 };
 
 /// Compiled code: PTX or a cubin on `cuda`, and a host image elsewhere.

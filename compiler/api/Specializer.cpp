@@ -17,6 +17,7 @@ jit::Options programOptionsOf(const Options &options) {
   jit::Options result = jit::parseOptions(options.settings, jit::defaultOptions());
   result.compile.batchInvariant |= options.batch_invariant;
   result.tune |= options.tune;
+  result.cudaGraph |= options.cuda_graph;
   return result;
 }
 

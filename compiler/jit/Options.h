@@ -23,6 +23,8 @@ struct Options {
   bool diskCache = true;
   /// Time the candidate schedules of kernels that have no stored winner.
   bool tune = false;
+  /// On a GPU, a run that comes again is launched as one CUDA graph.
+  bool cudaGraph = false;
   std::function<void(const TuningProgress &)> onTuningProgress;
 };
 

@@ -38,6 +38,8 @@ public:
                                   : "");
   }
 
+  bool replays() const { return options.cudaGraph && !device().isHost(); }
+
   using Dispatcher::plans;
   std::atomic<bool> mayCompile;
   std::atomic<int64_t> compilations = 0;
@@ -178,7 +180,9 @@ runtime::Device &Program::device() const { return impl->device(); }
 
 void Program::run(runtime::Views inputs, runtime::Views outputs,
                   const runtime::RunOptions &options) {
-  impl->run(inputs, outputs, options);
+  runtime::RunOptions own = options;
+  own.replays |= impl->replays();
+  impl->run(inputs, outputs, own);
 }
 
 void Program::synchronize(runtime::Stream stream) { impl->synchronize(stream); }

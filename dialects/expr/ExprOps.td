@@ -278,6 +278,27 @@ def Expr_FusionOp : Expr_Op<"fusion", [SingleBlock, NoTerminator, NoRegionArgume
   let hasRegionVerifier = 1;
 }
 
+def Expr_BeginOriginalOp : Expr_Op<"begin_original"> {
+  let summary = "Comes before a fusion that is repeated, and before all that passes make of it";
+  let arguments = (ins I32Attr:$id);
+  let assemblyFormat = "$id attr-dict";
+}
+
+def Expr_EndOriginalOp : Expr_Op<"end_original"> {
+  let assemblyFormat = "attr-dict";
+}
+
+def Expr_RepeatOp : Expr_Op<"repeat"> {
+  let summary = "Does the work of original `id` again, on other tensors and host scalars";
+  let description = [{
+    `arguments` has two rows: what the original names, and what stands for that here. Its fusions'
+    `number`s are those of the original's plus `renumbering`.
+  }];
+  let arguments = (ins I32Attr:$id, ArrayAttr:$arguments, OptionalAttr<StrArrayAttr>:$endings,
+                       DefaultValuedAttr<I32Attr, "0">:$renumbering);
+  let assemblyFormat = "$id $arguments attr-dict";
+}
+
 def Expr_ScalarOp : Expr_Op<"scalar", [Pure, Expr_OrderFree]> {
   let summary = "The value of a host scalar input, in its stored type";
   let arguments = (ins I32Attr:$index);

@@ -29,6 +29,13 @@ inline constexpr llvm::StringLiteral kArgumentAttr = "kernel.argument";
 inline constexpr llvm::StringLiteral kAlignmentAttr = "kernel.alignment";
 /// A unit attribute on a kernel that has a grid barrier.
 inline constexpr llvm::StringLiteral kCooperativeAttr = "kernel.cooperative";
+/// A unit attribute on a kernel that `--overlap-launches` has made fit to run beside its
+/// neighbours.
+inline constexpr llvm::StringLiteral kOverlapsAttr = "kernel.overlaps";
+/// On a launch without a body, the name of the kernel that it runs.
+inline constexpr llvm::StringLiteral kCodeAttr = "kernel.code";
+/// On `cpu`, how many threads a kernel has work for, where that is fewer than its tasks, as an i64.
+inline constexpr llvm::StringLiteral kBusyThreadsAttr = "kernel.busy_threads";
 /// The bytes of dynamic shared memory (on `cpu`, of scratch memory) that a kernel needs, as an i64.
 inline constexpr llvm::StringLiteral kSharedBytesAttr = "kernel.shared_bytes";
 /// The bytes of shared memory that its schedule allowed for, as an i64.

@@ -169,6 +169,16 @@ def Kernel_ClusterWaitOp : Kernel_Op<"cluster_wait"> {
   let assemblyFormat = "attr-dict";
 }
 
+def Kernel_ReleaseNextOp : Kernel_Op<"release_next"> {
+  let summary = "The next kernel may start once all of this one's blocks have come here";
+  let assemblyFormat = "attr-dict";
+}
+
+def Kernel_AwaitPreviousOp : Kernel_Op<"await_previous"> {
+  let summary = "Waits until the previous kernel has ended, and its writes can be seen";
+  let assemblyFormat = "attr-dict";
+}
+
 def Kernel_AtomicAddOp : Kernel_Op<"atomic_add"> {
   let summary = "Adds to a global i32, acquiring and releasing, and gives the old value";
   let arguments = (ins I32:$value, Kernel_Buffer:$buffer, I32:$index);

@@ -36,6 +36,7 @@ struct Schedule {
   std::optional<Formula> walkers;
   int64_t keptColumns = 0;   ///< The room for each kept value.
   int64_t sortedColumns = 0; ///< The room for a sort, which is a power of two.
+  int64_t taskPoints = 1;    ///< Fewer points aren't worth waking a thread for.
 
   llvm::SmallVector<Sweep> sweeps;
   llvm::SmallVector<mlir::Operation *> rowSinks;

@@ -6,6 +6,7 @@ find_path(SOLDER_CUDA_INCLUDE_DIR cuda.h
   DOC "The folder that holds cuda.h, from a CUDA toolkit or the nvidia-cuda-runtime wheel"
   REQUIRED)
 
-solder_layer(solder_cuda Assembler.cpp Context.cpp CudaDevice.cpp Driver.cpp Graphs.cpp Modules.cpp)
+solder_layer(solder_cuda Assembler.cpp Context.cpp CudaDevice.cpp Driver.cpp Graphs.cpp Modules.cpp
+             Recordings.cpp)
 target_include_directories(solder_cuda SYSTEM PUBLIC ${SOLDER_CUDA_INCLUDE_DIR})
 target_link_libraries(solder_cuda PUBLIC solder_device PRIVATE ${CMAKE_DL_LIBS})

@@ -5,6 +5,7 @@
 #include "runtime/cuda/Cuda.h"
 #include "runtime/cuda/Graphs.h"
 #include "runtime/cuda/Modules.h"
+#include "runtime/cuda/Recordings.h"
 
 #include <solder/error.h>
 
@@ -241,7 +242,7 @@ public:
     }
   }
 
-  Fence mark(Stream stream) override { return record(CU_EVENT_DISABLE_TIMING, stream); }
+  Fence mark(Stream stream) override { return recordEvent(CU_EVENT_DISABLE_TIMING, stream); }
 
   void await(const Fence &fence, Stream stream) override {
     SetupScope scope(contextFor(stream));
@@ -279,10 +280,16 @@ public:
     holdInGraph(context, static_cast<CUgraph>(capture.graph), object);
   }
 
+  /// A graph's kernels run in the context that it was built in, so one would escape a green
+  /// context.
+  std::unique_ptr<Recording> record(std::span<const Step> steps, Stream stream) override {
+    return partitionOf(stream) == 0 ? recordGraph(context, steps) : nullptr;
+  }
+
   double time(Stream stream, const std::function<void()> &work) override {
-    Fence start = record(CU_EVENT_DEFAULT, stream);
+    Fence start = recordEvent(CU_EVENT_DEFAULT, stream);
     work();
-    Fence end = record(CU_EVENT_DEFAULT, stream);
+    Fence end = recordEvent(CU_EVENT_DEFAULT, stream);
     SetupScope scope(context.get());
     check(cu.cuEventSynchronize(eventOf(end)), "wait for an event");
     float milliseconds = 0;
@@ -308,7 +315,7 @@ private:
             }};
   }
 
-  Fence record(unsigned flags, Stream stream) {
+  Fence recordEvent(unsigned flags, Stream stream) {
     Fence fence = createEvent(flags);
     ContextScope scope(contextFor(stream));
     check(cu.cuEventRecord(eventOf(fence), handleOf(stream)), "record an event");

@@ -26,10 +26,14 @@ namespace solder::runtime::cuda {
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuOccupancyMaxActiveClusters)                   \
   X(cuOccupancyMaxPotentialClusterSize) X(cuPointerGetAttributes) X(cuStreamCreate)                \
   X(cuStreamDestroy) X(cuStreamGetId) X(cuStreamQuery) X(cuStreamSynchronize) X(cuStreamWaitEvent) \
-  X(cuThreadExchangeStreamCaptureMode) X(cuUserObjectCreate) X(cuUserObjectRelease)
-// These came with green contexts, in CUDA 12.4 and 12.5, and are null in an older driver.
+  X(cuThreadExchangeStreamCaptureMode) X(cuUserObjectCreate) X(cuUserObjectRelease)                \
+  X(cuGraphAddKernelNode) X(cuGraphCreate) X(cuGraphDestroy) X(cuGraphExecDestroy)                 \
+  X(cuGraphExecKernelNodeSetParams) X(cuGraphInstantiate) X(cuGraphKernelNodeSetAttribute)         \
+  X(cuGraphLaunch)
+// These came in CUDA 12.3 to 12.5, most with green contexts, and are null in an older driver.
 #define SOLDER_LATER_DRIVER_FUNCTIONS(X)                                                           \
-  X(cuCtxFromGreenCtx) X(cuCtxGetDevResource) X(cuCtxRecordEvent) X(cuStreamGetGreenCtx)
+  X(cuCtxFromGreenCtx) X(cuCtxGetDevResource) X(cuCtxRecordEvent) X(cuStreamGetGreenCtx)           \
+  X(cuGraphAddDependencies_v2)
 // clang-format on
 
 struct Driver {

@@ -14,6 +14,20 @@ namespace {
 
 constexpr int kPortableClusterBlocks = 8;
 
+/// A launch's grid and arguments, as the driver takes them.
+struct Parameters {
+  // NOLINTNEXTLINE(*-member-init): only a few of the pointers are read.
+  Parameters(int64_t grid, std::span<const uint64_t> arguments) : blocks(unsigned(grid)) {
+    if (grid > std::numeric_limits<int32_t>::max())
+      throw Error("cannot launch " + std::to_string(grid) + " blocks: CUDA's limit is 2^31 - 1");
+    for (size_t i = 0; i < arguments.size(); ++i)
+      pointers[i] = const_cast<uint64_t *>(&arguments[i]);
+  }
+
+  unsigned blocks;
+  std::array<void *, Launch::kMostArguments> pointers;
+};
+
 class CudaKernel final : public Kernel {
 public:
   CudaKernel(PrimaryContext &context, CUfunction function, const Launch &launch)
@@ -37,22 +51,36 @@ public:
           unsigned(launch.clusterBlocks), 1, 1};
     if (launch.isCooperative)
       addAttribute(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative = 1;
+    // Only `launchEarly` counts it.
+    attributes[attributeCount].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    attributes[attributeCount].value.programmaticStreamSerializationAllowed = 1;
   }
 
   void launch(int64_t blocks, std::span<const uint64_t> arguments, Stream stream) const override {
-    if (blocks > std::numeric_limits<int32_t>::max())
-      throw Error("cannot launch " + std::to_string(blocks) + " blocks: CUDA's limit is 2^31 - 1");
-    std::array<void *, Launch::kMostArguments>
-        parameters; // NOLINT(*-member-init): only a few are read.
-    for (size_t i = 0; i < arguments.size(); ++i)
-      parameters[i] = const_cast<uint64_t *>(&arguments[i]);
-    auto *handle = static_cast<CUstream>(stream);
-    ContextScope scope(context.forWorkIn(handle));
-    CUresult result = enqueue(unsigned(blocks), parameters.data(), handle);
-    if (result == CUDA_ERROR_INVALID_HANDLE)
-      fail(result, "launch a kernel",
-           "The stream must belong to this GPU's primary context, or to a green context of it.");
-    check(result, "launch a kernel");
+    enqueue({blocks, arguments}, static_cast<CUstream>(stream), attributeCount);
+  }
+
+  void launchEarly(int64_t blocks, std::span<const uint64_t> arguments,
+                   Stream stream) const override {
+    enqueue({blocks, arguments}, static_cast<CUstream>(stream), attributeCount + 1);
+  }
+
+  CUgraphNode addNode(CUgraph graph, CUgraphNode after, const Parameters &parameters) const {
+    const CUDA_KERNEL_NODE_PARAMS description = nodeFor(parameters);
+    CUgraphNode node = nullptr;
+    check(driver().cuGraphAddKernelNode(&node, graph, after ? &after : nullptr, after ? 1 : 0,
+                                        &description),
+          "add a kernel to a graph");
+    for (const CUlaunchAttribute &attribute : std::span(attributes).first(attributeCount))
+      check(driver().cuGraphKernelNodeSetAttribute(node, attribute.id, &attribute.value),
+            "configure a graph's kernel");
+    return node;
+  }
+
+  void changeNode(CUgraphExec graph, CUgraphNode node, const Parameters &parameters) const {
+    const CUDA_KERNEL_NODE_PARAMS description = nodeFor(parameters);
+    check(driver().cuGraphExecKernelNodeSetParams(graph, node, &description),
+          "change a graph's kernel");
   }
 
   Capacity capacityIn(Stream stream) const override {
@@ -110,19 +138,38 @@ private:
             .numAttrs = attributeCount};
   }
 
-  CUresult enqueue(unsigned blocks, void **parameters, CUstream stream) const {
-    if (attributeCount == 0)
-      return driver().cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, sharedBytes, stream,
-                                     parameters, nullptr);
-    CUlaunchConfig config = configFor(blocks, stream);
-    return driver().cuLaunchKernelEx(&config, function, parameters, nullptr);
+  CUDA_KERNEL_NODE_PARAMS nodeFor(const Parameters &parameters) const {
+    return {.func = function,
+            .gridDimX = parameters.blocks,
+            .gridDimY = 1,
+            .gridDimZ = 1,
+            .blockDimX = threads,
+            .blockDimY = 1,
+            .blockDimZ = 1,
+            .sharedMemBytes = sharedBytes,
+            .kernelParams = const_cast<void **>(parameters.pointers.data())};
+  }
+
+  void enqueue(const Parameters &parameters, CUstream stream, unsigned attributesUsed) const {
+    ContextScope scope(context.forWorkIn(stream));
+    auto **pointers = const_cast<void **>(parameters.pointers.data());
+    CUlaunchConfig config = configFor(parameters.blocks, stream);
+    config.numAttrs = attributesUsed;
+    const CUresult result =
+        attributesUsed == 0 ? driver().cuLaunchKernel(function, parameters.blocks, 1, 1, threads, 1,
+                                                      1, sharedBytes, stream, pointers, nullptr)
+                            : driver().cuLaunchKernelEx(&config, function, pointers, nullptr);
+    if (result == CUDA_ERROR_INVALID_HANDLE)
+      fail(result, "launch a kernel",
+           "The stream must belong to this GPU's primary context, or to a green context of it.");
+    check(result, "launch a kernel");
   }
 
   PrimaryContext &context;
   CUfunction function;
   unsigned threads, sharedBytes;
   int clusterBlocks;
-  std::array<CUlaunchAttribute, 2> attributes = {};
+  std::array<CUlaunchAttribute, 3> attributes = {};
   unsigned attributeCount = 0;
 
   /// The last answer, since a call at new sizes asks again.
@@ -174,6 +221,16 @@ std::unique_ptr<LoadedModule> loadModule(PrimaryContext &context, const Module &
   if (module.format == Module::Format::hostImage)
     throw Error("cannot load host code on a GPU");
   return std::make_unique<CudaModule>(context, module);
+}
+
+CUgraphNode addKernelNode(CUgraph graph, CUgraphNode after, const Step &step) {
+  return static_cast<const CudaKernel *>(step.kernel)
+      ->addNode(graph, after, {step.blocks, step.arguments});
+}
+
+void changeKernelNode(CUgraphExec graph, CUgraphNode node, const Step &step) {
+  static_cast<const CudaKernel *>(step.kernel)
+      ->changeNode(graph, node, {step.blocks, step.arguments});
 }
 
 } // namespace solder::runtime::cuda

@@ -123,6 +123,7 @@ void Binding::bind(ExecutableRef executable, std::span<const int64_t> symbols) {
       slots.push_back(size.value_or(0));
     }
   }
+  listSteps();
 
   workspaceBytes.clear();
   regionEnds.assign(bound->regionCount, 0);
@@ -138,6 +139,23 @@ void Binding::bind(ExecutableRef executable, std::span<const int64_t> symbols) {
       throw Error("with these sizes, the plan's workspace size is out of range");
   }
   workspaceAddresses.resize(plan.workspaces.size());
+}
+
+void Binding::listSteps() {
+  const std::vector<Launch> &launches = bound->plan().launches;
+  steps.clear();
+  const uint64_t *slot = slots.data();
+  // Nothing is known of what comes before the run, so its first step never starts early.
+  bool previousMayOverlap = false;
+  for (size_t i = 0; i < launches.size(); ++i) {
+    const std::span arguments(slot, launches[i].arguments.size());
+    slot += arguments.size();
+    if (blocks[i] == 0)
+      continue;
+    steps.push_back({bound->kernels[i].get(), blocks[i], arguments,
+                     previousMayOverlap && launches[i].mayOverlap});
+    previousMayOverlap = launches[i].mayOverlap;
+  }
 }
 
 std::optional<Target> Binding::smallerTargetFor(Stream stream) const {
@@ -186,8 +204,12 @@ void Binding::launch(const Operands &operands, const RunOptions &options) {
     device.attach(capture, std::make_shared<Held>(Held{bound, lease ? lease->arena() : nullptr}));
   }
   placeWorkspaces(arena, scratch.get());
+  fillSlots(operands, errorFlag);
   try {
-    enqueue(operands, errorFlag, options.stream);
+    if (options.replays && !capture && replays.launch(device, bound, steps, options.stream))
+      count(&Counters::launches, std::ssize(steps));
+    else
+      enqueue(operands, errorFlag, options.stream);
   } catch (...) {
     if (arena)
       arena->resetCounters(bound.get());
@@ -207,12 +229,10 @@ void Binding::placeWorkspaces(Arena *arena, void *scratch) {
   }
 }
 
-void Binding::enqueue(const Operands &operands, uint64_t errorFlag, Stream stream) {
-  const Plan &plan = bound->plan();
+void Binding::fillSlots(const Operands &operands, uint64_t errorFlag) {
   uint64_t *slot = slots.data();
-  for (size_t i = 0; i < plan.launches.size(); ++i) {
-    std::span<const uint64_t> arguments(slot, plan.launches[i].arguments.size());
-    for (const Argument &argument : plan.launches[i].arguments) {
+  for (const Launch &launch : bound->plan().launches) {
+    for (const Argument &argument : launch.arguments) {
       switch (argument.kind) {
       case Argument::Kind::input:
       case Argument::Kind::scalar:
@@ -232,12 +252,22 @@ void Binding::enqueue(const Operands &operands, uint64_t errorFlag, Stream strea
       }
       ++slot;
     }
+  }
+}
+
+void Binding::enqueue(const Operands &operands, uint64_t errorFlag, Stream stream) {
+  const bool isSimulated = bound->plan().target.kind == Target::Kind::cudaSim;
+  const Step *next = steps.data();
+  for (size_t i = 0; i < blocks.size(); ++i) {
     if (blocks[i] == 0)
       continue;
-    if (plan.target.kind == Target::Kind::cudaSim)
-      bound->kernels[i]->launchWithin(blocks[i], arguments, regionsOf(i, operands, errorFlag));
+    const Step &step = *next++;
+    if (isSimulated)
+      step.kernel->launchWithin(step.blocks, step.arguments, regionsOf(i, operands, errorFlag));
+    else if (step.startsEarly)
+      step.kernel->launchEarly(step.blocks, step.arguments, stream);
     else
-      bound->kernels[i]->launch(blocks[i], arguments, stream);
+      step.kernel->launch(step.blocks, step.arguments, stream);
     count(&Counters::launches);
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/exec/Matching.h"
+#include "runtime/exec/Replays.h"
 #include "runtime/exec/Workspaces.h"
 
 namespace solder::runtime {
@@ -59,6 +60,8 @@ public:
 
 private:
   void placeWorkspaces(Arena *arena, void *scratch);
+  void listSteps();
+  void fillSlots(const Operands &operands, uint64_t errorFlag);
   void enqueue(const Operands &operands, uint64_t errorFlag, Stream stream);
   std::vector<Region> regionsOf(size_t launch, const Operands &operands, uint64_t errorFlag) const;
 
@@ -67,6 +70,8 @@ private:
   std::vector<int64_t> blocks;
   std::vector<size_t> workspaceBytes, regionEnds;
   std::vector<uint64_t> workspaceAddresses;
+  std::vector<Step> steps; ///< The launches that have blocks. They refer to `slots`.
+  Replays replays;
 };
 
 } // namespace solder::runtime

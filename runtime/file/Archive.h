@@ -200,7 +200,8 @@ template <typename Archive> void fields(Archive &archive, Argument &argument) {
 }
 template <typename Archive> void fields(Archive &archive, Launch &launch) {
   archive(launch.module, launch.entry, launch.arguments, launch.blocks, launch.threads,
-          launch.clusterBlocks, launch.sharedBytes, launch.isCooperative);
+          launch.clusterBlocks, launch.sharedBytes, launch.isCooperative)
+      .added(launch.mayOverlap, launch.busyThreads);
 }
 template <typename Archive> void fields(Archive &archive, Plan &plan) {
   archive(plan.target, plan.signature, plan.arrangement, plan.guards, plan.modules, plan.workspaces,

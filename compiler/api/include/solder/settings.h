@@ -23,6 +23,8 @@ struct Options {
   bool batch_invariant = false;
   /// Time each kernel's candidate schedules on first use, and remember the winners.
   bool tune = false;
+  /// On a GPU, launch a repeated call as one CUDA graph, which follows changes of its arguments.
+  bool cuda_graph = false;
   /// Further settings in the syntax of SOLDER_OPTIONS, such as "fusion=off".
   std::string settings;
 };
