@@ -41,6 +41,8 @@ struct Access {
     return axes.isAll ? std::nullopt : std::optional(std::move(axes.list));
   }
 
+  static auto parts(AxisPairs &pairs) { return std::tie(pairs.count, pairs.first, pairs.second); }
+
   static bool areTemporaries(const Tensors &tensors) { return tensors.areTemporaries; }
 
   static auto &handle(Tensor &tensor) { return tensor.handle; }

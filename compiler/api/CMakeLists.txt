@@ -1,6 +1,6 @@
 add_library(solder SHARED
-  Allocation.cpp Assign.cpp At.cpp CApi.cpp Carried.cpp Claim.cpp Composites.cpp Copy.cpp
-  DeadBuffers.cpp Device.cpp DLPack.cpp
+  Allocation.cpp Assign.cpp At.cpp Attention.cpp CApi.cpp Carried.cpp Claim.cpp Composites.cpp Copy.cpp
+  DeadBuffers.cpp Device.cpp DLPack.cpp Einsum.cpp
   Eval.cpp Evaluation.cpp Exit.cpp Explain.cpp Extents.cpp Function.cpp Graph.cpp Handle.cpp Host.cpp Memory.cpp
   Numbers.cpp Ops.cpp Random.cpp Reads.cpp Record.cpp Settings.cpp Shape.cpp Sharing.cpp Slabs.cpp
   Specializer.cpp StreamState.cpp Tensor.cpp TraceBuilder.cpp Value.cpp Windows.cpp)

@@ -16,13 +16,6 @@ using trace::Op;
 
 int64_t elementsOf(const Value &value) { return Formula::product(value.shape()).constantTerm(); }
 
-/// Whether every element of an argument shows in the op's result.
-bool usesAll(Op op, size_t argument) {
-  bool isGathered = trace::familyOf(op) == trace::Family::gather && argument == 0;
-  return op != Op::slice && op != Op::sliding_window && !isGathered &&
-         (op != Op::slice_update || argument == 1);
-}
-
 } // namespace
 
 /// Storing all of such a value could report a bad index that the program discards.
@@ -37,7 +30,7 @@ std::vector<bool> Graph::findMayHideFaults() const {
         continue;
       isSeen[user.args[i]] = true;
       if (trace::isReduction(user.op) || trace::isOrdering(user.op) ||
-          ((isSeenWhole[at] || user.isRoot) && usesAll(user.op, i)))
+          ((isSeenWhole[at] || user.isRoot) && trace::usesAll(user.op, i)))
         isSeenWhole[user.args[i]] = true;
     }
   }

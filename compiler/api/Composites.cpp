@@ -1,3 +1,4 @@
+#include <solder/error.h>
 #include <solder/nn.h>
 #include <solder/ops.h>
 
@@ -42,6 +43,14 @@ Tensor layer_norm(Tensor x, Tensor weight, Tensor bias, double epsilon) {
 Tensor rms_norm(Tensor x, Tensor weight, double epsilon) {
   Tensor scale = rsqrt(mean(square(x), -1, /*keepdims=*/true) + epsilon);
   return std::move(x) * scale * std::move(weight);
+}
+
+Tensor linear(Tensor x, Tensor weight, std::optional<Tensor> bias) {
+  if (weight.rank() != 2)
+    throw Error("linear: the weight must have the shape [out, in], but its rank is " +
+                std::to_string(weight.rank()));
+  Tensor product = matmul(std::move(x), matrix_transpose(std::move(weight)));
+  return bias ? std::move(product) + std::move(*bias) : product;
 }
 
 } // namespace solder::nn

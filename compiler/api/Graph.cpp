@@ -244,7 +244,7 @@ std::string Graph::key(std::vector<int64_t> &extents) const {
     if (a)
       write(a->axes, a->keepdims, a->shape, a->start, a->stop, a->step, a->dilation, a->before,
             a->after, a->value, a->dtype, a->reverse, a->includeInitial, a->anyOrder, a->choice,
-            a->result);
+            a->result, a->pairCount, a->partnerAxes);
   }
   return std::move(write.text);
 }

@@ -53,6 +53,10 @@ public:
   void axes(Axes list) { attributes.axes = Access::list(std::move(list)); }
   void order(Axes list) { axes(std::move(list)); }
   void axis(int64_t number) { axes(number); }
+  void summed(int64_t number) { axis(number); }
+  void pairs(AxisPairs given) {
+    std::tie(attributes.pairCount, attributes.axes, attributes.partnerAxes) = Access::parts(given);
+  }
   void keepdims(bool keeps) { attributes.keepdims = keeps; }
   void along(std::optional<int64_t> number) { axes(number ? Axes(*number) : Axes()); }
   void include_initial(bool includes) { attributes.includeInitial = includes; } // NOLINT(*-naming)

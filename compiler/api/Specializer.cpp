@@ -11,6 +11,22 @@ namespace {
 
 constexpr size_t kMostVariants = 64;
 
+/// The sizes of the axes that a node combines elements along.
+trace::Shape reducedLengths(const trace::Node &node, const std::vector<trace::Node> &nodes) {
+  trace::Shape lengths;
+  if (trace::isProduct(node.op)) {
+    auto place = node.axes.begin();
+    for (trace::NodeId arg : node.args)
+      for (const Formula &size : nodes[arg].shape)
+        if (*place++ >= std::ssize(node.shape))
+          lengths.push_back(size);
+  } else if (trace::isReduction(node.op) || trace::familyOf(node.op) == trace::Family::scan) {
+    for (int axis : node.axes)
+      lengths.push_back(nodes[node.args[0]].shape[axis]);
+  }
+  return lengths;
+}
+
 } // namespace
 
 jit::Options programOptionsOf(const Options &options) {
@@ -257,10 +273,8 @@ std::set<Specializer::Axis> Specializer::reducedAxes(const Call &call, const Tra
   const trace::Trace &traced = general->trace();
   std::set<int> symbols;
   for (const trace::Node &node : traced.nodes)
-    for (int axis : trace::isReduction(node.op) || trace::familyOf(node.op) == trace::Family::scan
-                        ? node.axes
-                        : std::vector<int>())
-      traced.nodes[node.args[0]].shape[axis].walk([&](const Atom &atom) {
+    for (const Formula &length : reducedLengths(node, traced.nodes))
+      length.walk([&](const Atom &atom) {
         if (atom.kind == Atom::Kind::symbol)
           symbols.insert(atom.id);
       });

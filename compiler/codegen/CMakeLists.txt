@@ -6,7 +6,7 @@ set_source_files_properties(Ptx.cpp PROPERTIES
 
 solder_layer(solder_codegen
   Compile.cpp HostImage.cpp HostLinker.cpp Import.cpp Isolation.cpp LlvmPasses.cpp
-  LowerGathers.cpp LowerRandom.cpp LowerReductions.cpp LowerScans.cpp LowerScatters.cpp
+  LowerGathers.cpp LowerProducts.cpp LowerRandom.cpp LowerReductions.cpp LowerScans.cpp LowerScatters.cpp
   LowerSelections.cpp LowerViews.cpp PlanBuilder.cpp Ptx.cpp Reports.cpp Rounding.cpp ScalarBody.cpp
   Scattered.cpp Sorter.cpp TensorBuilder.cpp)
 target_link_libraries(solder_codegen PUBLIC solder_trace

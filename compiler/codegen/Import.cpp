@@ -34,15 +34,7 @@ public:
 
   void run() {
     const trace::Trace &trace = *request.trace;
-    for (NodeId output : trace.outputs)
-      isLive[output] = !isEmpty(output);
-    for (auto id = NodeId(nodes.size()); id-- > 0;) {
-      for (NodeId arg : isLive[id] && !isEmpty(id) ? nodes[id].args : std::vector<NodeId>()) {
-        isLive[arg] = true;
-        feedsWhere[arg] = feedsWhere[arg] || nodes[id].op == Kind::where ||
-                          (feedsWhere[id] && !trace::isOrdering(nodes[id].op));
-      }
-    }
+    findUses();
     for (const runtime::Overlap &overlap : request.arrangement.overlaps)
       if (overlap.isExact)
         findSmallUpdates(trace.outputs[overlap.output], overlap.input);
@@ -56,6 +48,27 @@ public:
 
 private:
   bool isEmpty(NodeId id) const { return llvm::is_contained(nodes[id].shape, Formula(0)); }
+
+  /// If all of a tensor reaches an output, as a token's embedding reaches a cache, then no `where`
+  /// on another path can excuse its faults, and it needs no shadow.
+  void findUses() {
+    std::vector<bool> isSeenWhole(nodes.size());
+    for (NodeId output : request.trace->outputs)
+      isLive[output] = isSeenWhole[output] = !isEmpty(output);
+    for (auto id = NodeId(nodes.size()); id-- > 0;) {
+      if (!isLive[id] || isEmpty(id))
+        continue;
+      const Kind op = nodes[id].op;
+      feedsWhere[id] = feedsWhere[id] && !isSeenWhole[id];
+      for (auto [position, arg] : llvm::enumerate(nodes[id].args)) {
+        isLive[arg] = true;
+        if (op == Kind::where || (feedsWhere[id] && !trace::isOrdering(op)))
+          feedsWhere[arg] = true;
+        if (isSeenWhole[id] && trace::usesAll(op, position))
+          isSeenWhole[arg] = true;
+      }
+    }
+  }
 
   /// Marks the slice updates that make an output of the input that it replaces, if all are small.
   void findSmallUpdates(NodeId id, int input) {
@@ -147,6 +160,9 @@ private:
       return elementwiseOf(node);
     if (trace::isReduction(node.op))
       return lowerReduction(tensors, node, seenBy(node, node.args[0], node.operandType));
+    if (trace::isProduct(node.op))
+      return lowerProduct(
+          tensors, node, {roundedAs(node.args[0], node.dtype), roundedAs(node.args[1], node.dtype)});
     if (trace::familyOf(node.op) == trace::Family::view)
       return lowerView(tensors, node, llvm::map_to_vector(node.args, [&](NodeId arg) {
                          return as(arg, node.dtype);
@@ -313,6 +329,13 @@ private:
   }
 
   Value faultsOf(const Node &node) {
+    if (trace::isProduct(node.op)) {
+      SmallVector<Value> causes;
+      for (auto [side, arg] : llvm::enumerate(node.args))
+        if (faults[arg])
+          causes.push_back(lowerProductFlags(tensors, node, int(side), faults[arg]));
+      return anyOf(node.shape, causes);
+    }
     auto flags = llvm::map_to_vector(node.args, [&](NodeId arg) {
       return faults[arg] ? faults[arg] : tensors.fill(nodes[arg].shape, false, DType::boolean);
     });

@@ -92,6 +92,7 @@ Value lowerView(TensorBuilder &tensors, const trace::Node &node, ValueRange oper
   case trace::Op::broadcast_to:
     return tensors.broadcast(x, node.shape);
   case trace::Op::permute_dims:
+  case trace::Op::matrix_transpose:
     for (auto [position, axis] : llvm::enumerate(node.axes))
       index[axis] = own[position];
     return tensors.view(x, node.shape, index);

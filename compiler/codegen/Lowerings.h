@@ -11,6 +11,13 @@ mlir::Value lowerView(TensorBuilder &tensors, const trace::Node &node, mlir::Val
 /// `x` holds the node's operand type.
 mlir::Value lowerReduction(TensorBuilder &tensors, const trace::Node &node, mlir::Value x);
 
+/// A sum of a map that multiplies two views. The operands are rounded, and hold the node's dtype.
+mlir::Value lowerProduct(TensorBuilder &tensors, const trace::Node &node,
+                         std::array<mlir::Value, 2> operands);
+/// Which elements of a product depend on a flagged element of the operand on one side.
+mlir::Value lowerProductFlags(TensorBuilder &tensors, const trace::Node &node, int side,
+                              mlir::Value flags);
+
 /// The operands hold u64.
 mlir::Value lowerRandomBits(TensorBuilder &tensors, const trace::Node &node,
                             mlir::ValueRange operands);

@@ -63,6 +63,24 @@ int64_t integerIn(const json &value) {
   return int64_t(number);
 }
 
+std::vector<int64_t> integersIn(const json &value) {
+  std::vector<int64_t> integers;
+  std::ranges::transform(listOf(value), std::back_inserter(integers), integerIn);
+  return integers;
+}
+
+/// A `tensordot`'s axes.
+void readPairs(const json &value, Attributes &attributes) {
+  if (value.is_number()) {
+    attributes.pairCount = integerIn(value);
+    return;
+  }
+  if (!value.is_array() || value.size() != 2)
+    expected("a count, or a list of axes for each of the two arguments", value);
+  attributes.axes = integersIn(value[0]);
+  attributes.partnerAxes = integersIn(value[1]);
+}
+
 std::optional<double> nonFiniteNamed(std::string_view name) {
   if (name == "inf" || name == "-inf")
     return name == "inf" ? INFINITY : -INFINITY;
@@ -199,7 +217,7 @@ private:
              refuseOtherKeys(entry, keys);
              if (syntax.arity != 0 || entry.contains("args"))
                args = field(entry, "args", [&](const json &list) { return arguments(list); });
-             attributes = readAttributes(entry, syntax);
+             attributes = readAttributes(entry, op);
            });
     auto namesIn = [&](const json &out) {
       return resultNames(out, syntax.resultsFor(args.size()));
@@ -223,11 +241,16 @@ private:
     return args;
   }
 
-  Attributes readAttributes(const json &entry, const OpSyntax &syntax) const {
+  Attributes readAttributes(const json &entry, Op op) const {
     Attributes attributes;
-    for (auto [key, isRequired] : syntax.attributes)
+    for (auto [key, isRequired] : syntaxOf(op).attributes)
       if (isRequired || (entry.contains(key) && !entry[key].is_null()))
-        field(entry, key, [&](const json &value) { readAttribute(key, value, attributes); });
+        field(entry, key, [&](const json &value) {
+          if (op == Op::tensordot)
+            readPairs(value, attributes);
+          else
+            readAttribute(key, value, attributes);
+        });
     return attributes;
   }
 
@@ -235,8 +258,7 @@ private:
     if (key == "axis" || (key == "axes" && value.is_number())) {
       attributes.axes = std::vector{integerIn(value)};
     } else if (key == "axes") {
-      std::ranges::transform(listOf(value), std::back_inserter(attributes.axes.emplace()),
-                             integerIn);
+      attributes.axes = integersIn(value);
     } else if (key == "shape" || key == "repetitions" || key == "shifts") {
       for (const json &size : listOf(value))
         attributes.shape.push_back(sizeIn(size));

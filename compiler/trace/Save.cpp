@@ -31,6 +31,14 @@ std::string member(std::string_view key, const std::string &value) {
   return ", \"" + std::string(key) + "\": " + value;
 }
 
+std::string summedAxesText(const Node &product) {
+  const Attributes &given = *product.given;
+  if (product.op == Op::vecdot)
+    return given.axes ? std::to_string(given.axes->front()) : "null";
+  return given.axes ? jsonOf(std::vector{*given.axes, given.partnerAxes})
+                    : std::to_string(given.pairCount);
+}
+
 class Writer {
 public:
   explicit Writer(const Trace &trace)
@@ -97,6 +105,8 @@ private:
 
   /// Sizes are written as they were given, so that `load` derives the same formulas from them.
   std::string attribute(const Node &node, std::string_view key) const {
+    if (isProduct(node.op))
+      return summedAxesText(node);
     if (key == "dtype")
       return jsonOf(nameOf(node.dtype));
     if (key == "value" || key == "correction" || key == "stream")

@@ -27,6 +27,7 @@ enum class Family : uint8_t {
   view,
   gather,
   reduction,
+  product,
   scan,
   scatter,
   selection
@@ -41,12 +42,24 @@ inline constexpr Family kFamilies[] = {
 constexpr Family familyOf(Op op) { return kFamilies[size_t(op)]; }
 constexpr bool isElementwise(Op op) { return familyOf(op) == Family::elementwise; }
 constexpr bool isReduction(Op op) { return familyOf(op) == Family::reduction; }
+constexpr bool isProduct(Op op) { return familyOf(op) == Family::product; }
 /// Whether it is a scan, a scatter or a selection, each of which goes over all of its arguments.
-constexpr bool isOrdering(Op op) { return familyOf(op) > Family::reduction; }
+constexpr bool isOrdering(Op op) { return familyOf(op) > Family::product; }
 /// Whether its result is its first argument, but for some elements.
 constexpr bool isUpdate(Op op) {
   return op == Op::slice_update || op == Op::scatter_at || op == Op::scatter_along_axis;
 }
+/// Whether every element of an argument shows in the op's result, unless that is empty.
+constexpr bool usesAll(Op op, size_t argument) {
+  if (op == Op::where)
+    return argument == 0;
+  if (op == Op::slice_update || familyOf(op) == Family::gather)
+    return argument > 0;
+  return op != Op::slice && op != Op::sliding_window;
+}
+
+/// Among a product's `Node::axes`, an operand's axis of size 1 that is broadcast.
+inline constexpr int kRepeated = -1;
 
 /// What a scatter makes of an element and an update.
 enum class Combine : uint8_t { set, add, multiply, min, max };
@@ -61,6 +74,9 @@ using NodeId = int32_t;
 struct Attributes {
   /// `axes`, or the one `axis`. Nothing means all of them.
   std::optional<std::vector<int64_t>> axes;
+  /// A `tensordot` pairs `axes` with these, or without `axes` sums along `pairCount` of them.
+  std::vector<int64_t> partnerAxes;
+  int64_t pairCount = 2;
   bool keepdims = false;
   /// `shape`, or `repetitions`.
   Shape shape;
@@ -105,7 +121,8 @@ struct Node {
   bool isInCombiner = false;
   Shape shape;
   std::vector<NodeId> args;
-  /// A permutation, or else the sorted axes that the op works along.
+  /// A permutation, or else the sorted axes that the op works along. A product has an entry for each
+  /// axis of each operand: its place among the result's axes, which the summed ones follow.
   std::vector<int> axes;
   /// A slice's first index, or the padding before the data.
   Formula start;

@@ -144,6 +144,15 @@ void rules::permutation(const Inference &op) {
     op.node.shape[i] = from[op.node.axes[i]];
 }
 
+void rules::transposition(const Inference &op) {
+  Shape &shape = op.node.shape;
+  if (shape.size() < 2)
+    op.sizes.refuse("needs at least two axes, not the shape " + op.sizes.text(shape));
+  op.node.axes = op.axes();
+  std::swap(op.node.axes.end()[-2], op.node.axes.back());
+  std::swap(shape.end()[-2], shape.back());
+}
+
 void rules::flip(const Inference &op) {
   op.node.axes = op.axes();
   std::ranges::sort(op.node.axes);

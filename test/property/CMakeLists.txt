@@ -1,7 +1,8 @@
 find_package(nlohmann_json 3.11 REQUIRED)
 
 solder_layer(solder_reference Array.cpp Case.cpp Generator.cpp Reference.cpp ReferenceBits.cpp
-             ReferenceElementwise.cpp ReferenceOrdering.cpp ReferenceReductions.cpp)
+             ReferenceElementwise.cpp ReferenceOrdering.cpp ReferenceProducts.cpp
+             ReferenceReductions.cpp)
 target_link_libraries(solder_reference PUBLIC solder_tensor_files nlohmann_json::nlohmann_json)
 
 solder_test(reference-test ReferenceTest.cpp LIBS solder_reference solder_trace)

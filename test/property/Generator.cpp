@@ -67,7 +67,7 @@ private:
         {&Generator::scan, 12},       {&Generator::scatter, 10},     {&Generator::bincount, 1},
         {&Generator::sort, 7},        {&Generator::topK, 5},         {&Generator::search, 2},
         {&Generator::recurrence, 6},  {&Generator::window, 6},       {&Generator::bitcast, 3},
-        {&Generator::draw, 3},        {&Generator::many, 4}};
+        {&Generator::draw, 3},        {&Generator::many, 4}, {&Generator::matmul, 10}, {&Generator::vecdot, 3}, {&Generator::tensordot, 4}};
     int total = 0;
     for (const auto &[each, weight] : kWeights)
       total += weight;
@@ -292,6 +292,69 @@ private:
     return result.add("multiply", {d, result.add("rsqrt", {result.add("add", {variance, 0.5})})});
   }
 
+  /// The other operand of a product with `x`.
+  Name factor(const Name &x, const Shape &shape) {
+    require(mostElements(shape) <= kMostElements);
+    const Name other = random.pick(live);
+    return shapeOf(other) == shape ? other
+                                   : input(random.chance(0.8) ? dtypeOf(x) : randomDType(), shape);
+  }
+
+  /// Axes that broadcast with these.
+  Shape batchFor(Shape batch) {
+    batch.erase(batch.begin(), batch.begin() + random.between(0, std::ssize(batch)));
+    for (Size &size : batch)
+      size = random.chance(0.25) ? kOne : size == kOne ? randomSize() : size;
+    return batch;
+  }
+
+  Name matmul(const Name &x) {
+    const Shape own = shapeOf(x);
+    require(!own.empty());
+    const bool isFirst = random.chance(0.7), isVector = random.chance(0.15);
+    const Size inner = isFirst || own.size() == 1 ? own.back() : own.end()[-2];
+    if (isVector)
+      return isFirst ? result.add("matmul", {x, factor(x, {inner})})
+                     : result.add("matmul", {factor(x, {inner}), x});
+    Shape shape = own.size() > 2 ? batchFor({own.begin(), own.end() - 2})
+                                 : Shape(random.chance(0.2) ? 1 : 0, randomSize());
+    // The other operand is stored either way round.
+    const bool isTransposed = random.chance(0.5);
+    shape.push_back(inner);
+    shape.insert(shape.end() - (isFirst == isTransposed ? 1 : 0), randomSize());
+    const Name stored = factor(x, shape);
+    const Name other = isTransposed ? result.add("matrix_transpose", {stored}) : stored;
+    return isFirst ? result.add("matmul", {x, other}) : result.add("matmul", {other, x});
+  }
+
+  Name vecdot(const Name &x) {
+    const int axis = randomAxis(x);
+    const Shape own = shapeOf(x);
+    Shape shape = batchFor({own.begin(), own.begin() + axis});
+    shape.insert(shape.end(), own.begin() + axis, own.end());
+    return result.add("vecdot", {x, factor(x, shape)}, {{"axis", axis - int(own.size())}});
+  }
+
+  Name tensordot(const Name &x) {
+    const Shape own = shapeOf(x);
+    const auto count = int(random.between(0, std::min<int64_t>(std::ssize(own), 3)));
+    Shape shape(count + random.between(0, 2));
+    std::ranges::generate(shape, [&] { return randomSize(); });
+    if (random.chance(0.4)) {
+      std::copy(own.end() - count, own.end(), shape.begin());
+      return result.add("tensordot", {x, factor(x, shape)}, {{"axes", count}});
+    }
+    std::vector first = random.permutation(int(own.size()));
+    std::vector second = random.permutation(int(shape.size()));
+    first.resize(count);
+    second.resize(count);
+    for (int i = 0; i < count; ++i) {
+      shape[second[i]] = own[first[i]];
+      first[i] = spellAxis(first[i], x);
+    }
+    return result.add("tensordot", {x, factor(x, shape)}, {{"axes", std::vector{first, second}}});
+  }
+
   /// A symbolic size doesn't broadcast, even where it happens to be 1 in both runs.
   Name withoutHiddenOne(const Name &view, int axis, bool isFromFixedSizes) const {
     require(isFromFixedSizes || shapeOf(view)[axis] != kOne);
@@ -315,6 +378,8 @@ private:
 
   Name permute(const Name &x) {
     require(shapeOf(x).size() > 1);
+    if (random.chance(0.2))
+      return result.add("matrix_transpose", {x});
     return result.add("permute_dims", {x}, {{"axes", random.permutation(int(shapeOf(x).size()))}});
   }
 

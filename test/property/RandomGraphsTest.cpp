@@ -46,15 +46,20 @@ CompileOptions randomOptions(Random &random) {
   return options;
 }
 
+bool reduces(const Json &op) {
+  return op.contains("keepdims") || op["op"] == "matmul" || op["op"] == "vecdot" ||
+         op["op"] == "tensordot";
+}
+
 /// The most results that one of the case's reductions has.
 size_t mostRowsOf(const Case &subject) {
   size_t rows = 1;
   for (const Json &op : subject.trace["ops"])
     for (const Evaluation &run : subject.runs)
-      if (op.contains("keepdims") || op.contains("reverse") || op.contains("combine") ||
+      if (reduces(op) || op.contains("reverse") || op.contains("combine") ||
           op.contains("k"))
         rows = std::max(rows, run.values.at(resultOf(op)).cells.size() /
-                                  (op.contains("keepdims") ? 1 : 8));
+                                  (reduces(op) ? 1 : 8));
   return rows;
 }
 
@@ -96,7 +101,7 @@ std::vector<std::string> fixedValuesOf(const Case &subject) {
   std::set<Json> reordered;
   std::vector<std::string> fixed;
   for (const Json &op : tensorOpsOf(subject)) {
-    const bool combines = op.contains("keepdims") || op.contains("reverse") ||
+    const bool combines = reduces(op) || op.contains("reverse") ||
                           op.contains("combine") || op["op"] == "bincount";
     const bool reducesFloats = combines && isFloat(subject.runs[0].values.at(resultOf(op)).dtype);
     if (reducesFloats ||

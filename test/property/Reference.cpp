@@ -41,6 +41,10 @@ public:
         {"arange", &Step::arange},
         {"reshape", &Step::reshape},
         {"permute_dims", &Step::permute},
+        {"matrix_transpose", &Step::transpose},
+        {"matmul", &Step::matrixProduct},
+        {"vecdot", &Step::vectorProduct},
+        {"tensordot", &Step::tensorProduct},
         {"broadcast_to", &Step::broadcastTo},
         {"flip", &Step::flip},
         {"roll", &Step::roll},
@@ -144,6 +148,21 @@ private:
       return x().at(source);
     });
   }
+
+  Array transpose() const {
+    if (x().rank() < 2)
+      throw Refused("not a matrix");
+    const auto swapped = [](Index index) {
+      std::swap(index.end()[-2], index.back());
+      return index;
+    };
+    return Array::build(x().dtype, swapped(x().shape),
+                        [&](const Index &index) { return x().at(swapped(index)); });
+  }
+
+  Array matrixProduct() const { return matmul(x(), *operands[1]); }
+  Array vectorProduct() const { return vecdot(x(), *operands[1], op["axis"]); }
+  Array tensorProduct() const { return tensordot(x(), *operands[1], op["axes"]); }
 
   Array broadcastTo() const {
     return Array::build(x().dtype, shape(), [&](const Index &index) { return x().at(index); });

@@ -37,6 +37,10 @@ std::array<uint32_t, 4> philox(std::array<uint32_t, 4> counter, std::array<uint3
 Array randomBits(const Json &op, const Operands &operands, const Index &shape, DType dtype);
 Array reduce(const std::string &op, const Array &x, const std::vector<int> &axes, bool keepdims,
              double correction);
+Array matmul(Array x, Array y);
+Array vecdot(const Array &x, const Array &y, int axis);
+/// `axes` is a count, or two lists.
+Array tensordot(const Array &x, const Array &y, const Json &axes);
 /// The running form of the reduction `op`.
 Array cumulate(const std::string &op, const Array &x, int axis, bool includesInitial,
                bool isReversed);

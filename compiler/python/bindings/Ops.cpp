@@ -45,6 +45,13 @@ template <> struct Given<Axes> {
   using Type = std::optional<AxisList>;
   static Axes convert(const Type &list) { return list ? list->axes : Axes(); }
 };
+template <> struct Given<AxisPairs> {
+  using Type = std::variant<int64_t, std::tuple<List, List>>;
+  static AxisPairs convert(const Type &given) {
+    const auto *count = std::get_if<int64_t>(&given);
+    return count ? AxisPairs(*count) : std::make_from_tuple<AxisPairs>(std::get<1>(given));
+  }
+};
 template <> struct Given<Device> {
   using Type = std::string;
   static Device convert(const Type &name) { return name; }
@@ -132,6 +139,15 @@ void bindComposites(nb::module_ &module) {
   define(module, "log_softmax", nn::log_softmax, "x"_a, "axis"_a = -1);
   define(module, "layer_norm", nn::layer_norm, "x"_a, "weight"_a, "bias"_a, "epsilon"_a = 1e-5);
   define(module, "rms_norm", nn::rms_norm, "x"_a, "weight"_a, "epsilon"_a = 1e-6);
+  define(module, "linear", nn::linear, "x"_a, "weight"_a, "bias"_a = nb::none());
+  define(module, "attention", nn::attention, "q"_a, "k"_a, "v"_a, "mask"_a = nb::none(),
+         "causal"_a = false, "scale"_a = nb::none());
+  module.def(
+      "einsum",
+      [](const std::string &subscripts, const nb::args &operands) {
+        return einsum(subscripts, toTensors(operands));
+      },
+      "A sum of products in NumPy's notation, such as 'bij,bjk->bik'.");
   for (auto [name, pool] : {std::pair{"max_pool", &nn::max_pool}, {"avg_pool", &nn::avg_pool}})
     module.def(
         name,

@@ -22,7 +22,8 @@ void defineOperators(nb::class_<Tensor> &type) {
   for (auto [name, op] : std::initializer_list<Row>{{"add", add},
                                                     {"sub", subtract},
                                                     {"mul", multiply},
-                                                    {"truediv", divide},
+                                                    {"matmul", matmul},
+{"truediv", divide},
                                                     {"floordiv", floor_divide},
                                                     {"mod", solder::remainder},
                                                     {"pow", solder::pow},
@@ -52,6 +53,13 @@ nb::tuple shapeOf(const Tensor &tensor) {
   for (const Size &size : tensor.shape())
     sizes.append(fromSize(size));
   return nb::tuple(sizes);
+}
+
+Tensor transposeOf(const Tensor &matrix) {
+  if (matrix.rank() != 2)
+    throw Error("T: needs two axes, not " + std::to_string(matrix.rank()) +
+                "; use mT or permute_dims");
+  return matrix_transpose(matrix);
 }
 
 nb::object toNumpy(const Tensor &tensor) {
@@ -158,6 +166,8 @@ void bindTensor(nb::module_ &module) {
       .def_prop_ro("device", [](const Tensor &x) { return x.device().name(); })
       .def_prop_ro("ndim", &Tensor::rank)
       .def_prop_ro("shape", shapeOf)
+      .def_prop_ro("mT", matrix_transpose)
+      .def_prop_ro("T", transposeOf)
       .def_prop_ro("size", [](const Tensor &x) { return fromSize(x.size()); })
       .def(
           "to_device", [](const Tensor &x, const std::string &device) { return x.to(device); },

@@ -1,6 +1,6 @@
 solder_test(api-tests AssignTest.cpp CApiTest.cpp CompileTest.cpp EmbeddingTest.cpp LazyTest.cpp
-            OrderingTest.cpp RoundingTest.cpp ScatterTest.cpp StreamsTest.cpp TensorTest.cpp
-            ThreadsTest.cpp TraceBuilderTest.cpp
+            OrderingTest.cpp ProductTest.cpp RoundingTest.cpp ScatterTest.cpp StreamsTest.cpp
+            TensorTest.cpp ThreadsTest.cpp TraceBuilderTest.cpp
             LIBS Solder::solder Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(api-tests SYSTEM PRIVATE ${SOLDER_CUDA_INCLUDE_DIR}
                                                     ${SOLDER_DLPACK_INCLUDE_DIR})

@@ -16,6 +16,17 @@ SOLDER_API Tensor log_softmax(Tensor x, std::int64_t axis = -1);
 SOLDER_API Tensor layer_norm(Tensor x, Tensor weight, Tensor bias, double epsilon = 1e-5);
 SOLDER_API Tensor rms_norm(Tensor x, Tensor weight, double epsilon = 1e-6);
 
+/// `x`, [..., in], times the transpose of `weight`, [out, in].
+SOLDER_API Tensor linear(Tensor x, Tensor weight, std::optional<Tensor> bias = std::nullopt);
+/// softmax(scale q kᵀ) v, for tensors of shape [..., heads, length, size]. `k` and `v` may have
+/// fewer heads than `q`, each shared by a group of neighbouring ones.
+///
+/// `mask` broadcasts to [..., heads, queries, keys]. It is true where a key counts, or holds floats
+/// to add. With `causal`, query i sees keys 0 to i. A query that sees no key gives 0. The default
+/// `scale` is 1 / sqrt(size).
+SOLDER_API Tensor attention(Tensor q, Tensor k, Tensor v, std::optional<Tensor> mask = std::nullopt,
+                            bool causal = false, std::optional<double> scale = std::nullopt);
+
 /// Windows along the last `size.size()` axes. The other lists are as long, or empty for the
 /// default.
 struct Window {

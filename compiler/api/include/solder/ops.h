@@ -37,6 +37,14 @@ struct Parameters {
 #include <solder/ops.def>
 #undef SOLDER_DECLARE
 
+/// A sum of products in NumPy's notation, such as "bij,bjk->bik". It is a plain function of the ops.
+SOLDER_API Tensor einsum(const std::string &subscripts, std::vector<Tensor> operands);
+template <typename... Operands,
+          std::enable_if_t<(std::is_convertible_v<Operands, Tensor> && ...), int> = 0>
+Tensor einsum(const std::string &subscripts, Operands... operands) {
+  return einsum(subscripts, std::vector<Tensor>{Tensor(std::move(operands))...});
+}
+
 /// Makes one tuple of an earlier and a later one, by elementwise ops. It must be associative, and
 /// needn't commute.
 using ScanCombiner =

@@ -131,4 +131,20 @@ private:
   bool isAll = true;
 };
 
+/// What `tensordot` sums along: a count of the first tensor's last axes and the second's first, or
+/// a list for each tensor, as in `{{0, 2}, {1, 0}}`.
+class AxisPairs {
+public:
+  template <typename T, detail::IfInteger<T> = 0>
+  AxisPairs(T count) : count(static_cast<std::int64_t>(count)) {}
+  AxisPairs(std::vector<std::int64_t> first, std::vector<std::int64_t> second)
+      : first(std::move(first)), second(std::move(second)) {}
+
+private:
+  friend struct detail::Access;
+  std::int64_t count = 0;
+  std::optional<std::vector<std::int64_t>> first;
+  std::vector<std::int64_t> second;
+};
+
 } // namespace solder
