@@ -12,6 +12,7 @@ include(cmake/Mlir.cmake)
 # One target a layer. Each depends only on those above it here.
 add_subdirectory(runtime)
 add_subdirectory(compiler/trace)
+add_subdirectory(compiler/files)
 add_subdirectory(dialects)
 add_subdirectory(passes)
 add_subdirectory(compiler/codegen)

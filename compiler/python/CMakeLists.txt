@@ -7,6 +7,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(solder_python NB_SUPPRESS_WARNINGS
   bindings/Export.cpp
+  bindings/Files.cpp
   bindings/Function.cpp
   bindings/Import.cpp
   bindings/Indexing.cpp

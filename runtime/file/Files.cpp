@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <memory>
 #include <system_error>
+#include <utility>
 
 #include <fcntl.h>
 #include <random>
@@ -19,16 +20,6 @@ namespace {
 [[noreturn]] void refuse(const char *action, const std::string &path, int code) {
   throw Error(std::string("cannot ") + action + " " + path + ": " +
               std::generic_category().message(code));
-}
-
-bool writeAll(int file, std::string_view bytes) {
-  while (!bytes.empty()) {
-    ssize_t written = write(file, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR)
-      return false;
-    bytes.remove_prefix(std::max<ssize_t>(written, 0));
-  }
-  return true;
 }
 
 struct OpenFile {
@@ -82,22 +73,43 @@ MappedFile::~MappedFile() {
     munmap(const_cast<char *>(contents.data()), contents.size());
 }
 
-void replaceFile(const std::string &path, std::string_view bytes) {
-  // Unlike `mkstemp`, this leaves the mode to the umask.
-  std::string temporary = path + "." + std::to_string(std::random_device()()) + ".tmp";
-  int file = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+FileReplacement::FileReplacement(std::string target)
+    : path(std::move(target)),
+      // Unlike `mkstemp`, this leaves the mode to the umask.
+      temporary(path + "." + std::to_string(std::random_device()()) + ".tmp"),
+      file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
   if (file < 0)
     refuse("write", path, errno);
   if (struct stat old = {}; stat(path.c_str(), &old) == 0)
     fchmod(file, old.st_mode & 0777);
-  int code = writeAll(file, bytes) ? 0 : errno;
-  if (close(file) != 0 && code == 0)
-    code = errno;
-  if (code == 0 && std::rename(temporary.c_str(), path.c_str()) == 0)
-    return;
-  code = code == 0 ? errno : code;
-  unlink(temporary.c_str());
-  refuse("write", path, code);
+}
+
+FileReplacement::~FileReplacement() {
+  if (file >= 0)
+    close(file);
+  if (!temporary.empty())
+    unlink(temporary.c_str());
+}
+
+void FileReplacement::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(file, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR)
+      refuse("write", path, errno);
+    bytes.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+}
+
+void FileReplacement::commit() {
+  if (close(std::exchange(file, -1)) != 0 || std::rename(temporary.c_str(), path.c_str()) != 0)
+    refuse("write", path, errno);
+  temporary.clear();
+}
+
+void replaceFile(const std::string &path, std::string_view bytes) {
+  FileReplacement file(path);
+  file.write(bytes);
+  file.commit();
 }
 
 void createFolder(const std::string &path) {

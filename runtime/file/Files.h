@@ -27,7 +27,23 @@ private:
 void checkFileSize(const std::string &path, size_t bytes, size_t maxBytes);
 
 /// Writes a temporary file beside `path`, ending in ".tmp", and renames it, so that no reader sees
-/// a part. Throws `Error`, and then leaves what was there.
+/// a part. Until `commit` has succeeded, what was there stays. Failures throw `Error`.
+class FileReplacement {
+public:
+  explicit FileReplacement(std::string target);
+  FileReplacement(const FileReplacement &) = delete;
+  FileReplacement &operator=(const FileReplacement &) = delete;
+  ~FileReplacement();
+
+  void write(std::string_view bytes);
+  void commit();
+
+private:
+  std::string path, temporary;
+  int file;
+};
+
+/// The same in one step.
 void replaceFile(const std::string &path, std::string_view bytes);
 
 /// Creates the folder and its parents, for this user alone. A failure shows when it is used.

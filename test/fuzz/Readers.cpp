@@ -51,6 +51,8 @@ std::vector<std::string> traceSeeds() {
 }
 
 bool acceptsTensors(std::string_view bytes) {
+  if (unlessRefused([&] { return files::parseShardIndex(bytes); }))
+    return true;
   const auto tensors = unlessRefused([&]() -> cli::NamedTensors {
     if (cli::isNpy(bytes))
       return {{"x", cli::readNpy(bytes)}};
@@ -61,7 +63,7 @@ bool acceptsTensors(std::string_view bytes) {
   const std::string written = cli::writeSafetensors(*tensors);
   require(cli::readSafetensors(written, cli::listSafetensors(written)) == *tensors, "a tensor");
   for (const auto &[name, tensor] : *tensors) {
-    require(cli::readNpy(cli::writeNpy(tensor)) == tensor, "an array");
+    require(isByteFloat(tensor.dtype) || cli::readNpy(cli::writeNpy(tensor)) == tensor, "an array");
     require(tensor.convertedTo(DType::bf16).size() == tensor.size(), "an element count");
   }
   return true;
@@ -77,6 +79,7 @@ std::vector<std::string> tensorSeeds() {
   std::string odd = cli::writeNpy(tensors.at("matrix"));
   odd.replace(odd.find("False"), 5, "True ").replace(odd.find('<'), 1, ">");
   seeds.push_back(odd);
+  seeds.emplace_back(R"({"metadata": {}, "weight_map": {"a": "1.safetensors", "b": "./2"}})");
   return seeds;
 }
 

@@ -1,10 +1,6 @@
 #pragma once
 
-#include "runtime/base/DType.h"
-
-#include <span>
-#include <string>
-#include <vector>
+#include "compiler/files/TensorBytes.h"
 
 namespace solder::cli {
 
@@ -25,9 +21,7 @@ struct HostTensor {
   bool operator==(const HostTensor &) const = default;
 };
 
-/// The size of such a tensor. Throws `Error` if a dimension is negative or the product overflows.
-size_t byteCount(DType dtype, std::span<const int64_t> shape);
-/// As "f32[2,3]".
-std::string describe(DType dtype, std::span<const int64_t> shape);
+using files::byteCount;
+using files::describe;
 
 } // namespace solder::cli

@@ -15,6 +15,7 @@ void bindIndexing(nb::class_<Tensor> &tensor);
 void bindImport(nb::module_ &module);
 void bindExport(nb::class_<Tensor> &tensor);
 void bindOps(nb::module_ &module);
+void bindFiles(nb::module_ &module);
 void bindFunction(nb::module_ &module);
 void bindProgram(nb::module_ &module);
 

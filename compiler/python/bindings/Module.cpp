@@ -63,6 +63,7 @@ NB_MODULE(_core, module) {
   bindSize(module);
   bindTensor(module);
   bindOps(module);
+  bindFiles(module);
   bindFunction(module);
   bindProgram(module);
 }

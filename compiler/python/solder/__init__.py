@@ -14,6 +14,10 @@ from solder._core import (
     eval,
     explain,
     from_dlpack,
+    load_npy,
+    load_safetensors,
+    save_npy,
+    save_safetensors,
     save_trace,
 )
 from solder._jit import Jitted, jit
@@ -34,8 +38,12 @@ __all__ = [
     "explain",
     "from_dlpack",
     "jit",
+    "load_npy",
+    "load_safetensors",
     "nn",
     "random",
+    "save_npy",
+    "save_safetensors",
     "save_trace",
 ]
 __all__ += _ops.__all__

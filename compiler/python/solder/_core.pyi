@@ -1,6 +1,7 @@
 """The C++ library. Import its public names from `solder`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from os import PathLike
 from typing import Any, Protocol, TypeAlias
 
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ class _SupportsDLPack(Protocol):
 
 _Operand: TypeAlias = Tensor | _SupportsDLPack | Size | float
 _Length: TypeAlias = int | Size
+_Path: TypeAlias = str | PathLike[str]
 _Body: TypeAlias = Callable[[list[Tensor]], Sequence[Tensor]]
 
 class Size:
@@ -158,6 +160,12 @@ def from_dlpack(array: _SupportsDLPack, /) -> Tensor: ...
 def eval(*tensors: Tensor) -> None: ...
 def explain(*tensors: Tensor) -> str: ...
 def save_trace(*tensors: Tensor) -> str: ...
+def load_safetensors(path: _Path, device: str | None = None) -> dict[str, Tensor]: ...
+def save_safetensors(
+    path: _Path, tensors: Mapping[str, _Operand], metadata: Mapping[str, str] | None = None
+) -> None: ...
+def load_npy(path: _Path, device: str | None = None) -> Tensor: ...
+def save_npy(path: _Path, tensor: _Operand) -> None: ...
 def associative_scan(
     combine: Callable[[Any, Any], Any], tensors: Any, axis: int = 0, reverse: bool = False
 ) -> Any: ...

@@ -6,6 +6,7 @@
 #include <solder/compile.h>
 #include <solder/device.h>
 #include <solder/error.h>
+#include <solder/files.h>
 #include <solder/nn.h>
 #include <solder/ops.h>
 #include <solder/random.h>

@@ -1,4 +1,4 @@
-#include "tools/solder/TensorFormats.h"
+#include "compiler/files/Npy.h"
 
 #include <solder/error.h>
 
@@ -8,7 +8,7 @@
 #include <cstring>
 #include <utility>
 
-namespace solder::cli {
+namespace solder::files {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
@@ -16,19 +16,12 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::array<std::string_view, kDTypes.size()> kCodes = {
     "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "V2", "f4", "f8", "", ""};
 
-struct Header {
-  DType dtype = DType::f32;
-  bool isBigEndian = false;
-  bool isFortranOrder = false;
-  std::vector<int64_t> shape;
-};
-
 /// Reads the Python literal {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }.
 class HeaderParser {
 public:
   explicit HeaderParser(std::string_view text) : rest(text) {}
 
-  Header parse() {
+  NpyArray parse() {
     bool hasType = false, hasOrder = false, hasShape = false;
     expect("{");
     readList("}", [&] {
@@ -113,7 +106,7 @@ private:
   }
 
   std::string_view rest;
-  Header header;
+  NpyArray header;
 };
 
 std::string_view takeBytes(std::string_view &bytes, size_t count) {
@@ -122,23 +115,27 @@ std::string_view takeBytes(std::string_view &bytes, size_t count) {
   return std::exchange(bytes, bytes.substr(count)).substr(0, count);
 }
 
-void copyFromFortranOrder(std::string_view data, HostTensor &tensor) {
-  const size_t width = bytesOf(tensor.dtype);
-  for (int64_t from = 0; from < tensor.size(); ++from) {
+} // namespace
+
+std::string NpyArray::plainBytes() const {
+  std::string plain(bytes);
+  const ptrdiff_t width = bytesOf(dtype);
+  for (int64_t from = 0; isFortranOrder && from < std::ssize(bytes) / width; ++from) {
     int64_t rest = from, to = 0;
-    for (const int64_t size : tensor.shape) {
+    for (const int64_t size : shape) {
       to = to * size + rest % size;
       rest /= size;
     }
-    std::memcpy(&tensor.bytes[to * width], &data[from * width], width);
+    std::memcpy(&plain[to * width], &bytes[from * width], width);
   }
+  for (auto at = plain.begin(); isBigEndian && at != plain.end(); at += width)
+    std::reverse(at, at + width);
+  return plain;
 }
-
-} // namespace
 
 bool isNpy(std::string_view bytes) { return bytes.starts_with(kMagic); }
 
-HostTensor readNpy(std::string_view bytes) {
+NpyArray parseNpy(std::string_view bytes) {
   if (!isNpy(bytes))
     throw Error("this is not a .npy file");
   const int version = static_cast<uint8_t>(takeBytes(bytes, kMagic.size() + 2)[kMagic.size()]);
@@ -147,28 +144,23 @@ HostTensor readNpy(std::string_view bytes) {
   uint32_t headerBytes = 0;
   const std::string_view length = takeBytes(bytes, version == 1 ? 2 : 4);
   std::memcpy(&headerBytes, length.data(), length.size());
-  const Header header = HeaderParser(takeBytes(bytes, headerBytes)).parse();
+  NpyArray header = HeaderParser(takeBytes(bytes, headerBytes)).parse();
 
   if (const size_t needed = byteCount(header.dtype, header.shape); needed != bytes.size())
     throw Error("the .npy file has " + std::to_string(bytes.size()) + " bytes of data, but " +
                 describe(header.dtype, header.shape) + " takes " + std::to_string(needed));
-  HostTensor tensor{header.dtype, header.shape, std::string(bytes)};
-  if (header.isFortranOrder)
-    copyFromFortranOrder(bytes, tensor);
-  if (header.isBigEndian)
-    for (auto at = tensor.bytes.begin(); at != tensor.bytes.end(); at += bytesOf(tensor.dtype))
-      std::reverse(at, at + bytesOf(tensor.dtype));
-  return tensor;
+  header.bytes = bytes;
+  return header;
 }
 
-std::string writeNpy(const HostTensor &tensor) {
-  if (isByteFloat(tensor.dtype))
-    throw Error("a .npy file can't hold " + std::string(nameOf(tensor.dtype)) +
+std::string npyHeader(const TensorType &type) {
+  if (isByteFloat(type.dtype))
+    throw Error("a .npy file can't hold " + std::string(nameOf(type.dtype)) +
                 "; write a .safetensors file");
-  std::string header = std::string("{'descr': '") + (bytesOf(tensor.dtype) == 1 ? "|" : "<") +
-                       std::string(kCodes[static_cast<size_t>(tensor.dtype)]) +
+  std::string header = std::string("{'descr': '") + (bytesOf(type.dtype) == 1 ? "|" : "<") +
+                       std::string(kCodes[static_cast<size_t>(type.dtype)]) +
                        "', 'fortran_order': False, 'shape': (";
-  for (const int64_t size : tensor.shape)
+  for (const int64_t size : type.shape)
     header += std::to_string(size) + ",";
   header += "), }";
   // Spaces and a newline bring the data to a multiple of 64 bytes.
@@ -176,7 +168,7 @@ std::string writeNpy(const HostTensor &tensor) {
   header += std::string(-used % 64, ' ') + "\n";
   const std::string versionAndLength = {1, 0, static_cast<char>(header.size() & 0xff),
                                         static_cast<char>(header.size() >> 8)};
-  return std::string(kMagic) + versionAndLength + header + tensor.bytes;
+  return std::string(kMagic) + versionAndLength + header;
 }
 
-} // namespace solder::cli
+} // namespace solder::files

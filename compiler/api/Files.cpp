@@ -1,0 +1,160 @@
+// Loading and saving tensors.
+
+#include "runtime/file/Files.h"
+#include "compiler/api/Handle.h"
+#include "compiler/files/Npy.h"
+#include "compiler/files/Safetensors.h"
+#include "compiler/trace/Names.h"
+
+#include <algorithm>
+#include <filesystem>
+
+namespace solder {
+namespace {
+
+namespace fs = std::filesystem;
+using Checkpoint = std::map<std::string, Tensor>;
+
+/// Runs `body`, and puts `place` before the message of what it throws.
+template <typename Body> auto within(const std::string &place, const Body &body) {
+  try {
+    return body();
+  } catch (const Error &error) {
+    throw Error(place + ": " + error.what());
+  }
+}
+
+Tensor copyOf(const files::TensorType &type, std::string_view bytes, Device device) {
+  return Tensor::from_bytes(bytes.data(), bytes.size(), type.dtype, type.shape, device);
+}
+
+Tensor place(const files::TensorBytes &tensor, std::shared_ptr<void> mapping, Device device) {
+  if (device != Device("cpu"))
+    return copyOf(tensor, tensor.bytes, device);
+  // Kernels need aligned elements, which the format doesn't promise.
+  void *data = const_cast<char *>(tensor.bytes.data());
+  if (reinterpret_cast<uintptr_t>(data) % bytesOf(tensor.dtype) != 0)
+    return copyOf(tensor, tensor.bytes, device).read_only();
+  constexpr std::string_view kName = "load_safetensors";
+  detail::Stored layout = detail::denseLayout(kName, detail::Access::impl(device), tensor.dtype,
+                                              std::span(tensor.shape));
+  layout.owner = std::move(mapping);
+  layout.isReadOnly = true;
+  return detail::tensorOf(detail::borrow(kName, std::move(layout), data, nullptr));
+}
+
+Checkpoint loadFile(const std::string &path, Device device,
+                    const std::function<bool(const std::string &)> &isWanted = nullptr) {
+  const auto file = std::make_shared<runtime::MappedFile>(path);
+  return within(path, [&] {
+    Checkpoint tensors;
+    for (const auto &entry : files::parseSafetensors(file->bytes(), isWanted))
+      tensors[entry.first] = within("tensor " + trace::quote(entry.first),
+                                    [&] { return place(entry.second, file, device); });
+    return tensors;
+  });
+}
+
+Checkpoint loadShards(const fs::path &index, Device device) {
+  const std::string text = runtime::readFile(index, files::kMaxHeaderBytes);
+  Checkpoint tensors;
+  for (const auto &entry : within(index, [&] { return files::parseShardIndex(text); })) {
+    const std::string shard = index.parent_path() / entry.first;
+    const std::vector<std::string> &names = entry.second;
+    tensors.merge(loadFile(
+        shard, device, [&](const auto &name) { return std::ranges::binary_search(names, name); }));
+    for (const std::string &name : names)
+      if (!tensors.contains(name))
+        throw Error(shard + " lacks the tensor " + trace::quote(name) + ", which its index lists");
+  }
+  return tensors;
+}
+
+/// The file or the index that stands for a folder. The order is that of transformers.
+fs::path checkpointIn(const fs::path &folder) {
+  std::error_code error;
+  for (const char *usual : {"model.safetensors", "model.safetensors.index.json"})
+    if (fs::exists(folder / usual, error))
+      return folder / usual;
+  for (const std::string ending : {".safetensors.index.json", ".safetensors"}) {
+    std::vector<fs::path> found;
+    for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+         entry.increment(error))
+      if (entry->path().string().ends_with(ending))
+        found.push_back(entry->path());
+    if (error)
+      throw Error("cannot read " + folder.string() + ": " + error.message());
+    if (found.size() > 1)
+      throw Error(folder.string() + " has several " + ending + " files; name one");
+    if (!found.empty())
+      return found[0];
+  }
+  throw Error(folder.string() + " has no .safetensors file");
+}
+
+files::TensorType typeOf(const Tensor &tensor) {
+  const Shape shape = tensor.shape();
+  return {tensor.dtype(), {shape.begin(), shape.end()}};
+}
+
+/// A link is followed, as any write would. A pipe or a device must not be renamed over.
+std::string fileToReplace(const std::string &path) {
+  std::error_code error;
+  if (!fs::exists(path, error))
+    return path;
+  if (!fs::is_regular_file(path, error))
+    throw Error("cannot write " + path + ": it is not a regular file");
+  const fs::path target = fs::canonical(path, error);
+  return error ? path : target.string();
+}
+
+void writeElements(runtime::FileReplacement &file, const Tensor &tensor) {
+  const detail::StoredRef stored = detail::storedOf(tensor);
+  const size_t count = stored->elements() * bytesOf(stored->dtype);
+  if (stored->device->isHost() && stored->isDense())
+    return file.write({static_cast<const char *>(stored->data), count});
+  std::string bytes(count, '\0');
+  detail::tensorOf(stored).to_bytes(bytes.data(), count, stored->dtype);
+  file.write(bytes);
+}
+
+} // namespace
+
+Checkpoint load_safetensors(const std::string &path, Device device) {
+  std::error_code ignored;
+  const fs::path file = fs::is_directory(path, ignored) ? checkpointIn(path) : fs::path(path);
+  return file.extension() == ".json" ? loadShards(file, device) : loadFile(file, device);
+}
+
+void save_safetensors(const std::string &path, const Checkpoint &tensors,
+                      const std::map<std::string, std::string> &metadata) {
+  std::map<std::string, files::TensorType> types;
+  for (const auto &entry : tensors)
+    types[entry.first] =
+        within("tensor " + trace::quote(entry.first), [&] { return typeOf(entry.second); });
+  const auto [header, order] = files::layOutSafetensors(types, metadata);
+  runtime::FileReplacement file(fileToReplace(path));
+  file.write(header);
+  for (const std::string &name : order)
+    writeElements(file, tensors.at(name));
+  file.commit();
+}
+
+Tensor load_npy(const std::string &path, Device device) {
+  const runtime::MappedFile file(path);
+  return within(path, [&] {
+    const files::NpyArray array = files::parseNpy(file.bytes());
+    return array.isPlain() ? copyOf(array, array.bytes, device)
+                           : copyOf(array, array.plainBytes(), device);
+  });
+}
+
+void save_npy(const std::string &path, Tensor tensor) {
+  const std::string header = files::npyHeader(typeOf(tensor));
+  runtime::FileReplacement file(fileToReplace(path));
+  file.write(header);
+  writeElements(file, tensor);
+  file.commit();
+}
+
+} // namespace solder
