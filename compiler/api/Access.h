@@ -44,6 +44,9 @@ struct Access {
   static auto parts(AxisPairs &pairs) { return std::tie(pairs.count, pairs.first, pairs.second); }
 
   static bool areTemporaries(const Tensors &tensors) { return tensors.areTemporaries; }
+  static std::string_view fixed(const Tensors &tensors) {
+    return tensors.fixed ? *tensors.fixed : std::string_view();
+  }
 
   static auto &handle(Tensor &tensor) { return tensor.handle; }
   static const auto &handle(const Tensor &tensor) { return tensor.handle; }

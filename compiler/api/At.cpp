@@ -1,4 +1,4 @@
-// `x.at(index)`, in terms of slice updates and scatters.
+// `x[index]` in terms of slices and a gather, and `x.at(index)` of slice updates and scatters.
 
 #include "compiler/api/Access.h"
 
@@ -24,6 +24,26 @@ Slice mirrored(const Slice &range) {
 Tensor sliceOf(const Tensor &x, int axis, const Slice &range) {
   return range.step < 0 ? sliceOf(flip(x, axis), axis, mirrored(range))
                         : slice(x, axis, range.start, range.stop, range.step);
+}
+
+Tensor elementOf(const Tensor &x, int axis, const Size &position) {
+  Shape shape = x.shape();
+  const Size size = shape[axis];
+  // Comparing sizes that vary would fix them, so for those the reshape checks the position.
+  const bool isKnown = !detail::Access::symbolic(position);
+  if (isKnown && !detail::Access::symbolic(size) && (position >= size || position + size < 0))
+    throw Error("index " + std::to_string(position) + " is out of range for an axis of size " +
+                std::to_string(size));
+  shape.erase(shape.begin() + axis);
+  const std::optional<Size> stop =
+      isKnown && position == -1 ? std::nullopt : std::optional(position + 1);
+  return reshape(slice(x, axis, position, stop), shape);
+}
+
+void checkCount(std::string_view caller, size_t count, int rank) {
+  if (count > size_t(rank))
+    throw Error(std::string(caller) + ": " + std::to_string(count) +
+                " indices are too many for a tensor of rank " + std::to_string(rank));
 }
 
 Tensor combined(const Tensor &old, Tensor updates, const std::string &combine) {
@@ -133,10 +153,28 @@ Tensor scatter(const Tensor &x, std::span<const Index> index, Tensor updates,
 
 } // namespace
 
+Tensor Tensor::operator[](const Index &index) const { return (*this)[{index}]; }
+
+Tensor Tensor::operator[](std::initializer_list<Index> index) const {
+  checkCount("[]", index.size(), rank());
+  if (std::ranges::count_if(index, isTensor) > 1)
+    throw Error("[]: takes at most one tensor; gather points with take_at");
+  // From the last axis on, so that the earlier ones keep their numbers.
+  Tensor result = *this;
+  for (auto axis = int(index.size()); axis-- > 0;) {
+    const auto &which = index.begin()[axis].which;
+    if (const auto *position = std::get_if<Size>(&which))
+      result = elementOf(result, axis, *position);
+    else if (const auto *range = std::get_if<Slice>(&which))
+      result = sliceOf(result, axis, *range);
+    else
+      result = take(result, std::get<Tensor>(which), axis);
+  }
+  return result;
+}
+
 At Tensor::at(std::vector<Index> index) const {
-  if (std::ssize(index) > rank())
-    throw Error("at: " + std::to_string(index.size()) +
-                " indices are too many for a tensor of rank " + std::to_string(rank()));
+  checkCount("at", index.size(), rank());
   index.resize(rank(), Slice{});
   return {*this, std::move(index)};
 }

@@ -128,7 +128,7 @@ public:
       refuse(trace::quote(equation) + " is for " + std::to_string(count) + " operand(s), not " +
              std::to_string(operands.size()));
     int mostUnnamed = 0;
-    for (size_t start = 0; Tensor & operand : operands) {
+    for (size_t start = 0; Tensor &operand : operands) {
       const size_t end = inputs.find(',', start);
       const Subscripts subscripts(inputs.substr(start, end - start));
       const int unnamed = subscripts.unnamedIn(operand.rank());

@@ -16,6 +16,7 @@ public:
   /// A call, and the program that serves it.
   struct Bound {
     Bound(Impl &function, Tensors inputs, Tensors outputs) : call(inputs.size(), outputs.size()) {
+      call.fixed = Access::fixed(inputs);
       std::vector<bool> isTemporary;
       if (!std::all_of(inputs.begin(), inputs.end(), isReady)) {
         for (const Tensor &input : inputs)
@@ -103,9 +104,9 @@ public:
     std::vector<Tensor> results, written;
   };
 
-  Impl(Body body, const Options &options) : body(std::move(body)), traces(options) {}
+  Impl(PackedBody body, const Options &options) : body(std::move(body.call)), traces(options) {}
 
-  const Body body;
+  const std::function<Packed(Packed)> body;
   /// The only variant of a function that has no body.
   std::shared_ptr<Variant> loaded;
 
@@ -124,8 +125,10 @@ private:
       parameters.push_back(tensorOf(std::move(value)));
     }
     std::vector<ValueRef> roots;
-    for (const Tensor &result : body(parameters))
+    const Packed results = body({parameters, tracing.fixed.inputs});
+    for (const Tensor &result : results.tensors)
       roots.push_back(valueOf(result));
+    tracing.fixed.results = results.fixed;
     for (const Tensor &value : std::exchange(tracing.assigned, {}))
       roots.push_back(handleOf(value).pendingValue());
 
@@ -148,28 +151,36 @@ private:
 Function::Function(Body body, const Options &options) {
   if (!body)
     throw Error("compile: the function is empty");
-  impl = std::make_shared<Impl>(std::move(body), options);
+  auto call = [body = std::move(body)](const Packed &inputs) {
+    return Packed{body(inputs.tensors)};
+  };
+  impl = std::make_shared<Impl>(PackedBody{std::move(call)}, options);
 }
 
+Function::Function(PackedBody body, const Options &options)
+    : impl(std::make_shared<Impl>(std::move(body), options)) {}
+
 Function Function::load(std::string_view trace, Device device, const Options &options) {
-  auto impl = std::make_shared<Impl>(nullptr, options);
+  auto impl = std::make_shared<Impl>(PackedBody(), options);
   impl->loaded = std::make_shared<Variant>(trace::load(trace), Access::impl(device),
                                            programOptionsOf(options));
   return Function(std::move(impl));
 }
 
-std::vector<Tensor> Function::run(Tensors inputs) const {
+std::vector<Tensor> Function::run(Tensors inputs) const { return run_packed(inputs).tensors; }
+
+Packed Function::run_packed(Tensors inputs) const {
   // Inside another compiled function, its ops join that one's.
   if (Tracing::current() && impl->body)
-    return impl->body({inputs.begin(), inputs.end()});
+    return impl->body({{inputs.begin(), inputs.end()}, std::string(Access::fixed(inputs))});
   Impl::Bound bound(*impl, inputs, {});
   if (!bound.written.empty()) {
     bound.run(bound.written);
-    return std::move(bound.results);
+    return {std::move(bound.results), bound.variant->fixed.results};
   }
   std::vector<Tensor> outputs = bound.variant->allocateOutputs(bound.call);
   bound.variant->run(bound.call);
-  return outputs;
+  return {std::move(outputs), bound.variant->fixed.results};
 }
 
 void Function::run(Tensors inputs, Tensors outputs) const {

@@ -134,6 +134,26 @@ private:
 #define SOLDER_TRACE_OP(...)
 #include <solder/ops.def>
 
+Tensor arange(const Size &start, const Size &stop, int64_t step, std::optional<DType> dtype,
+              std::optional<Device> device) {
+  constexpr int64_t kLimit = int64_t(1) << 61; // No sum of three such numbers overflows.
+  if (step == 0)
+    throw Error("arange: the step must not be 0");
+  for (int64_t number : {Access::value(start), Access::value(stop), step})
+    if (number > kLimit || number < -kLimit)
+      throw Error("arange: " + std::to_string(number) + " is beyond the limit of 2^61");
+  const Size distance = step > 0 ? stop - start : start - stop;
+  const Size count = (distance + std::abs(step) - 1) / std::abs(step);
+  const DType type = dtype.value_or(DType::i64);
+  if (type == DType::boolean)
+    throw Error("arange: cannot count in bool");
+  if (type != DType::i64 && Access::value(count) > 0)
+    for (int64_t index : {int64_t(0), Access::value(count) - 1})
+      detail::checkFits("arange", type, Access::value(start) + index * step);
+  Tensor numbers = arange(count, DType::i64, device) * step + start;
+  return type == DType::i64 ? numbers : astype(std::move(numbers), type);
+}
+
 std::vector<Tensor> associative_scan(const ScanCombiner &combine, std::vector<Tensor> tensors,
                                      int64_t axis, bool reverse) {
   const size_t count = tensors.size();

@@ -84,17 +84,17 @@ void Call::addOutput(const Stored &stored) {
 
 Variant::Variant(trace::Trace trace, runtime::Device &device, const jit::Options &options,
                  std::vector<Guard> guards, std::vector<StoredRef> captures,
-                 std::vector<WriteTarget> targets)
-    : targets(std::move(targets)), program(std::move(trace), device, options),
-      binder(program.signature()), narrowUses(trace::narrowUsesOfScalars(program.trace())),
-      mayCompile(options.mayCompile),
+                 std::vector<WriteTarget> targets, Fixed fixed)
+    : targets(std::move(targets)), fixed(std::move(fixed)),
+      program(std::move(trace), device, options), binder(program.signature()),
+      narrowUses(trace::narrowUsesOfScalars(program.trace())), mayCompile(options.mayCompile),
       // Tuning is left to the run, which knows the stream.
       needsFirstPlan(!options.tune), guards(std::move(guards)), captures(std::move(captures)) {}
 
 bool Variant::suits(const Call &call) const {
   const runtime::Signature &signature = program.signature();
   if (call.inputs.size() + captures.size() != signature.inputs.size() ||
-      (call.device && call.device != &program.device()))
+      (call.device && call.device != &program.device()) || call.fixed != fixed.inputs)
     return false;
   std::array<int64_t, 16> few;
   std::vector<int64_t> many(signature.symbols.size() > few.size() ? signature.symbols.size() : 0);
@@ -288,6 +288,7 @@ std::shared_ptr<Variant> Specializer::trace(const Call &call, const std::set<Axi
                                             const Tracer &tracer) const {
   Tracing tracing;
   tracing.device = call.device;
+  tracing.fixed.inputs = call.fixed;
   // Sizes that were always equal share a symbol. If they ever differ, the trace no longer suits.
   std::map<Kin, size_t> symbols;
   auto symbolFor = [&](Axis axis) {
@@ -308,10 +309,10 @@ std::shared_ptr<Variant> Specializer::trace(const Call &call, const std::set<Axi
   }
   tracing.builder.examples = tracing.sizes;
   tracer(tracing);
-  return std::make_shared<Variant>(tracing.builder.finish(),
-                                   tracing.device ? *tracing.device : runtime::Device::preferred(),
-                                   programOptions, std::move(tracing.guards),
-                                   std::move(tracing.captures), std::move(tracing.targets));
+  return std::make_shared<Variant>(
+      tracing.builder.finish(), tracing.device ? *tracing.device : runtime::Device::preferred(),
+      programOptions, std::move(tracing.guards), std::move(tracing.captures),
+      std::move(tracing.targets), std::move(tracing.fixed));
 }
 
 } // namespace solder::detail

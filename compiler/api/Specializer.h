@@ -46,6 +46,8 @@ public:
   std::pmr::vector<runtime::TensorView> inputs{&memory}, outputs{&memory};
   std::pmr::vector<char> isScalar{&memory};
   size_t sizeCount = 0;
+  /// See `Packed`.
+  std::string_view fixed;
   /// Solder's own memory among the inputs, and among the outputs.
   std::pmr::vector<Allocation *> read{&memory}, written{&memory};
 
@@ -60,10 +62,11 @@ class Variant {
 public:
   Variant(trace::Trace trace, runtime::Device &device, const jit::Options &options,
           std::vector<Guard> guards = {}, std::vector<StoredRef> captures = {},
-          std::vector<WriteTarget> targets = {});
+          std::vector<WriteTarget> targets = {}, Fixed fixed = {});
 
   /// What the function assigns to. These are the last of its trace's outputs.
   const std::vector<WriteTarget> targets;
+  const Fixed fixed;
 
   const trace::Trace &trace() const { return program.trace(); }
   /// Whether the trace means, for these arguments, what tracing them would.

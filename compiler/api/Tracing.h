@@ -21,6 +21,11 @@ struct WriteTarget {
   size_t parameter = 0;
 };
 
+/// The `Packed::fixed` bytes that a trace was made for, and those that its body gave.
+struct Fixed {
+  std::string inputs, results;
+};
+
 /// A trace in the making. While it exists, it is its thread's current one.
 class Tracing {
 public:
@@ -56,6 +61,7 @@ public:
   /// What the traced code has assigned to, and the latest value of each.
   std::vector<WriteTarget> targets;
   std::vector<Tensor> assigned;
+  Fixed fixed;
 
 private:
   Tracing *outer;

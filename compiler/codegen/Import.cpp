@@ -162,7 +162,8 @@ private:
       return lowerReduction(tensors, node, seenBy(node, node.args[0], node.operandType));
     if (trace::isProduct(node.op))
       return lowerProduct(
-          tensors, node, {roundedAs(node.args[0], node.dtype), roundedAs(node.args[1], node.dtype)});
+          tensors, node,
+          {roundedAs(node.args[0], node.dtype), roundedAs(node.args[1], node.dtype)});
     if (trace::familyOf(node.op) == trace::Family::view)
       return lowerView(tensors, node, llvm::map_to_vector(node.args, [&](NodeId arg) {
                          return as(arg, node.dtype);

@@ -13,16 +13,19 @@ STUB_IMPORTS = """
 import builtins
 import collections.abc
 import enum
+import typing
 
 from solder._core import Size, Tensor
 from solder._core import _Operand as Operand
 """
 
 
-def stub_of(signature: str) -> str:
-    """From the first line of a docstring by nanobind. The dtype `bool` hides Python's type."""
-    text = re.sub(r"\bbool\b", "builtins.bool", signature.replace("_core.", ""))
-    return f"def {text}: ..."
+def stubs_of(name: str, docstring: str) -> list[str]:
+    """From the signatures in a docstring by nanobind. The dtype `bool` hides Python's type."""
+    text = re.sub(r"\bbool\b", "builtins.bool", docstring.replace("_core.", ""))
+    signatures = [line for line in text.splitlines() if line.startswith(f"{name}(")]
+    decorator = "@typing.overload\n" if len(signatures) > 1 else ""
+    return [f"{decorator}def {signature}: ..." for signature in signatures]
 
 
 def main(folder: Path) -> None:
@@ -39,7 +42,7 @@ def main(folder: Path) -> None:
 
     stub = [NOTICE, STUB_IMPORTS, exports, "class DType(enum.Enum):"]
     stub += [f"    {dtype.name} = {dtype.value}" for dtype in core.DType]
-    stub += [stub_of(op.__doc__.splitlines()[0]) for op in ops.values()]
+    stub += [line for name, op in ops.items() for line in stubs_of(name, op.__doc__)]
     stub += [f"{name}: DType" for name in dtypes]
     (folder / "_ops.pyi").write_text("\n".join(stub) + "\n")
 

@@ -121,8 +121,8 @@ struct Node {
   bool isInCombiner = false;
   Shape shape;
   std::vector<NodeId> args;
-  /// A permutation, or else the sorted axes that the op works along. A product has an entry for each
-  /// axis of each operand: its place among the result's axes, which the summed ones follow.
+  /// A permutation, or else the sorted axes that the op works along. A product has an entry for
+  /// each axis of each operand: its place among the result's axes, which the summed ones follow.
   std::vector<int> axes;
   /// A slice's first index, or the padding before the data.
   Formula start;

@@ -67,7 +67,8 @@ private:
         {&Generator::scan, 12},       {&Generator::scatter, 10},     {&Generator::bincount, 1},
         {&Generator::sort, 7},        {&Generator::topK, 5},         {&Generator::search, 2},
         {&Generator::recurrence, 6},  {&Generator::window, 6},       {&Generator::bitcast, 3},
-        {&Generator::draw, 3},        {&Generator::many, 4}, {&Generator::matmul, 10}, {&Generator::vecdot, 3}, {&Generator::tensordot, 4}};
+        {&Generator::draw, 3},        {&Generator::many, 4},         {&Generator::matmul, 10},
+        {&Generator::vecdot, 3},      {&Generator::tensordot, 4}};
     int total = 0;
     for (const auto &[each, weight] : kWeights)
       total += weight;

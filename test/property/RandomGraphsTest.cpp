@@ -56,10 +56,8 @@ size_t mostRowsOf(const Case &subject) {
   size_t rows = 1;
   for (const Json &op : subject.trace["ops"])
     for (const Evaluation &run : subject.runs)
-      if (reduces(op) || op.contains("reverse") || op.contains("combine") ||
-          op.contains("k"))
-        rows = std::max(rows, run.values.at(resultOf(op)).cells.size() /
-                                  (reduces(op) ? 1 : 8));
+      if (reduces(op) || op.contains("reverse") || op.contains("combine") || op.contains("k"))
+        rows = std::max(rows, run.values.at(resultOf(op)).cells.size() / (reduces(op) ? 1 : 8));
   return rows;
 }
 
@@ -101,8 +99,8 @@ std::vector<std::string> fixedValuesOf(const Case &subject) {
   std::set<Json> reordered;
   std::vector<std::string> fixed;
   for (const Json &op : tensorOpsOf(subject)) {
-    const bool combines = reduces(op) || op.contains("reverse") ||
-                          op.contains("combine") || op["op"] == "bincount";
+    const bool combines =
+        reduces(op) || op.contains("reverse") || op.contains("combine") || op["op"] == "bincount";
     const bool reducesFloats = combines && isFloat(subject.runs[0].values.at(resultOf(op)).dtype);
     if (reducesFloats ||
         std::ranges::any_of(op["args"], [&](const Json &arg) { return reordered.contains(arg); }))

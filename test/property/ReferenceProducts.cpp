@@ -50,7 +50,9 @@ private:
       }
       const Number term = a.value * b.value;
       // An infinity times what may be 0, or of either sign, may be anything.
-      const auto isNearZero = [](const Cell &c) { return c.error > 0 && std::abs(c.value) <= c.error; };
+      const auto isNearZero = [](const Cell &c) {
+        return c.error > 0 && std::abs(c.value) <= c.error;
+      };
       if (!std::isfinite(term) && (isNearZero(a) || isNearZero(b)))
         return kUnknown;
       value += term;
@@ -90,7 +92,8 @@ Array matmul(Array x, Array y) {
   if (isColumn)
     y.shape.push_back(1);
   requireEqual(x.shape.back(), y.shape.end()[-2]);
-  Index shape = broadcast({x.shape.begin(), x.shape.end() - 2}, {y.shape.begin(), y.shape.end() - 2});
+  Index shape =
+      broadcast({x.shape.begin(), x.shape.end() - 2}, {y.shape.begin(), y.shape.end() - 2});
   shape.insert(shape.end(), {x.shape.end()[-2], y.shape.back()});
   Array result = Dot(x, y).build(shape, {x.shape.back()},
                                  [](const Index &index, const Index &k, Index &inX, Index &inY) {
@@ -133,16 +136,16 @@ Array tensordot(const Array &x, const Array &y, const Json &axes) {
     for (int axis = 0; axis < operand->rank(); ++axis)
       if (std::ranges::count(*own, axis) == 0)
         shape.push_back(operand->shape[axis]);
-  return Dot(x, y).build(shape, summed,
-                         [&](const Index &index, const Index &k, Index &inX, Index &inY) {
-                           auto next = index.begin();
-                           for (const auto &[at, own] : {std::pair{&inX, &ofX}, {&inY, &ofY}}) {
-                             for (int axis = 0; axis < std::ssize(*at); ++axis) {
-                               const auto found = std::ranges::find(*own, axis);
-                               (*at)[axis] = found == own->end() ? *next++ : k[found - own->begin()];
-                             }
-                           }
-                         });
+  return Dot(x, y).build(
+      shape, summed, [&](const Index &index, const Index &k, Index &inX, Index &inY) {
+        auto next = index.begin();
+        for (const auto &[at, own] : {std::pair{&inX, &ofX}, {&inY, &ofY}}) {
+          for (int axis = 0; axis < std::ssize(*at); ++axis) {
+            const auto found = std::ranges::find(*own, axis);
+            (*at)[axis] = found == own->end() ? *next++ : k[found - own->begin()];
+          }
+        }
+      });
 }
 
 } // namespace solder::reference

@@ -65,6 +65,11 @@ def test_functions_follow_the_array_api(name, arguments, keywords):
     assert_allclose(actual, getattr(np, name)(REALS, *arguments, **keywords), 1e-5, strict=True)
 
 
+@pytest.mark.parametrize("bounds", [(4,), (-2, 3), (0, 64, 7), (5, -1, -2), (3, 1)])
+def test_arange(bounds: tuple[int, ...]) -> None:
+    assert solder.arange(*bounds, dtype=solder.int8).tolist() == list(range(*bounds))
+
+
 def test_sources_and_joins(device):
     parts = [solder.arange(3, device=device), solder.full([2], 7)]
     assert solder.pad(solder.concat(parts), 0, 1, 0, -1).tolist() == [-1, 0, 1, 2, 7, 7]

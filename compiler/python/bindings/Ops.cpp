@@ -104,11 +104,20 @@ void bindTables(nb::module_ &module) {
 
 #define SOLDER_ANNOTATE(kind, preset)                                                              \
   annotationsFor<spellings::kind.startsKeywords>(nb::arg(spellings::kind.name) preset)
+#define SOLDER_TYPE(kind, preset) detail::Parameters::kind
 #define SOLDER_OP(name, family, rule, role, results, ...)                                          \
-  std::apply([&](const auto &...each) { define(module, #name, solder::name, each...); },           \
-             std::tuple_cat(SOLDER_EACH(SOLDER_ANNOTATE, __VA_ARGS__)));
+  {                                                                                                \
+    detail::Results<results> (*op)(SOLDER_EACH(SOLDER_TYPE, __VA_ARGS__)) = solder::name;          \
+    std::apply([&](const auto &...each) { define(module, #name, op, each...); },                   \
+               std::tuple_cat(SOLDER_EACH(SOLDER_ANNOTATE, __VA_ARGS__)));                         \
+  }
 #define SOLDER_TRACE_OP(...)
 #include <solder/ops.def>
+
+  Tensor (*range)(const Size &, const Size &, int64_t, std::optional<DType>,
+                  std::optional<Device>) = arange;
+  define(module, "arange", range, "start"_a, "stop"_a, "step"_a = 1, nb::kw_only(),
+         "dtype"_a = DType::i64, "device"_a = nb::none());
 }
 
 /// The combiner gets, and the caller gets back, a lone tensor for a lone tensor.

@@ -23,7 +23,7 @@ void defineOperators(nb::class_<Tensor> &type) {
                                                     {"sub", subtract},
                                                     {"mul", multiply},
                                                     {"matmul", matmul},
-{"truediv", divide},
+                                                    {"truediv", divide},
                                                     {"floordiv", floor_divide},
                                                     {"mod", solder::remainder},
                                                     {"pow", solder::pow},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <solder/error.h>
+#include <solder/packing.h>
 #include <solder/settings.h>
 #include <solder/tensor.h>
 
@@ -44,71 +45,66 @@ public:
   /// Its JSON trace. Captured tensors are inputs after the function's own.
   std::string save_trace(Tensors inputs) const;
 
+protected:
+  /// A body that is traced for each value of the inputs' `fixed` bytes.
+  struct PackedBody {
+    std::function<detail::Packed(detail::Packed)> call;
+  };
+  Function(PackedBody body, const Options &options);
+  detail::Packed run_packed(Tensors inputs) const;
+
 private:
   class Impl;
   explicit Function(std::shared_ptr<Impl> impl) : impl(std::move(impl)) {}
   std::shared_ptr<Impl> impl;
 };
 
-namespace detail {
-
-template <typename Result> std::vector<Tensor> flatten(Result result) {
-  if constexpr (std::is_same_v<Result, std::vector<Tensor>>)
-    return result;
-  else if constexpr (std::is_same_v<Result, Tensor>)
-    return {std::move(result)};
-  else
-    return std::apply([](auto &...x) { return std::vector<Tensor>{std::move(x)...}; }, result);
-}
-
-template <typename Result> Result unflatten(std::vector<Tensor> tensors) {
-  if constexpr (std::is_void_v<Result>) {
-    return;
-  } else if constexpr (std::is_same_v<Result, std::vector<Tensor>>) {
-    return tensors;
-  } else if constexpr (std::is_same_v<Result, Tensor>) {
-    return std::move(tensors[0]);
-  } else {
-    Result result;
-    auto next = tensors.begin();
-    std::apply([&](auto &...x) { ((x = std::move(*next++)), ...); }, result);
-    return result;
-  }
-}
-
-} // namespace detail
-
 /// A `Function` that can also be called like the function that it was made from.
 template <typename Result, typename... Parameters> class Compiled : public Function {
-  static_assert((std::is_same_v<std::decay_t<Parameters>, Tensor> && ...),
-                "compile: each parameter must be a Tensor, which numbers convert to");
-
 public:
   explicit Compiled(std::function<Result(Parameters...)> function, const Options &options = {})
-      : Function(bodyOf(std::move(function), std::index_sequence_for<Parameters...>()), options) {}
+      : Function(bodyOf(std::move(function)), options) {}
 
-  Result operator()(std::decay_t<Parameters>... inputs) const {
-    std::array<Tensor, sizeof...(Parameters)> list{std::move(inputs)...};
-    return detail::unflatten<Result>(run(Tensors(std::move(list))));
+  std::decay_t<Result> operator()(std::decay_t<Parameters>... arguments) const {
+    detail::Packed results;
+    if constexpr ((std::is_same_v<std::decay_t<Parameters>, Tensor> && ...)) {
+      // This takes no heap memory.
+      std::array<Tensor, sizeof...(Parameters)> list{std::move(arguments)...};
+      results = run_packed(Tensors(std::move(list)));
+    } else {
+      results = run_packed(inputs(std::move(arguments)...));
+    }
+    if constexpr (!std::is_void_v<Result>)
+      return detail::Unpacker(std::move(results)).take<std::decay_t<Result>>();
+  }
+
+  /// These arguments as the list that `run`, `warm_up` and the like take.
+  static detail::Packed inputs(std::decay_t<Parameters>... arguments) {
+    detail::Packed packed;
+    (detail::pack(std::move(arguments), packed), ...);
+    return packed;
   }
 
 private:
-  template <std::size_t... I>
-  static Body bodyOf(std::function<Result(Parameters...)> function, std::index_sequence<I...>) {
-    return [function = std::move(function)](const std::vector<Tensor> &inputs) {
-      if (inputs.size() != sizeof...(I))
-        throw Error("the compiled function takes " + std::to_string(sizeof...(I)) +
-                    " inputs, not " + std::to_string(inputs.size()));
+  static PackedBody bodyOf(std::function<Result(Parameters...)> function) {
+    return {[function = std::move(function)](detail::Packed given) {
+      detail::Unpacker unpacker(std::move(given));
+      auto arguments = unpacker.take<std::tuple<std::decay_t<Parameters>...>>();
+      unpacker.finish();
+      detail::Packed results;
       if constexpr (std::is_void_v<Result>)
-        return function(inputs[I]...), std::vector<Tensor>();
+        std::apply(function, std::move(arguments));
       else
-        return detail::flatten(function(inputs[I]...));
-    };
+        detail::pack(std::apply(function, std::move(arguments)), results);
+      return results;
+    }};
   }
 };
 
-/// Compiles a function or lambda whose parameters are tensors, and which gives nothing, a tensor,
-/// or a vector, array, pair or tuple of them.
+/// Compiles a function or lambda. Its parameters and its result are tensors, or vectors, maps,
+/// optionals, arrays, tuples or plain structs of them. They may also be or hold numbers and
+/// strings; the body is traced for each value of those, so make a number that keeps changing a
+/// `Tensor` parameter.
 template <typename Callable> auto compile(Callable callable, const Options &options = {}) {
   return Compiled(std::function(std::move(callable)), options);
 }

@@ -37,7 +37,13 @@ struct Parameters {
 #include <solder/ops.def>
 #undef SOLDER_DECLARE
 
-/// A sum of products in NumPy's notation, such as "bij,bjk->bik". It is a plain function of the ops.
+/// From `start` up to `stop`, as Python's `range`.
+SOLDER_API Tensor arange(const Size &start, const Size &stop, std::int64_t step = 1,
+                         std::optional<DType> dtype = DType::i64,
+                         std::optional<Device> device = std::nullopt);
+
+/// A sum of products in NumPy's notation, such as "bij,bjk->bik". It is a plain function of the
+/// ops.
 SOLDER_API Tensor einsum(const std::string &subscripts, std::vector<Tensor> operands);
 template <typename... Operands,
           std::enable_if_t<(std::is_convertible_v<Operands, Tensor> && ...), int> = 0>

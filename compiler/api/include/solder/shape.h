@@ -148,3 +148,11 @@ private:
 };
 
 } // namespace solder
+
+// A size acts as an integer, but <cmath> takes only built-in ones, and no conversion can single out
+// one of its float overloads. Including it would make a plain `sqrt(size)` ambiguous too.
+namespace std {
+inline double sqrt(const solder::Size &size) { return __builtin_sqrt(double(size)); }
+inline double log(const solder::Size &size) { return __builtin_log(double(size)); }
+inline double log2(const solder::Size &size) { return __builtin_log2(double(size)); }
+} // namespace std

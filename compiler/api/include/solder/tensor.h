@@ -77,6 +77,10 @@ public:
   bool is_read_only() const;
   /// Whether it is a scalar, or is computed from scalars alone, and so widens no tensor.
   bool is_weak() const;
+  /// The value at a position, a `Slice` or a tensor of positions along the first axis.
+  Tensor operator[](const Index &index) const;
+  /// The same along several axes, as in `x[{Slice{}, -1}]`, with at most one tensor.
+  Tensor operator[](std::initializer_list<Index> index) const;
   /// For updates such as `cache.at({Slice{}, position}).set(keys)`. Further axes are taken whole.
   At at(std::vector<Index> index) const;
 
@@ -151,6 +155,14 @@ private:
   std::optional<Scalar> scalar;
 };
 
+namespace detail {
+/// The tensors of some values in order, and as bytes all else about them: numbers and lengths.
+struct Packed {
+  std::vector<Tensor> tensors;
+  std::string fixed;
+};
+} // namespace detail
+
 /// A parameter that takes `{x, y}`, a vector or one tensor. It refers to them without copying.
 class Tensors {
 public:
@@ -166,6 +178,9 @@ public:
   }
   Tensors(const Tensor &tensor) : Tensors(&tensor, 1) {}
   Tensors(Tensor &&tensor) : Tensors(&tensor, 1) { areTemporaries = true; }
+  /// What `Compiled::inputs` gives.
+  Tensors(const detail::Packed &packed) : Tensors(packed.tensors) { fixed = &packed.fixed; }
+  Tensors(detail::Packed &&packed) : Tensors(packed) { areTemporaries = true; }
 
   const Tensor *begin() const { return first; }
   const Tensor *end() const { return first + count; }
@@ -175,6 +190,7 @@ private:
   friend struct detail::Access;
   const Tensor *first = nullptr;
   std::size_t count = 0;
+  const std::string *fixed = nullptr;
   bool areTemporaries = false;
 };
 
