@@ -3,6 +3,7 @@ solder_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Solder)
 solder_layer(solder_passes
   analysis/Combiner.cpp
   analysis/FusionAnalysis.cpp
+  analysis/Products.cpp
   analysis/Sizes.cpp
   analysis/TimeModel.cpp
   emit/Accesses.cpp
@@ -50,6 +51,7 @@ solder_layer(solder_passes
   fusion/Siblings.cpp
   fusion/Sites.cpp
   fusion/SkipDiscardedReads.cpp
+  fusion/SplitProducts.cpp
   fusion/SplitShortRuns.cpp
   fusion/Storage.cpp
   fusion/UpdateInPlace.cpp
@@ -84,6 +86,9 @@ solder_layer(solder_passes
   gpu/map/FoldInTiles.cpp
   gpu/map/Legalize.cpp
   gpu/map/Propose.cpp
+  gpu/product/Emit.cpp
+  gpu/product/Halves.cpp
+  gpu/product/Propose.cpp
   gpu/row/ColumnTotals.cpp
   gpu/row/Emit.cpp
   gpu/row/FoldEmitter.cpp

@@ -28,6 +28,10 @@ def PackSlices : SolderPass<"pack-slices"> {
   let summary = "Store a dense copy of a narrow slice that a broadcast goes over many times";
 }
 
+def SplitProducts : SolderPass<"split-products"> {
+  let summary = "Make a product of each part of a product's result, where the parts meet again";
+}
+
 def ContractSums : SolderPass<"contract-sums"> {
   let summary = "Let a product that only a sum over axes uses join it by FMAs";
   let description = [{ Runs on whole tensors, where all of a product's users can be seen. }];

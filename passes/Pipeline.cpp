@@ -50,7 +50,9 @@ void Pipeline::addFusion(OpPassManager &passes, ArrayRef<int> unfused) const {
   passes.addPass(createMergeEqualTensors());
   passes.addPass(createUpdateInPlace());
   passes.addPass(createDeriveMoments());
-  // That leaves dead ops, and may repeat a reduction.
+  if (options.fusion)
+    passes.addPass(createSplitProducts());
+  // Those leave dead ops, and may repeat a reduction.
   passes.addPass(createFoldViews());
   if (target.kind != Kind::cpu && options.fusion && !options.batchInvariant)
     passes.addPass(createSplitShortRuns());

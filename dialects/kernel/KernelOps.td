@@ -153,6 +153,43 @@ def Kernel_MatchOp : Kernel_Op<"match"> {
   let assemblyFormat = "$value `bits` $bits attr-dict";
 }
 
+def Kernel_HalfFormat : TypeAttrOf<AnyTypeOf<[F16, BF16]>>;
+
+// Each word is two floats of `format`, and each result is correctly rounded.
+class Kernel_PairOp<string mnemonic> : Kernel_Op<mnemonic, [Pure]> {
+  let arguments = (ins Kernel_HalfFormat:$format, I32:$lhs, I32:$rhs);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$format $lhs `,` $rhs attr-dict";
+}
+def Kernel_AddPairOp : Kernel_PairOp<"add_pair">;
+def Kernel_MultiplyPairOp : Kernel_PairOp<"multiply_pair">;
+
+def Kernel_JoinPairOp : Kernel_Op<"join_pair", [Pure]> {
+  let summary = "The word that holds two 16-bit values";
+  let arguments = (ins AnyTypeOf<[I16, F16, BF16]>:$low, AnyTypeOf<[I16, F16, BF16]>:$high);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$low `,` $high attr-dict `:` type($low) `,` type($high)";
+}
+
+def Kernel_MmaOp : Kernel_Op<"mma"> {
+  let summary = "Adds a 16 x 16 matrix times the transpose of an 8 x 16 one to 16 x 8 sums";
+  let description = [{
+    All 32 lanes take part. An operand's word is two floats of `format`, in neighbouring columns.
+    With g = lane / 4 and q = lane % 4, a lane's words start at these rows and columns:
+
+        tall    (g, 2q)   (g + 8, 2q)   (g, 2q + 8)   (g + 8, 2q + 8)
+        flat    (g, 2q)   (g, 2q + 8)
+        sums    (g, 2q)   (g, 2q + 1)   (g + 8, 2q)   (g + 8, 2q + 1)
+  }];
+  let arguments = (ins Kernel_HalfFormat:$format, I32:$tall0, I32:$tall1, I32:$tall2, I32:$tall3,
+                       I32:$flat0, I32:$flat1, F32:$sum0, F32:$sum1, F32:$sum2, F32:$sum3);
+  let results = (outs F32:$result0, F32:$result1, F32:$result2, F32:$result3);
+  let assemblyFormat = [{
+    $format `(` $tall0 `,` $tall1 `,` $tall2 `,` $tall3 `)` `by` `(` $flat0 `,` $flat1 `)` `plus`
+    `(` $sum0 `,` $sum1 `,` $sum2 `,` $sum3 `)` attr-dict
+  }];
+}
+
 def Kernel_BarrierOp : Kernel_Op<"barrier"> {
   let summary = "Waits for all of the block's threads, and orders their memory accesses";
   let assemblyFormat = "attr-dict";

@@ -25,6 +25,7 @@ TimeModel::TimeModel(const runtime::Target &target) {
     unevenInstructions = 45;
     foldsCrosswise = false;
     lanes = 16;
+    productReuse = 96;
     keptColumns = 1 << 18;
     cacheBytes = 512 << 10;
     cacheSpeedup = 4;
@@ -37,6 +38,8 @@ TimeModel::TimeModel(const runtime::Target &target) {
   overlap = 0.7;
   transposedInstructions = unevenInstructions = 8;
   keptColumns = 1 << 13;
+  productReuse = 32;
+  hasTensorCores = true;
   cacheBytes = double(target.l2Bytes) / 8;
   cacheSpeedup = 2;
 }

@@ -30,6 +30,10 @@ public:
   double keptColumns;
   /// The neighbours in memory that one instruction serves. Fewer take as long.
   int64_t lanes = 1;
+  /// How many of a product's results share the work of computing one element of a factor.
+  double productReuse;
+  /// It does so only for 16-bit factors, whose products then take next to no time.
+  bool hasTensorCores = false;
   /// A kernel with folds can read along its rows and across them alike.
   bool foldsCrosswise = true;
 

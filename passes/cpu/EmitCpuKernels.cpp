@@ -21,7 +21,9 @@ public:
 
   void run() {
     noteMechanisms();
-    if (analysis.isOrdered())
+    if (schedule.products)
+      emitProducts(*this, *schedule.products);
+    else if (analysis.isOrdered())
       emitInOrder(*this);
     else if (schedule.isSplit)
       emitSplitRows();
@@ -32,6 +34,8 @@ public:
 
 private:
   void noteMechanisms() {
+    if (schedule.products)
+      noteMechanism(fusion, "products in tiles of registers");
     if (schedule.isSplit && (schedule.hasParts || !analysis.isOrdered()))
       noteMechanism(fusion, "columns split among tasks");
     if (!schedule.transposed.empty())

@@ -41,5 +41,6 @@ private:
 
 /// For a fusion whose columns have an order.
 void emitInOrder(Kernels &kernels);
+void emitProducts(Kernels &kernels, const ProductTiles &tiles);
 
 } // namespace solder::cpu

@@ -52,6 +52,9 @@ public:
   }
 
   Schedule run() {
+    if (!demands.isBatchInvariant && forced("lanes").empty())
+      if (std::optional<ProductTiles> tiles = ProductTiles::choose(analysis, sizes, isa))
+        return {.products = std::move(tiles)};
     if (std::optional<uint64_t> walkers = fusion.getWalkers())
       schedule.walkers = int64_t(*walkers);
     schedule.rows.digits = {{1, fusion.getRows()}};
@@ -427,6 +430,9 @@ Formula Schedule::parts() const {
 }
 
 std::string Schedule::str() const {
+  if (products)
+    return "tile:" + std::to_string(products->scalars.tile) + "x" +
+           std::to_string(products->vectors.tile);
   return std::string("lanes:") + (rows.lanes > 1 ? "rows" : "columns") +
          " width:" + std::to_string(lanes()) + " staged:" + (isSplit ? "1" : "0") +
          (hasFixedOrder ? " order:fixed" : "");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "passes/cpu/ProductTiles.h"
 #include "passes/cpu/Walk.h"
 
 namespace solder::cpu {
@@ -22,6 +23,8 @@ struct Sweep {
 
 /// How a fusion runs on the CPU. Lanes run along its rows or along its columns, never both.
 struct Schedule {
+  /// If it has these, nothing else here applies.
+  std::optional<ProductTiles> products;
   Walk rows, columns;
   /// Each sweep is a launch of its own, whose tasks take a part of the columns each, and another
   /// launch merges their partial results. Otherwise a task runs all the sweeps of its rows.

@@ -11,7 +11,9 @@ namespace {
 /// tile. Scratch memory has room for that. The margin also keeps the pitch from a power of two.
 constexpr int64_t kMargin = 32;
 
-/// Each round interleaves the first half of the vectors with the second.
+} // namespace
+
+// Each round interleaves the first half of the vectors with the second.
 Values transpose(Emitter &b, Values vectors) {
   const int side = int(vectors.size());
   for (int round = 1; round < side; round *= 2) {
@@ -24,8 +26,6 @@ Values transpose(Emitter &b, Values vectors) {
   }
   return vectors;
 }
-
-} // namespace
 
 TransposedTile::TransposedTile(Context &context, expr::ReadOp read, const Tile &tile)
     : read(read), context(context), tile(tile),

@@ -4,6 +4,9 @@
 
 namespace solder::cpu {
 
+/// There are as many vectors as each has lanes.
+Values transpose(Emitter &b, Values vectors);
+
 /// A tile of a read that lies across the lines, copied to scratch memory so that it lies along
 /// them.
 class TransposedTile {

@@ -4,7 +4,7 @@
 
 #include "passes/Passes.h"
 #include "passes/analysis/Combiner.h"
-#include "passes/analysis/FusionAnalysis.h"
+#include "passes/analysis/Products.h"
 #include "passes/emit/KernelBuilder.h"
 #include "passes/gpu/row/ColumnSums.h"
 
@@ -38,6 +38,12 @@ public:
                  columns.of(fold.getOperation()).phase == 0;
         }))
       return false;
+    // A product has a faster kernel of its own, unless one of its sides is a single row.
+    for (const FusionAnalysis *each : {&rows, &columns})
+      if (std::optional<Products> products = Products::find(*each);
+          products && products->sides[0].axis.extent() != 1 &&
+          products->sides[1].axis.extent() != 1)
+        return false;
     // Each fusion that joins brings parameters and registers of its own.
     size_t sums = columns.folds.size() + llvm::range_size(byRow.getOps<AccumulateOp>());
     if (sums > kMaxSums || rows.accesses.size() + columns.accesses.size() > kMaxAccesses)

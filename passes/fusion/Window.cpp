@@ -2,8 +2,10 @@
 
 #include "passes/fusion/Window.h"
 
+#include "passes/analysis/Products.h"
 #include "passes/fusion/Limits.h"
 #include "passes/fusion/Patterns.h"
+#include "passes/fusion/Storage.h"
 
 using namespace mlir;
 using namespace solder::expr;
@@ -79,6 +81,29 @@ private:
       kept[axis] = 1;
     }
     rows = count(Formula::product(kept));
+    isProduct = takesTiles(fold);
+  }
+
+  /// Whether it is a product that the device's own kind of kernel will take.
+  bool takesTiles(Operation *fold) const {
+    auto sum = dyn_cast<ReduceOp>(fold);
+    const auto reuse = sum && !count.isBlind ? reuseOf(sum) : std::nullopt;
+    if (!reuse)
+      return false;
+    const double least = std::min(count((*reuse)[0]), count((*reuse)[1]));
+    if (!time.hasTensorCores)
+      return least >= kChunkPoints;
+    return least > 1 && llvm::all_of(sum.getSource().getDefiningOp()->getOperands(),
+                                     [](Value x) { return isNarrowFloat(storedTypeOf(x)); });
+  }
+
+  /// How many of a product's points share the work at a site with these variables.
+  double sharersOf(uint64_t variables) const {
+    double sharers = 1;
+    for (auto [variable, size] : llvm::zip(indexOf(shape), shape))
+      if ((variable.variables() & (variables | columns)) == 0)
+        sharers *= count(size);
+    return time.hasTensorCores ? time.productReuse : std::min(sharers, time.productReuse);
   }
 
   Site siteOf(const Root &root) {
@@ -162,6 +187,8 @@ private:
       return points;
     if (columns != 0 && (variables & columns) == 0)
       return rows;
+    if (isProduct)
+      return points / sharersOf(variables);
     if (variables == 0 || (variables & innermost) != 0)
       return points / (variables == 0 ? kPointsPerThread : 1);
     // Once for a line, a scalar takes as long as two vectors.
@@ -329,6 +356,7 @@ private:
 
   Formulas shape;
   double points = 0, rows = 0;
+  bool isProduct = false;
   /// The variables that folds run along, and the one that vectors do.
   uint64_t columns = 0, innermost = 0;
   int64_t chunkPoints = 1;

@@ -19,7 +19,9 @@ void settle(expr::FusionOp fusion, const gpu::Problem &problem, const Schedule &
     for (const Schedule &other : variationsOf(chosen))
       if (std::string text = Words::of(other).str(); !llvm::is_contained(candidates, text))
         candidates.push_back(text);
-    if (!problem.traits->isElementwise() && !problem.traits->isOrdered())
+    if (std::is_same_v<Schedule, gpu::ProductSchedule>)
+      candidates.emplace_back("cores:plain");
+    else if (!problem.traits->isElementwise() && !problem.traits->isOrdered())
       candidates.emplace_back("unfused");
   }
   fusion.setSchedule(candidates.front());
@@ -45,13 +47,19 @@ struct ChooseSchedules : impl::ChooseSchedulesBase<ChooseSchedules> {
         fusion.setTuningKey(problem.tuningKey());
       StringRef key = *fusion.getTuningKey();
       StringRef text = forced.lookup(forced.contains(key) ? key : "*");
-      Words words = gpu::propose(problem);
       // "unfused" was the fuser's to honour.
-      if (auto word = words.update(text == "unfused" ? "" : text)) {
+      text = text == "unfused" ? "" : text;
+      Words wishes;
+      const std::optional<std::string> word = wishes.update(text);
+      Words words = gpu::propose(problem, wishes);
+      if (word) {
         fusion.emitError("cannot read '")
             << *word << "' in a schedule; one looks like '" << words.str() << "'";
         return signalPassFailure();
       }
+      const bool hasCores = words.get("cores").has_value();
+      words.update(text);
+      words.set("cores", int(hasCores));
       std::visit([&](const auto &wanted) { settle(fusion, problem, wanted); },
                  gpu::scheduleFrom(words, *problem.traits));
     }

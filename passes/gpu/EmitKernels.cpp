@@ -10,7 +10,9 @@ namespace solder {
 #include "passes/Passes.h.inc"
 namespace {
 
-StringRef kindOf(const gpu::Traits &traits) {
+StringRef kindOf(const gpu::Traits &traits, const gpu::Schedule &schedule) {
+  if (std::holds_alternative<gpu::ProductSchedule>(schedule))
+    return "product";
   if (!traits.arrangements.empty())
     return "sort";
   if (!traits.prefixes.empty())
@@ -33,10 +35,10 @@ struct EmitKernels : impl::EmitKernelsBase<EmitKernels> {
         return signalPassFailure();
       }
       gpu::Traits traits(fusion, sizes);
-      std::string name = kindOf(traits).str() + "_" + std::to_string(count++);
+      const gpu::Schedule schedule = gpu::scheduleFrom(*chosen, traits);
+      std::string name = kindOf(traits, schedule).str() + "_" + std::to_string(count++);
       KernelBuilder kernel(fusion, name, indexTypeFor(fusion, sizes));
-      std::visit([&](const auto &schedule) { emit(kernel, traits, schedule, sizes); },
-                 gpu::scheduleFrom(*chosen, traits));
+      std::visit([&](const auto &each) { emit(kernel, traits, each, sizes); }, schedule);
       // A load with an unused element would look shared to `--merge-copies`.
       kernel.function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
         if (isOpTriviallyDead(op))

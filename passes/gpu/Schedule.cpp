@@ -2,7 +2,10 @@
 
 namespace solder::gpu {
 
-Words propose(const Problem &problem) {
+Words propose(const Problem &problem, const Words &forced) {
+  if (const std::optional<int> cores = forced.get("cores"); cores != 0)
+    if (std::optional<ProductSchedule> product = proposeProduct(problem, cores.has_value()))
+      return Words::of(*product);
   if (problem.traits->isOrdered())
     return Words::of(proposeScan(problem));
   if (!problem.traits->isElementwise())
@@ -11,6 +14,8 @@ Words propose(const Problem &problem) {
 }
 
 Schedule scheduleFrom(const Words &words, const Traits &traits) {
+  if (words.get("cores").value_or(0) != 0)
+    return words.as<ProductSchedule>();
   if (traits.isOrdered())
     return words.as<ScanSchedule>();
   if (!traits.isElementwise())

@@ -1,4 +1,4 @@
-#include "passes/gpu/Problem.h"
+#include "passes/gpu/product/Schedule.h"
 
 #include <llvm/ADT/StringExtras.h>
 
@@ -55,6 +55,9 @@ std::string Problem::tuningKey() const {
     llvm::raw_string_ostream(key) << " scans:" << traits->prefixes.size()
                                   << " sorts:" << traits->arrangements.size()
                                   << " scatters:" << traits->updates.size();
+  if (std::optional<HalfProducts> products = HalfProducts::find(*traits))
+    llvm::raw_string_ostream(key) << " flat:"
+                                  << roundUp(sizes.hint(products->flat.axis.extent()), 2, 1, 128);
   return key;
 }
 

@@ -17,6 +17,7 @@ struct Word {
 
 /// Stored winners use all of these, so none is ever removed.
 constexpr Word kVocabulary[] = {{"lanes", {"columns", "rows"}},
+                                {"cores", {"plain", "tensor"}},
                                 {"join", {"cluster", "grid"}},
                                 {"keep", {"registers", "shared", "none"}},
                                 {"rows"},

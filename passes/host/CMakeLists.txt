@@ -6,6 +6,7 @@ solder_layer(solder_host_passes
   ../cpu/ConvertCpuToLlvm.cpp
   ../cpu/EmitCpuKernels.cpp
   ../cpu/EmitInOrder.cpp
+  ../cpu/EmitProducts.cpp
   ../cpu/EvaluateAccesses.cpp
   ../cpu/EvaluateUpdates.cpp
   ../cpu/Evaluator.cpp
@@ -13,6 +14,7 @@ solder_layer(solder_host_passes
   ../cpu/Folds.cpp
   ../cpu/Kernels.cpp
   ../cpu/Loops.cpp
+  ../cpu/ProductTiles.cpp
   ../cpu/Schedule.cpp
   ../cpu/Shuffles.cpp
   ../cpu/SortedRow.cpp

@@ -59,6 +59,10 @@ public:
         lower(collect);
         continue;
       }
+      if (auto mma = dyn_cast<MmaOp>(op)) {
+        lower(mma);
+        continue;
+      }
       const FailureOr<Value> result =
           library.empty() ? lowerKernelOp(op) : call(library, op->getOperands());
       if (failed(result))
@@ -76,7 +80,8 @@ private:
         .Case<ThreadIdOp, BlockIdOp, AllocOp, LoadOp, StoreOp, ClusterStoreOp, PrefetchOp,
               AsyncCopyOp, AwaitCopiesOp, ShuffleOp, BarrierOp, ClusterArriveOp, ClusterWaitOp,
               AtomicAddOp, AwaitFlipOp, ApproxOp, AtomicOp, DrawOp, ShuffleFromOp, MatchOp,
-              EncodePairOp, DecodePairOp>([&](auto known) { return lower(known); })
+              EncodePairOp, DecodePairOp, JoinPairOp, AddPairOp, MultiplyPairOp>(
+            [&](auto known) { return lower(known); })
         .Default(FailureOr<Value>());
   }
 
@@ -286,8 +291,55 @@ private:
     return joined(low, half(8));
   }
 
+  Value lower(JoinPairOp op) {
+    const Scalar low = Scalar(b, op.getLow()).bitcast(b.getI16Type());
+    return joined(low, Scalar(b, op.getHigh()).bitcast(b.getI16Type()));
+  }
+
+  /// A word's lower or upper float, as an f32.
+  Scalar halfOf(Value word, Type format, int place) {
+    const Scalar both(b, word);
+    const Scalar bits = apply<arith::ShRUIOp>(both, both.like(16 * place)).to(b.getI16Type());
+    return format.isBF16() ? host::widenedBf16(bits) : bits.bitcast(format).to(b.getF32Type());
+  }
+
+  Value onHalves(auto op, Scalar (*combine)(const Scalar &, const Scalar &)) {
+    const Type format = op.getFormat();
+    auto half = [&](int place) {
+      const Scalar lhs = halfOf(op.getLhs(), format, place);
+      const Scalar wide = combine(lhs, halfOf(op.getRhs(), format, place));
+      return format.isBF16() ? host::bf16BitsOf(wide) : wide.to(format).bitcast(b.getI16Type());
+    };
+    const Scalar low = half(0);
+    return joined(low, half(1));
+  }
+  Value lower(AddPairOp op) { return onHalves(op, solder::operator+); }
+  Value lower(MultiplyPairOp op) { return onHalves(op, solder::operator*); }
+
+  void lower(MmaOp op) {
+    const Type real = b.getF32Type();
+    if (!fragments)
+      fragments = host::stackSlot(b, real, sizeof(sim::Fragments) / sizeof(float));
+    auto slot = [&](int64_t place) { return host::advance(b, fragments, real, number(place)); };
+    int64_t filled = 0;
+    for (Value operand : op->getOperands()) {
+      if (operand.getType() == real)
+        store(operand, slot(filled++));
+      for (int place = 0; operand.getType() != real && place < 2; ++place) {
+        const Value half = halfOf(operand, op.getFormat(), place);
+        store(half, slot(filled++));
+      }
+    }
+    host::callImport(b, sim::kMmaHook, {fragments, number(sites++)});
+    filled -= op->getNumResults();
+    for (Value result : op->getResults())
+      result.replaceAllUsesWith(LLVM::LoadOp::create(b, real, slot(filled++)));
+    op.erase();
+  }
+
   func::FuncOp function;
   Emitter b;
+  Value fragments;
   int64_t sites = 0;
 };
 
@@ -317,7 +369,9 @@ void avoidBf16(ModuleOp module) {
     op->erase();
   });
   if (hasAny)
-    holdAsIntegers(module, [](Type type) { return type.isBF16(); }, llvm::IsaPred<arith::TruncFOp>);
+    holdAsIntegers(
+        module, [](Type type) { return type.isBF16(); },
+        llvm::IsaPred<arith::TruncFOp, AddPairOp, MultiplyPairOp, MmaOp>);
 }
 
 struct ConvertToSim : impl::ConvertToSimBase<ConvertToSim> {

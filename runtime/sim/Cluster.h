@@ -72,6 +72,9 @@ private:
     Meeting shuffle;
     /// Two sets, since a lane may reach the next shuffle before another has read this one.
     std::array<std::array<int64_t, kWarpSize>, 2> values;
+    /// Of the lanes that wait at an mma. A lane's stack may be set aside, so they are copies.
+    std::array<Fragments, kWarpSize> fragments;
+    std::array<std::array<float, 4>, kWarpSize> sums;
   };
   struct Touch {
     int thread = -1;
@@ -115,6 +118,7 @@ private:
 
   int64_t shuffle(int64_t value, int64_t lanes, int64_t site);
   int64_t match(int64_t value, int64_t site);
+  void mma(Fragments *own, int64_t site);
   /// Gives the value of each lane of the warp.
   std::span<const int64_t> exchange(int64_t value, int64_t site);
   void barrier(int64_t site);

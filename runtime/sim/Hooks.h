@@ -2,6 +2,7 @@
 
 // What a simulated kernel and the simulator agree on. Stored plans depend on all of it.
 
+#include <array>
 #include <cstdint>
 
 namespace solder::runtime::sim {
@@ -11,6 +12,12 @@ using Entry = void(const uint64_t *arguments, int32_t thread, int32_t block, cha
 
 /// The kind of an access. An ordinary one in global memory is exclusive: it must not race.
 enum Access : uint8_t { kLoad = 0, kStore = 1, kShared = 2, kExclusive = 4 };
+
+/// A lane's share of a `kernel.mma`, in the order of its operands, with each word's halves widened.
+struct Fragments {
+  std::array<float, 8> tall;
+  std::array<float, 4> flat, sums;
+};
 
 // The functions that a kernel imports. Their integers are all i64. An access is given as a buffer,
 // that buffer's size in bytes (unused for global memory), an offset in bytes, and a width in bytes
@@ -29,6 +36,8 @@ inline constexpr const char *kAwaitCopiesHook = "solder_sim_await_copies";
 inline constexpr const char *kShuffleHook = "solder_sim_shuffle";
 /// `i64(value, site)`: a bit for each lane of the warp that has the same value.
 inline constexpr const char *kMatchHook = "solder_sim_match";
+/// `void(Fragments *, site)`: a `kernel.mma`, which adds to the fragments' sums.
+inline constexpr const char *kMmaHook = "solder_sim_mma";
 /// `void(site)`: waits for the block's other threads.
 inline constexpr const char *kBarrierHook = "solder_sim_barrier";
 /// `void(isRelaxed)` and `void()`: the two halves of the cluster's barrier.

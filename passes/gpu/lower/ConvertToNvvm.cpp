@@ -123,6 +123,38 @@ Value lowerMatch(Emitter &b, MatchOp op, MatchOp::Adaptor to) {
       .getRes();
 }
 
+StringRef nameOf(Type format) { return format.isBF16() ? "bf16" : "f16"; }
+
+/// `a * b + c` in each half. Before sm_90 that is all the arithmetic that bf16 has.
+Value multiplyAddPair(Emitter &b, Type format, ValueRange operands) {
+  return convertPair(b, b.getI32Type(), operands, "fma.rn." + nameOf(format) + "x2 $0, $1, $2, $3;",
+                     "=r,r,r,r");
+}
+
+Value lowerJoin(Emitter &b, JoinPairOp op, JoinPairOp::Adaptor to) {
+  Value pair = LLVM::PoisonOp::create(b, VectorType::get(2, to.getLow().getType()));
+  for (auto [place, half] : llvm::enumerate(to.getOperands()))
+    pair = LLVM::InsertElementOp::create(b, pair, half, word(b, int64_t(place)));
+  return LLVM::BitcastOp::create(b, op.getType(), pair);
+}
+
+SmallVector<Value> lowerMma(Emitter &b, MmaOp op, MmaOp::Adaptor to) {
+  const std::string text =
+      llvm::formatv("mma.sync.aligned.m16n8k16.row.col.f32.{0}.{0}.f32 ", nameOf(op.getFormat()));
+  const Type sums =
+      LLVM::LLVMStructType::getLiteral(b.getContext(), llvm::to_vector(op->getResultTypes()));
+  const Value all =
+      LLVM::InlineAsmOp::create(
+          b, sums, to.getOperands(),
+          text + "{$0, $1, $2, $3}, {$4, $5, $6, $7}, {$8, $9}, {$10, $11, $12, $13};",
+          "=f,=f,=f,=f,r,r,r,r,r,r,f,f,f,f", /*has_side_effects=*/true, /*is_align_stack=*/false,
+          LLVM::TailCallKind::None, nullptr, nullptr)
+          .getRes();
+  return llvm::map_to_vector(op->getResults(), [&](OpResult result) -> Value {
+    return LLVM::ExtractValueOp::create(b, all, result.getResultNumber());
+  });
+}
+
 void addPatterns(const LLVMTypeConverter &types, RewritePatternSet &patterns) {
   gpu::addMemoryPatterns(types, patterns);
   addPattern<AllocOp>(types, patterns, lowerAlloc);
@@ -159,6 +191,16 @@ void addPatterns(const LLVMTypeConverter &types, RewritePatternSet &patterns) {
     return convertPair(b, op.getType(), to.getBytes(),
                        "cvt.rn.f16x2." + pairOf(op.getFormat()) + " $0, $1;", "=r,h");
   });
+  addPattern<AddPairOp>(types, patterns, [](Emitter &b, AddPairOp op, auto to) {
+    const Value ones = word(b, op.getFormat().isBF16() ? 0x3f803f80 : 0x3c003c00);
+    return multiplyAddPair(b, op.getFormat(), {to.getLhs(), ones, to.getRhs()});
+  });
+  addPattern<MultiplyPairOp>(types, patterns, [](Emitter &b, MultiplyPairOp op, auto to) {
+    const Value negativeZeros = word(b, int32_t(0x80008000));
+    return multiplyAddPair(b, op.getFormat(), {to.getLhs(), to.getRhs(), negativeZeros});
+  });
+  addPattern<JoinPairOp>(types, patterns, lowerJoin);
+  addPattern<MmaOp>(types, patterns, lowerMma);
   addPattern<MatchOp>(types, patterns, lowerMatch);
   addPattern<ApproxOp>(types, patterns, [](Emitter &b, ApproxOp op, auto to) {
     return intrinsic(b, intrinsicOf(op.getFunction()), b.getF32Type(), to.getOperand());

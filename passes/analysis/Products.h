@@ -1,0 +1,47 @@
+#pragma once
+
+// Matrix products, which the dialects spell as a multiply and a sum.
+
+#include "passes/analysis/FusionAnalysis.h"
+
+#include <array>
+
+namespace solder {
+
+/// For each factor of a product on whole tensors, how many results use one of its elements. Nothing
+/// unless `sum` adds up the products of two floats, of which at least one is broadcast.
+std::optional<std::array<Formula, 2>> reuseOf(expr::ReduceOp sum);
+
+/// Some digits of a fusion's rows, fastest first, which count through one axis of a product.
+struct ProductAxis {
+  llvm::SmallVector<Digit> digits;
+
+  Formula extent() const;
+};
+
+/// A fusion that does nothing along its rows but sum products of two factors. Its columns are the
+/// products' k.
+struct Products {
+  /// The factors of one side, and the axis along which only they vary. It may have no digits.
+  struct Side {
+    ProductAxis axis;
+    /// One for each fold. Folds may share them.
+    llvm::SmallVector<mlir::Value> factors;
+
+    llvm::SmallVector<mlir::Value> distinctFactors() const;
+    /// The place of a fold's factor among those.
+    size_t placeOf(size_t fold) const;
+    /// The ops that compute the factors, in order.
+    llvm::SmallVector<mlir::Operation *> coneIn(const FusionAnalysis &analysis) const;
+    /// The largest read among them that varies with the column.
+    const Access *guideIn(const FusionAnalysis &analysis) const;
+  };
+
+  static std::optional<Products> find(const FusionAnalysis &analysis);
+
+  std::array<Side, 2> sides;
+  /// Along it both sides vary.
+  ProductAxis batch;
+};
+
+} // namespace solder
