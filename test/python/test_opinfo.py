@@ -47,7 +47,7 @@ NAMES = """
     _native_batch_norm_legit native_dropout_backward native_layer_norm
     torch.ops.aten._safe_softmax.default cumsum cumprod cummax cummin logcumsumexp index_add
     index_copy index_fill index_put index_reduce scatter scatter_add scatter_reduce sort argsort
-    topk searchsorted bucketize copysign unfold
+    topk searchsorted bucketize copysign unfold mm bmm addmm baddbmm matmul
 """.split()  # noqa: SIM905
 NAMES += [
     f"nn.functional.{name}"
@@ -176,7 +176,7 @@ def check_sample(op, sample):
     function, tensors = as_function(op, sample)
     try:
         with resizing_whole():
-            actual = run(aot_function(function, **aot_arguments()), tensors)
+            actual = run(aot_function(function, **aot_arguments({"products": "solder"})), tensors)
     except DynamicOutputShapeException:
         return "excluded (AOTAutograd cannot trace a mask as an index)"
     outcome = "match eager"
@@ -231,7 +231,8 @@ def test_samples(name, device, dtype, full, reached, record_property):
     outcomes = Counter(f"{device} {dtype}: {check_sample(function, each)}" for each in samples)
     graphs = solder.torch.report().graphs
     kept = [(op, reason) for graph in graphs for op, reason in graph.kept]
-    unexpected = [(op, reason) for op, reason in kept if reason not in EXPECTED_REASONS]
+    expected = EXPECTED_REASONS | (set() if dtype.is_floating_point else {"matrix product"})
+    unexpected = [(op, reason) for op, reason in kept if reason not in expected]
     assert [each for each in unexpected if each[0].rpartition(".")[0] in CLAIMED] == []
     record_property("samples", dict(outcomes))
     record_property("reached", sorted(reached))

@@ -24,6 +24,7 @@ from solder.torch._emit import Emitter
 from solder.torch._foreach import split_lists
 from solder.torch._graph import first_argument, is_view
 from solder.torch._lowering import Lowering
+from solder.torch._matmul import choose_products, is_faster, is_possible
 from solder.torch._mutation import (
     CUSTOM_WRITE,
     IN_PLACE_FORMS,
@@ -51,7 +52,8 @@ def backend(
 ) -> Callable[..., Any]:
     """What `torch.compile(model, backend="solder")` calls.
 
-    `options` are Solder's compiler options, and `host_device`, which runs the CPU's tensors.
+    `options` are Solder's compiler options; `host_device`, which runs the CPU's tensors; and
+    `products`, which says who runs matrix products.
     """
     if mode is not None:
         raise ValueError(f"the solder back end has no mode {mode!r}; it takes options={{...}}")
@@ -68,7 +70,10 @@ def backend(
 
 def aot_arguments(options: Mapping[str, Any] | None = None) -> dict[str, Any]:
     options = dict(options or {})
-    settings = Settings(options.pop("host_device", "cpu"), format_options(options))
+    own = options.pop("host_device", "cpu"), options.pop("products", "auto")
+    settings = Settings(*own, format_options(options))
+    if settings.products not in ("auto", "solder", "torch"):
+        raise ValueError(f"products is 'auto', 'solder' or 'torch', not {settings.products!r}")
     if settings.host_device not in ("cpu", "cuda-sim"):
         raise ValueError(f"host_device is 'cpu' or 'cuda-sim', not {settings.host_device!r}")
     check_options(settings.compiler_options)
@@ -86,7 +91,8 @@ def _rewrite(settings: Settings, graph: fx.Graph) -> None:
     mark_reads_by_address(graph)
     remove_needless_copies(graph)
     simulates_gpu = settings.host_device == "cuda-sim"
-    align_products(graph, lambda tensor: tensor.is_cuda or simulates_gpu)
+    if settings.products != "solder":
+        align_products(graph, lambda tensor: tensor.is_cuda or simulates_gpu)
     merge_equal_nodes(graph)
 
 
@@ -119,6 +125,10 @@ def _compile(settings: Settings, kind: str, module: fx.GraphModule, _: Any) -> C
 
 def _lower(settings: Settings, kind: str | None, module: fx.GraphModule) -> Callable[..., Any]:
     """Without a `kind`, the report leaves the graph out."""
+    if settings.products == "solder":
+        choose_products(module.graph, is_possible)
+    elif settings.products == "auto" and kind == "inference" and settings.host_device == "cpu":
+        choose_products(module.graph, is_faster)
     split_lists(module.graph)
     split_results(module)
     remove_dead_code(module.graph)

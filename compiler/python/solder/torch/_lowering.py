@@ -24,7 +24,7 @@ LIBRARY_WORK = {
     "matrix product": {"mm", "bmm", "addmm", "baddbmm", "addbmm", "mv", "addmv", "dot"},
 }
 
-_ORDERING = re.compile("cumulative|scan|scatter|sort|top_k")
+_OVER_AN_AXIS = re.compile("cumulative|matmul|scan|scatter|sort|top_k")
 
 
 @dataclass
@@ -109,7 +109,7 @@ class Lowering:
             reads=[each for each in reads if each not in host_reads],
             host_reads=host_reads,
             is_reduction=any("keepdims" in op for op in trace["ops"])
-            or bool(_ORDERING.search(names)),
+            or bool(_OVER_AN_AXIS.search(names)),
             checks_indices="take" in names or "scatter" in names,
             is_scatter="scatter" in names,
         )

@@ -30,6 +30,7 @@ class Settings:
     """What `torch.compile(options=...)` chooses."""
 
     host_device: str = "cpu"
+    products: str = "auto"
     compiler_options: str = ""
 
 

@@ -1,0 +1,101 @@
+"""Rules for matrix products and attention, and the choice of those that Solder takes.
+
+PyTorch's libraries are built for large ones. With a few rows, a product only streams its weights,
+and what counts is that the ops around it share its kernel.
+"""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from torch import Tensor, fx
+
+import solder
+from solder.torch._graph import aten, example
+from solder.torch._rules import lowers
+from solder.torch._symbols import simplified
+from solder.torch._values import HALF_PRECISION, Argument, Value
+
+_PLAIN = (aten.mm.default, aten.bmm.default)
+_WITH_BIAS = (aten.addmm.default, aten.baddbmm.default)
+_ATTENTION = (
+    aten._scaled_dot_product_flash_attention_for_cpu.default,
+    aten._scaled_dot_product_flash_attention.default,
+    aten._scaled_dot_product_efficient_attention.default,
+    aten._scaled_dot_product_cudnn_attention.default,
+)
+# The most rows, or queries, of a decoding step.
+_FEW_ROWS = 64
+
+
+def _named(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    names = (parameter.name for parameter in op._schema.arguments)
+    return dict(zip(names, args, strict=False)) | dict(kwargs)
+
+
+def _factors(node: fx.Node) -> list[Tensor]:
+    args: Any = node.args[node.target in _WITH_BIAS :]
+    return [example(arg) for arg in args[:2]]
+
+
+def is_possible(node: fx.Node) -> bool:
+    """Attention stores its scores, so it needs few queries, and it gives only its first result."""
+    left, right = _factors(node)
+    if left.dtype != right.dtype or not left.is_floating_point() or left.element_size() < 2:
+        return False
+    named = _named(node.target, node.args, node.kwargs)
+    if any(isinstance(named.get(name), fx.Node) for name in ("alpha", "beta", "scale")):
+        return False
+    return node.target not in _ATTENTION or (
+        _has_few_rows(node)
+        and not (named.get("dropout_p") or named.get("is_causal"))
+        and all(user.args[1:] == (0,) for user in node.users if user.users)
+    )
+
+
+def _has_few_rows(node: fx.Node) -> bool:
+    rows = simplified(_factors(node)[0].shape[-2])
+    return isinstance(rows, int) and rows <= _FEW_ROWS
+
+
+def is_faster(node: fx.Node) -> bool:
+    left = _factors(node)[0]
+    return (
+        is_possible(node) and left.is_cpu and left.dtype in HALF_PRECISION and _has_few_rows(node)
+    )
+
+
+def choose_products(graph: fx.Graph, is_wanted: Callable[[fx.Node], bool]) -> None:
+    """Marks the nodes that the rules below apply to."""
+    for node in graph.nodes:
+        if node.target in (*_PLAIN, *_WITH_BIAS, *_ATTENTION):
+            node.meta["is_our_product"] = is_wanted(node)
+
+
+def _is_chosen(node: fx.Node) -> bool:
+    return bool(node.meta.get("is_our_product"))
+
+
+@lowers(*_PLAIN, only=_is_chosen)
+def _product(out: Tensor, left: Argument, right: Argument) -> Value:
+    return solder.matmul(left, right)
+
+
+@lowers(*_WITH_BIAS, only=_is_chosen)
+def _product_with_bias(
+    out: Tensor, bias: Argument, left: Argument, right: Argument, beta: float = 1, alpha: float = 1
+) -> Value:
+    product = solder.matmul(left, right)
+    product = product if alpha == 1 else product * alpha
+    # With a `beta` of 0, not even a NaN in the bias counts.
+    return product if beta == 0 else product + (bias if beta == 1 else bias * beta)
+
+
+def _attention(op: Any, out: Tensor, *args: Any, result: int, **kwargs: Any) -> Value:
+    named = _named(op, args, kwargs)
+    mask = named.get("attn_mask", named.get("attn_bias"))
+    return solder.nn.attention(*args[:3], mask=mask, scale=named.get("scale"))
+
+
+for _op in _ATTENTION:
+    lowers(_op, only=_is_chosen)(functools.partial(_attention, _op))

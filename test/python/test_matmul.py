@@ -1,0 +1,81 @@
+"""The matrix products and the attention that the torch.compile back end takes."""
+
+import pytest
+
+torch = pytest.importorskip("torch")
+
+import torch.nn.functional as F  # noqa: E402
+from compiling import compiled, fresh, graphs, kept, placed  # noqa: E402, F401
+
+
+def normal(*shape, device="cpu", dtype=torch.bfloat16):
+    return torch.randn(shape, device=device).to(dtype)
+
+
+def assert_near(actual, expected):
+    scale = expected.float().square().mean().sqrt().item()
+    torch.testing.assert_close(actual, expected, rtol=2e-2, atol=2e-2 * scale)
+
+
+def gated(x, gain, weight, bias):
+    gate, up = F.linear(F.rms_norm(x, gain.shape, gain), weight, bias).chunk(2, -1)
+    return F.silu(gate) * up
+
+
+@pytest.mark.parametrize("rows", [1, 8])
+def test_a_layer_is_one_region(any_device, rows):
+    where, options = placed(any_device)
+    inputs = [normal(*shape, device=where) for shape in [(rows, 64), (64,), (96, 64), (96,)]]
+    assert_near(compiled(gated, options=options | {"products": "solder"})(*inputs), gated(*inputs))
+    assert (kept(), graphs()[0].regions) == ([], 1)
+
+
+@pytest.mark.parametrize("masked", [False, True])
+@pytest.mark.parametrize("key_heads", [2, 8])
+def test_attention_of_a_decoding_step(any_device, key_heads, masked):
+    where, options = placed(any_device)
+    q = normal(2, 8, 1, 32, device=where)
+    k, v = (normal(2, key_heads, 80, 32, device=where) for _ in range(2))
+    mask = (torch.arange(80, device=where) < 50).view(1, 1, 1, 80) if masked else None
+
+    def attend(q, k, v, mask):
+        return F.scaled_dot_product_attention(q, k, v, mask, scale=0.2, enable_gqa=key_heads < 8)
+
+    function = compiled(attend, options=options | {"products": "solder"})
+    assert_near(function(q, k, v, mask), attend(q, k, v, mask))
+    assert kept() == []
+
+
+@pytest.mark.parametrize(
+    ("queries", "is_causal", "needs_gradient"),
+    [(100, False, False), (8, True, False), (8, False, True)],
+)
+def test_other_attention_stays(queries, is_causal, needs_gradient):
+    q = normal(1, 2, queries, 16).requires_grad_(needs_gradient)
+
+    def attend(q):
+        return F.scaled_dot_product_attention(q, q, q, is_causal=is_causal)
+
+    assert torch.equal(compiled(attend, options={"products": "solder"})(q), attend(q))
+    assert "attention" in kept()[0]
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "is_taken"),
+    [
+        (4, {}, True),
+        (4, {"products": "torch"}, False),
+        (4, {"host_device": "cuda-sim"}, False),
+        (200, {}, False),
+        (200, {"products": "solder"}, True),
+    ],
+)
+def test_who_runs_a_product(rows, options, is_taken):
+    x, w = normal(rows, 64), normal(48, 64)
+    assert_near(compiled(lambda x, w: F.linear(x, w), options=options)(x, w), F.linear(x, w))
+    assert kept() == ([] if is_taken else ["aten.mm.default"])
+
+
+def test_an_unknown_choice_is_refused():
+    with pytest.raises(Exception, match="products is 'auto', 'solder' or 'torch'"):
+        compiled(lambda x: x @ x, options={"products": "fast"})(normal(4, 4))
