@@ -1,5 +1,7 @@
 #include "passes/analysis/TimeModel.h"
 
+#include "passes/analysis/Products.h"
+
 using namespace mlir;
 
 namespace solder {
@@ -56,8 +58,20 @@ double TimeModel::ofScatteredRead(double footprint) const {
 double TimeModel::ofFusion(const FusionAnalysis &analysis, const Sizes &sizes) const {
   auto [read, written] = trafficOf(analysis, sizes);
   double bytes = double(read) + double(written), memory = ofBytes(bytes, bytes), instructions = 0;
+  // A product's kernel computes each factor once for many points.
+  DenseMap<Operation *, double> sharers;
+  const StringRef schedule = expr::FusionOp(analysis.fusion).getSchedule().value_or("");
+  if (const std::optional<Products> products = Products::find(analysis);
+      products && (schedule.starts_with("cores:tensor") || schedule.starts_with("tile:"))) {
+    for (int side : {0, 1})
+      for (Operation *op : products->sides[side].coneIn(analysis))
+        sharers[op] = std::clamp(double(sizes.hint(products->sides[1 - side].axis.extent())), 1.0,
+                                 productReuse);
+    for (expr::FoldOp fold : analysis.folds)
+      sharers[fold] = sharers[fold.getValue().getDefiningOp()] = hasTensorCores ? productReuse : 2;
+  }
   for (Operation &op : *expr::FusionOp(analysis.fusion).getBody())
-    instructions += double(pointsOf(&op, analysis, sizes)) *
+    instructions += double(pointsOf(&op, analysis, sizes)) / sharers.lookup_or(&op, 1) *
                     (isa<expr::ReadOp>(op) ? kReadInstructions : expr::instructionsOf(op));
   return launch + memory + std::max(0.0, ofInstructions(instructions) - hiddenBehind(memory));
 }

@@ -45,7 +45,30 @@ def quantized_noise(solder):
     return solder.trace([("x", "f8e5m2", [4096]), ("key", "i64", [])], ops)
 
 
+def product(m, n, k, dtype="bf16"):
+    inputs = [("x", dtype, [m, k]), ("w", dtype, [k, n])]
+    return lambda solder: solder.trace(inputs, [("y", "matmul", ["x", "w"], {})])
+
+
+def four_bit_product(solder):
+    inputs = [("x", "bf16", [16, 1, 4096]), ("p", "u8", [2048, 2048, 1]), ("s", "bf16", [2048, 1])]
+    ops = [
+        ("low", "bitwise_and", ["p", 15], {}),
+        ("high", "bitwise_right_shift", ["p", 4], {}),
+        ("both", "concat", ["low", "high"], {"axis": 2}),
+        ("q", "reshape", ["both"], {"shape": [2048, 4096]}),
+        ("real", "astype", ["q"], {"dtype": "bf16"}),
+        ("centred", "subtract", ["real", 8], {}),
+        ("w", "multiply", ["centred", "s"], {}),
+        ("y", "vecdot", ["x", "w"], {}),
+    ]
+    return solder.trace(inputs, ops)
+
+
 PROGRAMS = {
+    "few rows": product(16, 2048, 8192),
+    "odd product": product("m", 1001, 333, "f16"),
+    "four-bit product": four_bit_product,
     "f16 functions": lambda solder: functions(solder, "f16"),
     "f64 functions": lambda solder: functions(solder, "f64"),
     "short rows": lambda solder: solder.softmax(["rows", 24]),

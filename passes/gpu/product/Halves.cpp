@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/TypeSwitch.h>
 #include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/Dialect/Vector/IR/VectorOps.h>
 #include <mlir/IR/Matchers.h>
 
 using namespace mlir;
@@ -177,16 +178,12 @@ bool Halves::unpacks(Value x) {
 
 Scalar Halves::twice(Emitter &b, double number) const {
   const APInt bits = cast<FloatAttr>(b.getFloatAttr(format, number)).getValue().bitcastToAPInt();
-  return Scalar::integer(b, b.getI32Type(), int32_t(bits.getZExtValue() * kBothFields));
+  return Scalar::integer(b, b.getI32Type(), int64_t(bits.getZExtValue()) * kBothFields);
 }
 
-Scalar Halves::fieldsOf(Value x, const Pair &pair) {
+Halves::Fields Halves::fieldsOf(Value x, const Pair &pair) {
   Emitter &b = pair.kernel.b;
   Operation *op = x.getDefiningOp();
-  auto masked = [](const Scalar &fields, int64_t mask) {
-    return fields & Scalar::integer(fields.builder(), fields.type(),
-                                    int32_t((mask & kFieldMask) * kBothFields));
-  };
   if (auto select = dyn_cast<arith::SelectOp>(op))
     if (Value chosen = chosenBy(select, pair))
       return fieldsOf(chosen, pair);
@@ -194,14 +191,27 @@ Scalar Halves::fieldsOf(Value x, const Pair &pair) {
     return fieldsOf(op->getOperand(0), pair);
   const std::optional<int64_t> constant =
       isa<arith::AndIOp, arith::ShRUIOp>(op) ? integerOf(op->getOperand(1)) : std::nullopt;
-  if (constant && isa<arith::AndIOp>(op))
-    return masked(fieldsOf(op->getOperand(0), pair), *constant);
-  if (const std::optional<Range> range = rangeOf(x); constant && range) {
-    const Scalar fields = fieldsOf(op->getOperand(0), pair);
-    return masked(apply<arith::ShRUIOp>(fields, fields.like(double(*constant))),
-                  int64_t(llvm::NextPowerOf2(range->high)) - 1);
+  if (constant && isa<arith::AndIOp>(op)) {
+    Fields fields = fieldsOf(op->getOperand(0), pair);
+    fields.mask &= *constant;
+    return fields;
   }
-  return joined(x, pair, b.getI16Type());
+  if (constant && uint64_t(*constant) < kFieldBits && rangeOf(op->getOperand(0))) {
+    const Fields fields = fieldsOf(op->getOperand(0), pair);
+    return {fields.word, fields.shift + int(*constant), fields.mask >> *constant};
+  }
+
+  // Bytes that were loaded two apart are in their fields already.
+  auto low = Value(at(x, pair, pair.low)).getDefiningOp<vector::ExtractOp>();
+  auto high = Value(at(x, pair, pair.high)).getDefiningOp<vector::ExtractOp>();
+  const int64_t place = low ? low.getStaticPosition()[0] : 0;
+  if (!x.getType().isInteger(8) || !low || !high || low.getSource() != high.getSource() ||
+      place % 4 >= 2 || high.getStaticPosition()[0] != place + 2)
+    return {joined(x, pair, b.getI16Type()), 0, kFieldMask};
+  const auto words =
+      VectorType::get(low.getSourceVectorType().getNumElements() / 4, b.getI32Type());
+  const Value all = vector::BitCastOp::create(b, words, low.getSource());
+  return {{b, vector::ExtractOp::create(b, all, place / 4)}, int(place % 4) * 8, UINT8_MAX};
 }
 
 Value Halves::roundedWordOf(Value x, const Pair &pair) {
@@ -222,7 +232,10 @@ Value Halves::wordOf(Value x, const Pair &pair) {
   Emitter &b = pair.kernel.b;
   // An integer in the last places of `limit` is added to it, with no conversion.
   if (const std::optional<Shifted> shifted = asShifted(x)) {
-    const Scalar raised = fieldsOf(shifted->integer, pair) | twice(b, double(limit));
+    const auto [word, shift, mask] = fieldsOf(shifted->integer, pair);
+    const Scalar integers = apply<arith::ShRUIOp>(word, word.like(mask == 0 ? 0 : shift)) &
+                            Scalar::integer(b, word.type(), mask * kBothFields);
+    const Scalar raised = integers | twice(b, double(limit));
     return kernel::AddPairOp::create(b, format, raised, twice(b, -double(limit + shifted->less)));
   }
   if (auto select = x.getDefiningOp<arith::SelectOp>())

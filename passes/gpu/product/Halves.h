@@ -40,12 +40,18 @@ private:
     int64_t less;
   };
   std::optional<Shifted> asShifted(mlir::Value x);
-  /// The operands of `op`, if the format's own arithmetic gives its rounded result.
+  /// Whether the format's own arithmetic gives the op's rounded result.
   bool isOnHalves(mlir::Operation *op);
 
   mlir::Value roundedWordOf(mlir::Value x, const Pair &pair);
-  /// The lower 16 bits of an integer at both points.
-  Scalar fieldsOf(mlir::Value x, const Pair &pair);
+  /// The lower 16 bits of an integer at both points: what `mask` keeps of each half of
+  /// `word >> shift`.
+  struct Fields {
+    Scalar word;
+    int shift;
+    int64_t mask;
+  };
+  Fields fieldsOf(mlir::Value x, const Pair &pair);
   Scalar twice(Emitter &b, double number) const;
 
   mlir::Type format;
