@@ -9,6 +9,12 @@ foreach(name softmax decode conjugate-gradients preprocess sampling particle-in-
   endforeach()
 endforeach()
 
+# test/tools/test_llm.py compares this one with transformers.
+find_package(CLI11 2.1 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+add_executable(example-llm llm.cpp)
+target_link_libraries(example-llm PRIVATE Solder::solder CLI11::CLI11 nlohmann_json::nlohmann_json)
+
 target_include_directories(example-preprocess SYSTEM PRIVATE ${SOLDER_DLPACK_INCLUDE_DIR})
 
 find_package(CUDAToolkit QUIET)

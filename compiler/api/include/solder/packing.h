@@ -132,7 +132,7 @@ public:
       for (auto left = take<std::size_t>(); left > 0; --left)
         value.insert(take<std::pair<typename T::key_type, typename T::mapped_type>>());
     } else {
-      forEachPart(value, [this](auto &part) { part = take<std::decay_t<decltype(part)>>(); });
+      forEachPart(value, [&](auto &part) { part = take<std::decay_t<decltype(part)>>(); });
     }
     return value;
   }
