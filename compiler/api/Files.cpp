@@ -7,6 +7,7 @@
 #include "compiler/trace/Names.h"
 
 #include <algorithm>
+#include <deque>
 #include <filesystem>
 
 namespace solder {
@@ -14,6 +15,10 @@ namespace {
 
 namespace fs = std::filesystem;
 using Checkpoint = std::map<std::string, Tensor>;
+using Metadata = std::map<std::string, std::string>;
+using Types = std::map<std::string, files::TensorType>;
+
+constexpr std::string_view kIndexEnding = ".safetensors.index.json";
 
 /// Runs `body`, and puts `place` before the message of what it throws.
 template <typename Body> auto within(const std::string &place, const Body &body) {
@@ -76,7 +81,7 @@ fs::path checkpointIn(const fs::path &folder) {
   for (const char *usual : {"model.safetensors", "model.safetensors.index.json"})
     if (fs::exists(folder / usual, error))
       return folder / usual;
-  for (const std::string ending : {".safetensors.index.json", ".safetensors"}) {
+  for (std::string_view ending : {kIndexEnding, std::string_view(".safetensors")}) {
     std::vector<fs::path> found;
     for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
          entry.increment(error))
@@ -85,7 +90,7 @@ fs::path checkpointIn(const fs::path &folder) {
     if (error)
       throw Error("cannot read " + folder.string() + ": " + error.message());
     if (found.size() > 1)
-      throw Error(folder.string() + " has several " + ending + " files; name one");
+      throw Error(folder.string() + " has several " + std::string(ending) + " files; name one");
     if (!found.empty())
       return found[0];
   }
@@ -118,6 +123,14 @@ void writeElements(runtime::FileReplacement &file, const Tensor &tensor) {
   file.write(bytes);
 }
 
+void writeTensors(runtime::FileReplacement &file, const Checkpoint &tensors, const Types &chosen,
+                  const Metadata &metadata) {
+  const auto [header, order] = files::layOutSafetensors(chosen, metadata);
+  file.write(header);
+  for (const std::string &name : order)
+    writeElements(file, tensors.at(name));
+}
+
 } // namespace
 
 Checkpoint load_safetensors(const std::string &path, Device device) {
@@ -126,17 +139,27 @@ Checkpoint load_safetensors(const std::string &path, Device device) {
   return file.extension() == ".json" ? loadShards(file, device) : loadFile(file, device);
 }
 
-void save_safetensors(const std::string &path, const Checkpoint &tensors,
-                      const std::map<std::string, std::string> &metadata) {
-  std::map<std::string, files::TensorType> types;
+void save_safetensors(const std::string &path, const Checkpoint &tensors, const Metadata &metadata,
+                      size_t shardBytes) {
+  Types types;
   for (const auto &entry : tensors)
     types[entry.first] =
         within("tensor " + trace::quote(entry.first), [&] { return typeOf(entry.second); });
-  const auto [header, order] = files::layOutSafetensors(types, metadata);
   runtime::FileReplacement file(fileToReplace(path));
-  file.write(header);
-  for (const std::string &name : order)
-    writeElements(file, tensors.at(name));
+  std::deque<runtime::FileReplacement> shardFiles;
+  if (path.ends_with(kIndexEnding)) {
+    const std::string name = fs::path(path).filename();
+    const files::Sharding sharding = files::splitIntoShards(
+        types, name.substr(0, name.size() - kIndexEnding.size()), shardBytes);
+    for (const auto &[shard, chosen] : sharding.shards)
+      writeTensors(shardFiles.emplace_back(fileToReplace(fs::path(path).replace_filename(shard))),
+                   tensors, chosen, metadata);
+    file.write(sharding.index);
+  } else {
+    writeTensors(file, tensors, types, metadata);
+  }
+  for (runtime::FileReplacement &shard : shardFiles)
+    shard.commit();
   file.commit();
 }
 

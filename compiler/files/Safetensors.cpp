@@ -74,6 +74,19 @@ bool staysInFolder(const std::string &name) {
          std::find(path.begin(), path.end(), "..") == path.end();
 }
 
+std::string textOf(const json &value) {
+  try {
+    return value.dump();
+  } catch (const json::type_error &) {
+    throw Error("the names and the metadata in a .safetensors file must be UTF-8");
+  }
+}
+
+std::string fiveDigits(size_t number) {
+  const std::string digits = std::to_string(number);
+  return std::string(5 - std::min<size_t>(digits.size(), 5), '0') + digits;
+}
+
 } // namespace
 
 bool isSafetensors(std::string_view bytes) {
@@ -139,12 +152,7 @@ SafetensorsLayout layOutSafetensors(const std::map<std::string, TensorType> &ten
       layout.order.push_back(name);
     }
   }
-  std::string text;
-  try {
-    text = header.dump();
-  } catch (const json::type_error &) {
-    throw Error("the names and the metadata in a .safetensors file must be UTF-8");
-  }
+  std::string text = textOf(header);
   // Spaces bring the data to a multiple of 64 bytes, so that a mapping starts on a cache line.
   text.append(-(sizeof(uint64_t) + text.size()) % 64, ' ');
   const uint64_t length = text.size();
@@ -152,6 +160,33 @@ SafetensorsLayout layOutSafetensors(const std::map<std::string, TensorType> &ten
     throw Error("the .safetensors header would be longer than the format allows");
   layout.header = std::string(reinterpret_cast<const char *>(&length), sizeof length) + text;
   return layout;
+}
+
+Sharding splitIntoShards(const std::map<std::string, TensorType> &tensors, const std::string &stem,
+                         size_t shardBytes) {
+  std::vector<std::map<std::string, TensorType>> groups;
+  size_t total = 0, inLast = 0;
+  for (const auto &[name, type] : tensors) {
+    const size_t bytes = byteCount(type.dtype, type.shape);
+    if (groups.empty() || inLast + bytes > shardBytes) {
+      groups.emplace_back();
+      inLast = 0;
+    }
+    groups.back()[name] = type;
+    inLast += bytes;
+    total += bytes;
+  }
+  Sharding sharding;
+  json places = json::object();
+  for (size_t index = 0; index < groups.size(); ++index) {
+    const std::string shard =
+        stem + "-" + fiveDigits(index + 1) + "-of-" + fiveDigits(groups.size()) + ".safetensors";
+    for (const auto &entry : groups[index])
+      places[entry.first] = shard;
+    sharding.shards[shard] = std::move(groups[index]);
+  }
+  sharding.index = textOf({{"metadata", {{"total_size", total}}}, {"weight_map", places}});
+  return sharding;
 }
 
 } // namespace solder::files

@@ -31,4 +31,12 @@ struct SafetensorsLayout {
 SafetensorsLayout layOutSafetensors(const std::map<std::string, TensorType> &tensors,
                                     const std::map<std::string, std::string> &metadata = {});
 
+struct Sharding {
+  /// The tensors of each file, by its name, such as "model-00001-of-00002.safetensors".
+  std::map<std::string, std::map<std::string, TensorType>> shards;
+  std::string index;
+};
+Sharding splitIntoShards(const std::map<std::string, TensorType> &tensors, const std::string &stem,
+                         size_t shardBytes);
+
 } // namespace solder::files

@@ -79,6 +79,27 @@ def test_shards(tmp_path: Path) -> None:
         solder.load_safetensors(tmp_path)
 
 
+def test_transformers_reads_saved_shards(tmp_path: Path) -> None:
+    transformers = pytest.importorskip("transformers")
+    sizes = {"vocab_size": 9, "hidden_size": 8, "intermediate_size": 64, "num_attention_heads": 2}
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(num_hidden_layers=1, **sizes))
+    model.config.save_pretrained(tmp_path)
+    arrays = {name: weight.numpy() for name, weight in model.state_dict().items()}
+    index = tmp_path / "model.safetensors.index.json"
+    solder.save_safetensors(index, arrays, {"format": "pt"}, shard_bytes=1000)
+    shards = [load_file(path).values() for path in tmp_path.glob("model-*-of-*.safetensors")]
+    assert max(sum(x.nbytes for x in shard) for shard in shards if len(shard) > 1) <= 1000
+
+    # The last tensor fails, after the other shards have been written.
+    spoiled = {name: -array for name, array in arrays.items()}
+    spoiled["model.norm.weight"] = solder.asarray([1.0], device="cpu")[solder.arange(8)]
+    with pytest.raises(solder.Error, match="out of range"):
+        solder.save_safetensors(index, spoiled, shard_bytes=1000)
+    assert not list(tmp_path.glob("*.tmp"))
+    assert_same(solder.load_safetensors(tmp_path, "cpu"), arrays)
+    assert_same(transformers.LlamaForCausalLM.from_pretrained(tmp_path).state_dict(), arrays)
+
+
 def test_a_shard_must_lie_in_the_folder(tmp_path: Path) -> None:
     outside, folder = tmp_path / "x.safetensors", tmp_path / "model"
     save_file(ARRAYS, outside)

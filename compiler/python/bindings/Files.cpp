@@ -24,12 +24,12 @@ template <auto Load> auto load(const Path &path, const std::optional<std::string
 }
 
 void saveSafetensors(const Path &path, const std::map<std::string, Operand> &given,
-                     const std::optional<Metadata> &metadata) {
+                     const std::optional<Metadata> &metadata, size_t shardBytes) {
   std::map<std::string, Tensor> tensors;
   for (const auto &[name, operand] : given)
     tensors[name] = toSaved(operand);
   WithoutGil released;
-  save_safetensors(path, tensors, metadata.value_or(Metadata()));
+  save_safetensors(path, tensors, metadata.value_or(Metadata()), shardBytes);
 }
 
 void saveNpy(const Path &path, const Operand &given) {
@@ -43,7 +43,8 @@ void saveNpy(const Path &path, const Operand &given) {
 void bindFiles(nb::module_ &module) {
   module.def("load_safetensors", load<load_safetensors>, "path"_a, "device"_a = nb::none(),
              "The tensors of a .safetensors file, an index of shards, or a folder with either.");
-  module.def("save_safetensors", saveSafetensors, "path"_a, "tensors"_a, "metadata"_a = nb::none());
+  module.def("save_safetensors", saveSafetensors, "path"_a, "tensors"_a, "metadata"_a = nb::none(),
+             "shard_bytes"_a = 5'000'000'000);
   module.def("load_npy", load<load_npy>, "path"_a, "device"_a = nb::none());
   module.def("save_npy", saveNpy, "path"_a, "tensor"_a);
 }
