@@ -1,5 +1,6 @@
 #include "passes/cpu/Kernels.h"
 
+#include "passes/emit/Instances.h"
 #include "passes/emit/Tuples.h"
 #include "passes/host/HostCode.h"
 
@@ -8,6 +9,18 @@
 using namespace mlir;
 
 namespace solder::cpu {
+namespace {
+
+/// Each instance is at least a task, however small, so a batch's tasks say little of its work.
+int64_t busyThreadsOfBatch(expr::FusionOp fusion, const Schedule &schedule) {
+  const Instances instances(fusion.getInstancesAttr());
+  int64_t points = 0;
+  for (size_t i = 0; i < instances.size(); ++i)
+    points += instances.resolve(fusion.getRows() * fusion.getColumns(), i).constantTerm();
+  return std::clamp<int64_t>(llvm::divideCeilSigned(points, schedule.taskPoints), 1, INT32_MAX);
+}
+
+} // namespace
 
 Kernels::Kernels(expr::FusionOp fusion, Sizes &sizes, const Isa &isa, int &count)
     : fusion(fusion), analysis(fusion, sizes),
@@ -28,6 +41,9 @@ void Kernels::emit(const Formula &tasks, function_ref<void(Context &)> body) {
     context.memory.finishStreams();
   kernel.function->setAttr(kernel::kSharedBytesAttr,
                            builder.getI64IntegerAttr(context.scratchBytes));
+  if (fusion.getInstances())
+    kernel.function->setAttr(kernel::kBusyThreadsAttr,
+                             builder.getI64IntegerAttr(busyThreadsOfBatch(fusion, schedule)));
   kernel.finish(tasks, /*threads=*/1);
 }
 

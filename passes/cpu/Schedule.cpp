@@ -72,6 +72,7 @@ public:
     planSweeps(schedule, analysis,
                schedule.keptColumns == 0 ? 0 : int(kMaxKeptBytes / 4 / schedule.keptColumns));
     vectorizeRowSinks();
+    schedule.taskPoints = taskPoints();
     if (isa.isX86 && !writesInPlace(analysis))
       schedule.streamingMargin = streamingMargin();
     return std::move(schedule);

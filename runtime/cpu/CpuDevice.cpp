@@ -31,14 +31,16 @@ CacheLine *scratchFor(size_t lines) {
 
 class CpuKernel final : public Kernel {
 public:
-  CpuKernel(void *entry, size_t scratchBytes)
+  CpuKernel(void *entry, const Launch &launch)
       : entry(reinterpret_cast<Entry *>(entry)),
-        scratchLines((scratchBytes + sizeof(CacheLine) - 1) / sizeof(CacheLine)) {}
+        scratchLines((size_t(launch.sharedBytes) + sizeof(CacheLine) - 1) / sizeof(CacheLine)),
+        busyThreads(launch.busyThreads > 0 ? launch.busyThreads : INT64_MAX) {}
 
   void launch(int64_t tasks, std::span<const uint64_t> arguments,
               Stream /*stream*/) const override {
+    const int64_t wanted = std::min(tasks, busyThreads);
     const int threads =
-        tasks == 1 ? 1 : static_cast<int>(std::min<int64_t>(tasks, cpu::threadLimit()));
+        wanted == 1 ? 1 : static_cast<int>(std::min<int64_t>(wanted, cpu::threadLimit()));
     CacheLine *scratch = scratchFor(threads * scratchLines);
     const auto run = [&](int thread, int64_t task) {
       entry(arguments.data(), task, scratch + thread * scratchLines);
@@ -49,6 +51,7 @@ public:
 private:
   Entry *entry;
   size_t scratchLines;
+  int64_t busyThreads;
 };
 
 class CpuModule final : public LoadedModule {
@@ -59,7 +62,7 @@ public:
     if (launch.sharedBytes < 0 || launch.sharedBytes > kMaxScratchBytes)
       throw Error("cpu: the kernel " + launch.entry + " asks for " +
                   std::to_string(launch.sharedBytes) + " bytes of scratch memory");
-    return std::make_unique<CpuKernel>(image.entry(launch.entry), launch.sharedBytes);
+    return std::make_unique<CpuKernel>(image.entry(launch.entry), launch);
   }
 
 private:

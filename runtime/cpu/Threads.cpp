@@ -5,7 +5,6 @@
 #include <solder/error.h>
 
 #include <dlfcn.h>
-#include <pthread.h>
 
 #include <algorithm>
 #include <array>
@@ -55,6 +54,7 @@ bool isForkedProcess() {
 struct OpenMp {
   void (*parallel)(void (*body)(void *), void *data, unsigned threads, unsigned flags) = nullptr;
   int (*maxThreads)() = nullptr;
+  int (*threadNumber)() = nullptr;
 
   /// libgomp's threads don't survive a fork, and the child would wait for them forever.
   bool isUsable() const { return parallel && forkDepthWhenFound == forkDepth(); }
@@ -88,7 +88,8 @@ private:
     OpenMp found;
     found.parallel = reinterpret_cast<decltype(parallel)>(dlsym(library, "GOMP_parallel"));
     found.maxThreads = reinterpret_cast<int (*)()>(dlsym(library, "omp_get_max_threads"));
-    return found.parallel && found.maxThreads ? found : OpenMp{};
+    found.threadNumber = reinterpret_cast<int (*)()>(dlsym(library, "omp_get_thread_num"));
+    return found.parallel && found.maxThreads && found.threadNumber ? found : OpenMp{};
   }
 };
 
@@ -107,15 +108,27 @@ int limitFromEnvironment() {
 class Team {
 public:
   Team(int64_t tasks, int threads, const std::function<void(int, int64_t)> &work)
-      : count(std::min(threads, kMaxShares)), work(work) {
+      : threads(threads), count(std::min(threads, kMaxShares)), work(work) {
     for (int i = 0; i < count; ++i) {
-      shares[i].next = tasks * i / count;
+      shares[i].next.store(tasks * i / count, std::memory_order_relaxed);
       shares[i].end = tasks * (i + 1) / count;
     }
     fegetmode(&callersMode);
   }
 
-  static void join(void *team) { static_cast<Team *>(team)->takeTasks(); }
+  /// The caller is thread 0. Those that aren't needed leave at once.
+  void join(int thread) {
+    if (thread == 0)
+      return takeTasks(0);
+    if (thread >= threads)
+      return;
+    // Rounding and flushing must not depend on which thread runs a task.
+    femode_t ownMode;
+    fegetmode(&ownMode);
+    fesetmode(&callersMode);
+    takeTasks(thread);
+    fesetmode(&ownMode);
+  }
 
 private:
   struct alignas(64) Share {
@@ -123,25 +136,19 @@ private:
     int64_t end;
   };
 
-  void takeTasks() {
-    // Rounding and flushing must not depend on which thread runs a task.
-    femode_t ownMode;
-    fegetmode(&ownMode);
-    fesetmode(&callersMode);
-    const int thread = pthread_equal(pthread_self(), caller) != 0 ? 0 : ++helpers;
+  void takeTasks(int thread) {
     for (int i = 0; i < count; ++i) {
       Share &share = shares[(thread + i) % count];
-      for (int64_t task = share.next++; task < share.end; task = share.next++)
-        work(thread, task);
+      // Looking first leaves a finished share's line in every thread's cache.
+      while (share.next.load(std::memory_order_relaxed) < share.end)
+        if (const int64_t task = share.next++; task < share.end)
+          work(thread, task);
     }
-    fesetmode(&ownMode);
   }
 
   std::array<Share, kMaxShares> shares; ///< In place, so that a launch allocates nothing.
-  int count;
+  int threads, count;
   const std::function<void(int, int64_t)> &work;
-  const pthread_t caller = pthread_self();
-  std::atomic<int> helpers = 0;
   femode_t callersMode{};
 };
 
@@ -150,10 +157,14 @@ void runTeam(Team &team, int threads) {
   // The sanitizer can't see the barriers inside an OpenMP runtime that was built without it.
   std::vector<std::jthread> helpers;
   for (int i = 1; i < threads; ++i)
-    helpers.emplace_back(Team::join, &team);
-  Team::join(&team);
+    helpers.emplace_back(&Team::join, &team, i);
+  team.join(0);
 #else
-  OpenMp::get().parallel(Team::join, &team, threads, 0);
+  // libgomp ends the threads that a smaller team leaves out, and the next launch would have to
+  // start new ones. So every team has the same size.
+  OpenMp::get().parallel(
+      [](void *own) { static_cast<Team *>(own)->join(OpenMp::get().threadNumber()); }, &team,
+      std::max(threads, threadLimit()), 0);
 #endif
 }
 

@@ -217,3 +217,27 @@ module @woven attributes {solder.target = {host_features = "+sse2,+avx2"}} {
     expr.write %1, %y["2*i0<1024> + 1"] : f32 -> <f32>
   }
 }
+
+// -----
+
+// Two instances are two tasks, but have work for one thread. Without instances the tasks tell.
+// CHECK-LABEL: module @batched
+// CHECK: kernel.busy_threads = 1 :
+// CHECK: kernel.busy_threads = 4 :
+// CHECK-NOT: kernel.busy_threads
+#two = [[#kernel.argument<output 0>], [#kernel.argument<output 0>], [#kernel.argument<output 1>]]
+module @batched attributes {solder.target = {host_features = "+sse2,+avx2"}} {
+  %y = expr.buffer output 0 size 65536 align 16 : <f32>
+  expr.fusion 16 x 1 attributes {instances = #two} {
+    %0 = arith.constant 1.0 : f32
+    expr.write %0, %y["i0<16>"] : f32 -> <f32>
+  }
+  expr.fusion 65536 x 1 attributes {instances = #two} {
+    %0 = arith.constant 1.0 : f32
+    expr.write %0, %y["i0<65536>"] : f32 -> <f32>
+  }
+  expr.fusion 16 x 1 {
+    %0 = arith.constant 1.0 : f32
+    expr.write %0, %y["i0<16>"] : f32 -> <f32>
+  }
+}

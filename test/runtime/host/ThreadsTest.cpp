@@ -6,6 +6,8 @@
 
 #include <atomic>
 #include <cfenv>
+#include <filesystem>
+#include <set>
 #include <thread>
 
 namespace solder::runtime::cpu {
@@ -32,6 +34,20 @@ TEST(CpuThreads, ShareTheCallersRoundingMode) {
   std::fesetround(FE_UPWARD);
   forEachTask(100000, 4, [](int, int64_t) { ASSERT_EQ(std::fegetround(), FE_UPWARD); });
   std::fesetround(FE_TONEAREST);
+}
+
+TEST(CpuThreads, OutliveALaunchThatNeedsFewer) {
+  const auto threadsOfProcess = [] {
+    using Entries = std::filesystem::directory_iterator;
+    return std::set<std::filesystem::path>(Entries("/proc/self/task"), Entries());
+  };
+  setThreadLimit(4);
+  forEachTask(4, 4, [](int, int64_t) {});
+  const auto before = threadsOfProcess();
+  forEachTask(2, 2, [](int thread, int64_t) { EXPECT_LT(thread, 2); });
+  forEachTask(4, 4, [](int, int64_t) {});
+  EXPECT_THAT(threadsOfProcess(), testing::IsSubsetOf(before));
+  setThreadLimit(0);
 }
 
 TEST(CpuThreads, ObeyTheLimit) {
