@@ -31,6 +31,7 @@ def test_every_workload_is_right_and_runs_in_the_peers(tmp_path):
     rows = bench(tmp_path, "compare", "--scale=0.001", "--peers", "eager", "xla")["workloads"]
     assert len(rows) == 31  # An embedding table stays too large for the CPU at any scale.
     assert all(row["speedup"] > 0 and row["solder"]["schedules"] for row in rows.values())
+    assert all(row["wall_speedup"] == row["speedup"] for row in rows.values())
     assert "nearest_centre" in chart(tmp_path)
 
 

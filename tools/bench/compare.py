@@ -50,8 +50,12 @@ PEERS: dict[str, Callable[[Trial], Rotation]] = {
 
 def _figures(rotation: Rotation, first_call_seconds: float, device: str) -> Row:
     (timing,) = measure([rotation], device)
-    first_call = 1e3 * first_call_seconds
-    return {"us": timing.microseconds, "launches": timing.launches, "first_call_ms": first_call}
+    return {
+        "us": timing.microseconds,
+        "wall_us": timing.wall_microseconds,
+        "launches": timing.launches,
+        "first_call_ms": 1e3 * first_call_seconds,
+    }
 
 
 def _time_solder(trial: Trial, library: Library, options: str) -> Row:
@@ -73,9 +77,10 @@ def _time_everyone(trial: Trial, library: Library, args: argparse.Namespace) -> 
             row[peer] = _figures(rotation, wall_seconds(rotation[0]), trial.device)
         except Exception as error:  # The frameworks raise anything.
             print(f"{name}: {peer} failed: {error}"[:400], flush=True)
-    times = [row[peer]["us"] for peer in args.peers if peer in row]
-    if times and "solder" in row:
-        row["speedup"] = min(times) / row["solder"]["us"]
+    for time, speedup in (("us", "speedup"), ("wall_us", "wall_speedup")):
+        times = [row[peer][time] for peer in args.peers if peer in row]
+        if times and "solder" in row:
+            row[speedup] = min(times) / row["solder"][time]
     return row
 
 
@@ -87,6 +92,17 @@ def _cell(figures: Row | None) -> str:
     if not figures:
         return "failed"
     return f"{figures['us']:.1f}" + (f" ({figures['launches']:.3g})" if figures["launches"] else "")
+
+
+def _print_wall_times(rows: dict[str, Row], contestants: list[str]) -> None:
+    print("\nMicroseconds of wall time per call.\n")
+    _print_line("workload", [*contestants, "speedup"])
+    _print_line("---", ["---:"] * (len(contestants) + 1))
+    for name, row in rows.items():
+        cells = [f"{row[who]['wall_us']:.1f}" if who in row else "failed" for who in contestants]
+        _print_line(name, [*cells, f"{row['wall_speedup']:.2f}" if "wall_speedup" in row else ""])
+    if speedups := [row["wall_speedup"] for row in rows.values() if "wall_speedup" in row]:
+        print(f"\nspeedup in wall time: geometric mean {statistics.geometric_mean(speedups):.3f}")
 
 
 def _print_summary(rows: dict[str, Row], contestants: list[str]) -> None:
@@ -119,5 +135,7 @@ def run(library: Library, args: argparse.Namespace) -> dict[str, Any]:
         _print_line(workload.name, [f"{row['floor_us']:.1f}", *cells, speedup])
         torch.cuda.empty_cache()  # JAX has an allocator of its own.
     _print_summary(rows, contestants)
+    if args.device == "cuda":
+        _print_wall_times(rows, contestants)
     failures = sum(who not in row for row in rows.values() for who in contestants)
     return machine | {"workloads": rows, "failures": failures}

@@ -28,6 +28,7 @@ def _time_settings(trial: Trial, library: Library, settings: list[str]) -> dict[
     return {
         setting: {
             "us": timing.microseconds,
+            "wall_us": timing.wall_microseconds,
             "launches": one.program.plan()["launches"],
             "schedules": one.program.explained("schedule"),
         }
@@ -52,6 +53,7 @@ def run(library: Library, args: argparse.Namespace) -> dict[str, Any]:
         for setting, row in rows.items():
             ratio = f"{row['us'] / rows['']['us']:5.2f}x" if "" in rows else ""
             schedules = " | ".join(row["schedules"][:3])
-            print(f"  {row['us']:8.1f} us {ratio}  {setting or 'default':<36}", end=" ")
+            wall = f"{row['wall_us']:8.1f} us wall  " if args.device == "cuda" else ""
+            print(f"  {row['us']:8.1f} us {ratio}  {wall}{setting or 'default':<36}", end=" ")
             print(f"-> {row['launches']}: {schedules}", flush=True)
     return machine | {"options": results, "failures": failures}

@@ -16,12 +16,16 @@ Rotation = Sequence[Call]
 
 ROUNDS = 5
 GPU_CALLS_PER_ROUND = 12
+# Enough that the wait at a round's end is a small part of it.
+GPU_CALLS_PER_WALL_ROUND = 48
 _SEPARATOR = "spin_kernel"  # What torch.cuda._sleep launches.
 
 
 @dataclass(frozen=True)
 class Timing:
     microseconds: float
+    # With the gaps between launches, and the host's time where the device has to wait for it.
+    wall_microseconds: float
     launches: float | None = None
 
 
@@ -55,8 +59,23 @@ def _covered_nanoseconds(events: Sequence[Any]) -> int:
     return total
 
 
-def _gpu_rounds(rotations: Sequence[Rotation]) -> list[Timing]:
-    """ROUNDS timings of each rotation, from a single profile, since starting one is slow."""
+def _wall_microseconds(rotation: Rotation, calls: int) -> float:
+    """The median of ROUNDS rounds, in each of which `calls` calls are made without a wait."""
+    turns = itertools.cycle(rotation)
+
+    def one_round() -> Any:
+        for call in itertools.islice(turns, calls):
+            result = call()
+        return result
+
+    return 1e6 * statistics.median(wall_seconds(one_round) for _ in range(ROUNDS)) / calls
+
+
+def _gpu_rounds(rotations: Sequence[Rotation]) -> list[tuple[float, float]]:
+    """Busy microseconds and launches per call, for ROUNDS rounds of each rotation.
+
+    They come from a single profile, since starting one is slow.
+    """
     warnings.filterwarnings("ignore", ".*Profiler clears events")  # There is only one cycle.
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
         for rotation in rotations:
@@ -77,27 +96,27 @@ def _gpu_rounds(rotations: Sequence[Rotation]) -> list[Timing]:
     if len(rounds) != ROUNDS * len(rotations):
         raise RuntimeError(f"the profiler saw {len(rounds)} of {ROUNDS * len(rotations)} rounds")
     calls = GPU_CALLS_PER_ROUND
-    return [Timing(_covered_nanoseconds(one) / 1e3 / calls, len(one) / calls) for one in rounds]
+    return [(_covered_nanoseconds(one) / 1e3 / calls, len(one) / calls) for one in rounds]
 
 
 def measure(rotations: Sequence[Rotation], device: str) -> list[Timing]:
     """The median time per call of each rotation.
 
-    On a GPU that is the time for which the device is busy, without the gaps between launches. On
-    a host device it is wall time.
+    On a GPU that is the time for which the device is busy, and wall time is taken apart from it,
+    since the profiler slows the host. On a host device the two are the same.
     """
     for call in itertools.chain.from_iterable(rotations):
         finish(call())
     if device != "cuda":
-        return [
-            Timing(1e6 * statistics.median(map(wall_seconds, _take_turns(rotation, ROUNDS))))
-            for rotation in rotations
-        ]
+        walls = [_wall_microseconds(rotation, 1) for rotation in rotations]
+        return [Timing(wall, wall) for wall in walls]
+    walls = [_wall_microseconds(rotation, GPU_CALLS_PER_WALL_ROUND) for rotation in rotations]
     rounds = _gpu_rounds(rotations) if rotations else []
-    return [
-        sorted(rounds[start : start + ROUNDS], key=lambda one: one.microseconds)[ROUNDS // 2]
+    medians = [
+        sorted(rounds[start : start + ROUNDS])[ROUNDS // 2]
         for start in range(0, len(rounds), ROUNDS)
     ]
+    return [Timing(busy, wall, launches) for (busy, launches), wall in zip(medians, walls)]
 
 
 def torch_device(device: str) -> str:
