@@ -173,6 +173,84 @@ TEST_F(Cuda, ACooperativeLaunchMustFit) {
   EXPECT_THAT(y->read(), Each(6));
 }
 
+/// Two launches, through a temporary: y = x * a * a.
+class CudaReplays : public Cuda {
+protected:
+  void loadTwice(const std::string &ptx) {
+    plan.target = gpu().target();
+    plan.modules[0].bytes = ptx;
+    plan.workspaces = {{Formula::symbol(0) * 4, false, 0, 1}};
+    plan.launches[0].arguments.push_back({Kind::size});
+    plan.launches.resize(2, plan.launches[0]);
+    plan.launches[0].arguments[1] = plan.launches[1].arguments[0] = {Kind::workspace, 0};
+    program = StoredProgram::load({plan}, &gpu());
+  }
+  void replay(const Array<> &output, float a, Stream stream = nullptr, int64_t size = kSize) {
+    program->run(List{{x->data(), {size}}, {&a}}, List{{output.data(), {size}}},
+                 {.stream = stream, .replays = true});
+  }
+  /// Each replay is changed while the one before may still be waiting to run.
+  void expectEachOutput(Stream stream = nullptr) {
+    std::vector<Array<>> outputs;
+    outputs.reserve(5);
+    for (int a = 0; a < 5; ++a)
+      outputs.emplace_back(gpu(), kSize, -1.0F);
+    for (int a = 0; a < 5; ++a)
+      replay(outputs[a], float(a), stream);
+    for (int a = 0; a < 5; ++a)
+      EXPECT_THAT(outputs[a].read(stream), Each(3 * a * a));
+  }
+};
+
+TEST_F(CudaReplays, FollowAddressesScalarsSizesAndStreams) {
+  HostContext context;
+  HostStream stream;
+  loadTwice(kernelWith(""));
+  expectEachOutput();
+  expectEachOutput(stream);
+  replay(*y, 2, stream, 100);
+  const std::vector<float> values = y->read(stream);
+  EXPECT_EQ(std::ranges::count(values, 12.0F), 100);
+  EXPECT_EQ(std::ranges::count(values, 0.0F), kSize - 100);
+}
+
+TEST_F(CudaReplays, GiveWayToTheCallersCapture) {
+  HostContext context;
+  HostStream stream;
+  loadTwice(kernelWith(""));
+  expectEachOutput(stream);
+  HostGraph graph(stream, [&] { replay(*y, 2, stream); });
+  expectEachOutput(stream);
+  EXPECT_THAT(y->read(), Each(0));
+  graph.launch(stream);
+  EXPECT_THAT(y->read(stream), Each(12));
+}
+
+TEST_F(CudaReplays, KeepAClusterThroughAChange) {
+  if (gpu().target().maxClusterBlocks == 1)
+    GTEST_SKIP() << "no clusters";
+  plan.launches[0].clusterBlocks = 4;
+  loadTwice(
+      kernelWith("mov.u32 %word, %cluster_nctarank; setp.ne.u32 %p, %word, 4; @%p ret;", "sm_90"));
+  expectEachOutput();
+}
+
+TEST_F(CudaReplays, TakeCooperativeLaunches) {
+  plan.launches[0].isCooperative = true;
+  loadTwice(kernelWith(""));
+  expectEachOutput();
+}
+
+TEST_F(CudaReplays, OrderKernelsThatStartEarly) {
+  if (gpu().target().computeCapability < 90)
+    GTEST_SKIP() << "no dependent launches";
+  std::string ptx = kernelWith("nanosleep.u32 100000;", "sm_90");
+  ptx.insert(ptx.find("ld.param"), "griddepcontrol.launch_dependents; griddepcontrol.wait;");
+  plan.launches[0].mayOverlap = true;
+  loadTwice(ptx);
+  expectEachOutput();
+}
+
 TEST_F(Cuda, KernelsReachTheErrorFlag) {
   load(kernelWith("st.global.u32 [%extra], 1;"), {Kind::errorFlag});
   run(*y);

@@ -30,6 +30,8 @@ TEST(PlanFile, RoundTrips) {
   plans[1].target.computeCapability = 90;
   plans[1].target.hasCooperativeLaunch = false;
   plans[1].modules[0].isForOneArchitecture = true;
+  plans[1].launches[0].mayOverlap = true;
+  plans[1].launches[0].busyThreads = 3;
   std::string bytes = writePlans(plans);
   std::vector<Plan> read = readPlans(bytes);
   ASSERT_EQ(read.size(), 2);
@@ -38,6 +40,8 @@ TEST(PlanFile, RoundTrips) {
   EXPECT_EQ(read[1].target.computeCapability, 90);
   EXPECT_FALSE(read[1].target.hasCooperativeLaunch) << "a field that is left out is zero";
   EXPECT_TRUE(read[1].modules[0].isForOneArchitecture);
+  EXPECT_TRUE(read[1].launches[0].mayOverlap);
+  EXPECT_EQ(read[1].launches[0].busyThreads, 3);
   EXPECT_EQ(writePlans(read), bytes);
 }
 
