@@ -74,6 +74,8 @@ void Pipeline::addFusion(OpPassManager &passes, ArrayRef<int> unfused) const {
   passes.addPass(createDetourOverlaps());
   if (options.fusion && !options.batchInvariant)
     passes.addPass(createBatchFusions());
+  // Last, so that all the passes from here on see each kind of fusion once.
+  passes.addPass(createShareEqualFusions());
 }
 
 void Pipeline::addScheduling(OpPassManager &passes) const {
@@ -105,6 +107,7 @@ void Pipeline::addExpansion(OpPassManager &passes) const {
   if (target.kind == Kind::cpu) {
     passes.addPass(createExpandVectorMath());
     passes.addPass(createSpreadInstances());
+    passes.addPass(createExpandRepeats());
     return;
   }
   // Before the reductions bring barriers, which copies would have to wait at.
@@ -123,9 +126,12 @@ void Pipeline::addExpansion(OpPassManager &passes) const {
   // The emitters repeat constants and row values, and every op costs time from here on.
   passes.addPass(createCSEPass());
   passes.addPass(createSpreadInstances());
+  passes.addPass(createExpandRepeats());
   // After the allocation, so that merged kernels use the same shared memory.
   if (options.fusion)
     passes.addPass(createMergeLaunches());
+  if (options.dependentLaunch)
+    passes.addPass(createOverlapLaunches());
 }
 
 void Pipeline::addConversion(OpPassManager &passes) const {

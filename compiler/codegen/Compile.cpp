@@ -9,6 +9,7 @@
 #include "dialects/kernel/KernelOps.h"
 #include "passes/Passes.h"
 #include "passes/Pipeline.h"
+#include "passes/emit/Repeats.h"
 #include "runtime/Waiting.h"
 
 #include <solder/error.h>
@@ -101,6 +102,7 @@ public:
 
   /// Optimized LLVM IR as text, assembly, or else what a plan holds.
   std::string generate(std::optional<Stage> stage) {
+    eraseRepeatedLaunches(*module);
     run([&](PassManager &passes) { pipeline.addConversion(passes); });
     auto ptx = dyn_cast_if_present<IntegerAttr>(ir()->removeAttr(kernel::kPtxVersionAttr));
     std::unique_ptr<llvm::Module> code = translateModuleToLLVMIR(

@@ -1,6 +1,7 @@
 #include "compiler/codegen/PlanBuilder.h"
 
 #include "passes/emit/KernelBuilder.h"
+#include "passes/emit/Repeats.h"
 
 #include <solder/error.h>
 
@@ -28,16 +29,18 @@ public:
     if (kernel.getNumArguments() > runtime::Launch::kMostArguments)
       throw Error("a kernel needs " + std::to_string(kernel.getNumArguments()) +
                   " parameters, more than a launch can pass; fix some sizes, or set fusion=off");
-    runtime::Launch launch{.entry = kernel.getName().str(),
+    runtime::Launch launch{.entry = entryOf(kernel).str(),
                            .blocks = shape.getBlocks(),
                            .threads = shape.getThreads(),
                            .clusterBlocks = shape.getCluster(),
-                           .isCooperative = kernel->hasAttr(kernel::kCooperativeAttr)};
+                           .isCooperative = kernel->hasAttr(kernel::kCooperativeAttr),
+                           .mayOverlap = kernel->hasAttr(kernel::kOverlapsAttr)};
+    if (auto threads = kernel->getAttrOfType<IntegerAttr>(kernel::kBusyThreadsAttr))
+      launch.busyThreads = int(threads.getInt());
     if (auto bytes = kernel->getAttrOfType<IntegerAttr>(kernel::kSharedBytesAttr))
       launch.sharedBytes = bytes.getInt();
     for (unsigned i = 0; i < kernel.getNumArguments(); ++i)
-      launch.arguments.push_back(
-          argumentOf(kernel.getArgAttrOfType<kernel::ArgumentAttr>(i, kernel::kArgumentAttr)));
+      launch.arguments.push_back(argumentOf(roleOf(kernel, i)));
     plan.launches.push_back(std::move(launch));
   }
 

@@ -4,6 +4,7 @@
 #include "passes/analysis/TimeModel.h"
 #include "passes/emit/Instances.h"
 #include "passes/emit/KernelBuilder.h"
+#include "passes/emit/Repeats.h"
 
 #include <cmath>
 #include <set>
@@ -58,6 +59,23 @@ void addInstances(KernelReport &report, expr::FusionOp fusion, const Sizes &size
   report.nanoseconds = std::llround(launch + (double(report.nanoseconds) - launch) * times);
 }
 
+/// Each repeat gets copies of its original's reports, with its own nodes and endings.
+void addRepeats(std::vector<KernelReport> &reports, ModuleOp module) {
+  const auto originals = originalsIn(module);
+  for (auto repeat : module.getOps<expr::RepeatOp>()) {
+    std::set<int> nodes;
+    expr::forEachNode(repeat.getLoc(), [&](int id) { nodes.insert(id); });
+    for (Operation *op : originals.at(repeat.getId())) {
+      const uint32_t number = *cast<expr::FusionOp>(op).getNumber();
+      repeat.setRenumbering(reports.size() - number);
+      reports.push_back(reports[number]);
+      reports.back().nodes.assign(nodes.begin(), nodes.end());
+    }
+    // Where the original has been split, the earlier parts have ended for that reason.
+    reports.back().endings = textsOf(repeat.getEndingsAttr());
+  }
+}
+
 } // namespace
 
 std::vector<KernelReport> reportFusions(ModuleOp module, const runtime::Signature &signature) {
@@ -81,6 +99,7 @@ std::vector<KernelReport> reportFusions(ModuleOp module, const runtime::Signatur
     if (fusion.getInstances())
       addInstances(reports.back(), fusion, sizes, time);
   }
+  addRepeats(reports, module);
   return reports;
 }
 
@@ -94,7 +113,7 @@ std::vector<KernelReport> reportKernels(ModuleOp module, const std::vector<Kerne
     KernelReport &report = reports.emplace_back(fusions[numbers.front()]);
     for (int guest : numbers.drop_front())
       absorb(report, fusions[guest], time);
-    report.name = kernel.getName();
+    report.name = entryOf(kernel);
     report.mechanisms = textsOf(kernel->getAttrOfType<ArrayAttr>(kernel::kMechanismsAttr));
   }
   return reports;

@@ -66,8 +66,11 @@ private:
   DenseMap<Attribute, Times> buffers;
 };
 
+/// The symbol for each list of the instances' values. Batches share them, and so may be equal.
+using Symbols = std::map<std::vector<int64_t>, Formula>;
+
 /// Leaves one fusion in the place of the first.
-void merge(SmallVector<const Outline *> batch, Sizes &sizes) {
+void merge(SmallVector<const Outline *> batch, Sizes &sizes, Symbols &symbols) {
   Operation *place = batch.front()->fusion;
   // The largest starts first, and its buffers stand for all in estimates.
   llvm::sort(batch, [](auto *a, auto *b) {
@@ -89,7 +92,9 @@ void merge(SmallVector<const Outline *> batch, Sizes &sizes) {
       unit = std::gcd(unit, values.emplace_back(instance->numbers[i]));
     auto [entry, isNew] = known.try_emplace(values, values.front());
     if (isNew && !llvm::all_equal(values)) {
-      const Formula symbol = sizes.addSymbol(std::ranges::max(values) / unit | 1);
+      Formula &symbol = symbols[values];
+      if (symbol.isConstant())
+        symbol = sizes.addSymbol(std::ranges::max(values) / unit | 1);
       entry->second = symbol * unit;
       table[0].push_back(b.getAttr<ArgumentAttr>(ArgumentKind::size, symbol));
       for (auto [row, value] : llvm::zip(llvm::drop_begin(table), values))
@@ -147,9 +152,10 @@ struct BatchFusions : impl::BatchFusionsBase<BatchFusions> {
       }
       history.add(fusion, number);
     }
+    Symbols symbols;
     for (const auto &[number, batch] : batches)
       if (batch.size() > 1)
-        merge(batch, sizes);
+        merge(batch, sizes, symbols);
   }
 };
 

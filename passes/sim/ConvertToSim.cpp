@@ -82,6 +82,8 @@ private:
               AtomicAddOp, AwaitFlipOp, ApproxOp, AtomicOp, DrawOp, ShuffleFromOp, MatchOp,
               EncodePairOp, DecodePairOp, JoinPairOp, AddPairOp, MultiplyPairOp>(
             [&](auto known) { return lower(known); })
+        // Its launches run one after another.
+        .Case<ReleaseNextOp, AwaitPreviousOp>([](auto) { return Value(); })
         .Default(FailureOr<Value>());
   }
 

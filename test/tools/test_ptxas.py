@@ -104,3 +104,23 @@ def test_assembles(solder, name, architecture):
         result = subprocess.run(command, capture_output=True, text=True)
         assert result.returncode == 0, result.stderr
     assert Path("kernel.cubin").read_bytes().startswith(b"\x7fELF")
+
+
+def test_dependent_launches_assemble(solder):
+    ops = [("h0", "multiply", ["x", 2], {})]
+    for i in range(3):
+        ops.append((f"p{i}", "multiply", [f"w{i}", f"h{i}"], {}))
+        ops.append((f"h{i + 1}", "sum", [f"p{i}"], {"axes": [1]}))
+    weights = [(f"w{i}", "f32", [4096, 4096]) for i in range(3)]
+    trace = solder.trace([("x", "f32", [4096]), *weights], ops)
+    option = "--options=dependent_launch"
+    assert "griddepcontrol" not in solder("dump", trace, "--arch=sm_90")
+    assert "griddepcontrol" not in solder("dump", trace, "--arch=sm_80", option)
+
+    ptx = solder("dump", trace, "--arch=sm_90", option)
+    before, after = ptx.split(".entry")[-1].split("griddepcontrol.wait")
+    assert "launch_dependents" in before and re.search(r"prefetch|ld\.global\.nc", before)
+    assert not re.search(r"(ld|st)\.global(?!\.nc)", before)
+    assert re.search(r"ld\.global(?!\.nc)", after)
+    Path("kernel.ptx").write_text(ptx)
+    subprocess.run([PTXAS, "--gpu-name=sm_90", "kernel.ptx", "-o", "kernel.cubin"], check=True)

@@ -1,7 +1,12 @@
 #include "passes/Passes.h"
+#include "passes/emit/Repeats.h"
 #include "passes/gpu/lower/Reductions.h"
 
+#include <llvm/ADT/MapVector.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
+#include <mlir/IR/IRMapping.h>
+
+#include <map>
 
 using namespace mlir;
 using namespace solder::kernel;
@@ -20,10 +25,7 @@ constexpr size_t kMostArguments = 256, kLookBack = 8;
 constexpr int kMostInstructions = 3000;
 
 using Memory = std::pair<ArgumentKind, int64_t>;
-
-ArgumentAttr roleOf(func::FuncOp kernel, BlockArgument argument) {
-  return kernel.getArgAttrOfType<ArgumentAttr>(argument.getArgNumber(), kArgumentAttr);
-}
+using Kernels = DenseMap<Operation *, func::FuncOp>;
 
 LaunchAttr launchOf(func::FuncOp kernel) { return kernel->getAttrOfType<LaunchAttr>(kLaunchAttr); }
 
@@ -60,14 +62,14 @@ struct Bundle {
 };
 
 /// The host's argument for one of a guest's. Each kernel keeps its own workspaces.
-Value adopt(func::FuncOp host, func::FuncOp guest, BlockArgument argument) {
-  ArgumentAttr role = roleOf(guest, argument);
+Value adopt(func::FuncOp host, func::FuncOp guest, unsigned position) {
+  ArgumentAttr role = roleOf(guest, position);
   if (role.getKind() != ArgumentKind::workspace && role.getKind() != ArgumentKind::zeroed_workspace)
     for (BlockArgument known : host.getArguments())
-      if (roleOf(host, known) == role)
+      if (roleOf(host, known.getArgNumber()) == role)
         return known;
-  auto added = cast<BlockArgument>(insertArgument(host, role, argument.getType()));
-  host.setArgAttrs(added.getArgNumber(), guest.getArgAttrDict(argument.getArgNumber()));
+  auto added = cast<BlockArgument>(insertArgument(host, role, guest.getArgumentTypes()[position]));
+  host.setArgAttrs(added.getArgNumber(), guest.getArgAttrDict(position));
   return added;
 }
 
@@ -78,54 +80,119 @@ Value sizeIn(func::FuncOp host, Emitter &b, const Formula &size) {
   return Scalar(b, insertArgument(host, role, b.getI64Type())).to(b.getI32Type());
 }
 
-void merge(ArrayRef<func::FuncOp> kernels) {
-  func::FuncOp first = kernels.front();
+/// A new kernel that runs the code of all the launches.
+func::FuncOp merge(ArrayRef<func::FuncOp> launches, const Kernels &kernels) {
+  func::FuncOp first = launches.front();
   Emitter b(first.getLoc(), first);
   auto host = func::FuncOp::create(b, first.getName(), b.getFunctionType({}, {}));
   host->setDiscardableAttrs(first->getDiscardableAttrDictionary());
+  host->removeAttr(kCodeAttr);
   b.setInsertionPointToStart(host.addEntryBlock());
   Scalar block(b, BlockIdOp::create(b), /*isUnsigned=*/true);
 
   Formula blocks;
   int64_t sharedBytes = 0;
-  SmallVector<int> fusions;
-  for (func::FuncOp kernel : kernels) {
+  for (func::FuncOp launch : launches) {
+    func::FuncOp kernel = kernels.at(launch);
+    IRMapping copies;
     for (BlockArgument argument : kernel.getArguments())
-      argument.replaceAllUsesWith(adopt(host, kernel, argument));
-    for (auto alloc : gpu::collect<AllocOp>(kernel))
-      alloc->moveBefore(&host.front(), host.front().begin());
-    Formula count = launchOf(kernel).getBlocks();
+      copies.map(argument, adopt(host, launch, argument.getArgNumber()));
+    Formula count = launchOf(launch).getBlocks();
     Scalar own = block - block.with(sizeIn(host, b, blocks));
-    for (auto id : gpu::collect<BlockIdOp>(kernel)) {
+    auto branch = scf::IfOp::create(b, own < block.with(sizeIn(host, b, count)));
+    OpBuilder inside = branch.getThenBodyBuilder();
+    for (Operation &op : kernel.front().without_terminator())
+      inside.clone(op, copies);
+    for (auto alloc : gpu::collect<AllocOp>(branch))
+      alloc->moveBefore(&host.front(), host.front().begin());
+    for (auto id : gpu::collect<BlockIdOp>(branch)) {
       id.replaceAllUsesWith(Value(own));
       id.erase();
     }
-    Block *branch = scf::IfOp::create(b, own < block.with(sizeIn(host, b, count))).thenBlock();
-    kernel.front().getTerminator()->erase();
-    branch->getOperations().splice(branch->begin(), kernel.front().getOperations());
     blocks = blocks + count;
-    sharedBytes = std::max(sharedBytes, sharedBytesOf(kernel));
-    if (auto own = kernel->getAttrOfType<DenseI32ArrayAttr>(kFusionsAttr))
-      llvm::append_range(fusions, own.asArrayRef());
-    if (auto mechanisms = kernel->getAttrOfType<ArrayAttr>(kMechanismsAttr))
+    sharedBytes = std::max(sharedBytes, sharedBytesOf(launch));
+    if (auto mechanisms = launch->getAttrOfType<ArrayAttr>(kMechanismsAttr))
       for (StringRef mechanism : mechanisms.getAsValueRange<StringAttr>())
         noteMechanism(host, mechanism);
   }
   func::ReturnOp::create(b);
-  LaunchAttr launch = launchOf(first);
+  LaunchAttr shape = launchOf(first);
   host->setAttr(kLaunchAttr,
-                b.getAttr<LaunchAttr>(blocks, launch.getThreads(), 1, launch.getResident()));
+                b.getAttr<LaunchAttr>(blocks, shape.getThreads(), 1, shape.getResident()));
   host->setAttr(kSharedBytesAttr, b.getI64IntegerAttr(sharedBytes));
-  host->setAttr(kFusionsAttr, b.getDenseI32ArrayAttr(fusions));
   noteMechanism(host, "independent kernels in one launch");
-  for (func::FuncOp kernel : kernels)
-    kernel.erase();
+  return host;
 }
+
+/// Merges launches. Where the same kernels come together again, so does the merged kernel.
+class Merger {
+public:
+  explicit Merger(const Kernels &kernels) : kernels(kernels) {}
+
+  void add(ArrayRef<func::FuncOp> launches) {
+    Key key;
+    llvm::MapVector<Attribute, size_t> roles;
+    SmallVector<int> fusions;
+    for (func::FuncOp launch : launches) {
+      key.first.push_back(entryOf(launch));
+      for (unsigned i = 0; i < launch.getNumArguments(); ++i)
+        key.second.push_back(roles.try_emplace(roleOf(launch, i), roles.size()).first->second);
+      if (auto own = launch->getAttrOfType<DenseI32ArrayAttr>(kFusionsAttr))
+        llvm::append_range(fusions, own.asArrayRef());
+    }
+    func::FuncOp first = launches.front();
+    OpBuilder b(first);
+    Merged &known = merged[key];
+    func::FuncOp host;
+    if (known.host) {
+      host = launchAgain(b, known.host, first.getName(), [&](ArgumentAttr role) {
+        return cast<ArgumentAttr>(roles.getArrayRef()[known.roles.lookup(role)].first);
+      });
+    } else {
+      host = merge(launches, kernels);
+      known = {host, roles};
+    }
+    host->setAttr(kFusionsAttr, b.getDenseI32ArrayAttr(fusions));
+    gone.insert_range(launches);
+  }
+
+  /// Erases what has been merged. A kernel's code passes to its first launch that stays.
+  void finish(ArrayRef<func::FuncOp> launches) {
+    Kernels heirs;
+    for (func::FuncOp launch : launches) {
+      func::FuncOp kernel = kernels.at(launch);
+      if (gone.contains(launch) || !gone.contains(kernel))
+        continue;
+      if (auto [heir, isNew] = heirs.try_emplace(kernel, launch); !isNew) {
+        launch->setAttr(kCodeAttr, heir->second.getNameAttr());
+        continue;
+      }
+      launch.getBody().takeBody(kernel.getBody());
+      launch.setPublic();
+      launch->removeAttr(kCodeAttr);
+    }
+    for (func::FuncOp launch : gone)
+      launch.erase();
+  }
+
+private:
+  /// The kernels, and which of their arguments are the same.
+  using Key = std::pair<std::vector<StringRef>, std::vector<size_t>>;
+  struct Merged {
+    func::FuncOp host;
+    llvm::MapVector<Attribute, size_t> roles;
+  };
+
+  const Kernels &kernels;
+  std::map<Key, Merged> merged;
+  DenseSet<func::FuncOp> gone;
+};
 
 struct MergeLaunches : impl::MergeLaunchesBase<MergeLaunches> {
   void runOnOperation() override {
     aliases.clear();
     inPieces.clear();
+    codeSizes.clear();
     for (auto buffer : getOperation().getOps<expr::BufferOp>()) {
       if (buffer.getAliases())
         aliases[buffer.getIndex()] = *buffer.getAliases();
@@ -136,8 +203,10 @@ struct MergeLaunches : impl::MergeLaunchesBase<MergeLaunches> {
     }
 
     std::vector<Bundle> bundles;
-    for (auto kernel : getOperation().getOps<func::FuncOp>()) {
-      Bundle guest = bundleOf(kernel);
+    const auto launches = llvm::to_vector(getOperation().getOps<func::FuncOp>());
+    const Kernels kernels = kernelsOfLaunches(getOperation());
+    for (func::FuncOp launch : launches) {
+      Bundle guest = bundleOf(launch, kernels.at(launch));
       Bundle *host = nullptr;
       for (Bundle &earlier : llvm::reverse(MutableArrayRef(bundles).take_back(kLookBack))) {
         if (guest.dependsOn(earlier))
@@ -148,23 +217,25 @@ struct MergeLaunches : impl::MergeLaunchesBase<MergeLaunches> {
         bundles.push_back(std::move(guest));
         continue;
       }
-      host->kernels.push_back(kernel);
+      host->kernels.push_back(launch);
       host->touched.insert_range(guest.touched);
       host->written.insert_range(guest.written);
       host->filled.insert_range(guest.filled);
       host->arguments += guest.arguments;
       host->instructions += guest.instructions;
     }
+    Merger merger(kernels);
     for (const Bundle &bundle : bundles)
       if (bundle.kernels.size() > 1)
-        merge(bundle.kernels);
+        merger.add(bundle.kernels);
+    merger.finish(launches);
   }
 
-  Bundle bundleOf(func::FuncOp kernel) {
+  Bundle bundleOf(func::FuncOp launch, func::FuncOp kernel) {
     // Two more arguments may be needed, for the range of its blocks.
-    Bundle bundle{.kernels = {kernel}, .arguments = kernel.getNumArguments() + 2};
+    Bundle bundle{.kernels = {launch}, .arguments = kernel.getNumArguments() + 2};
     for (BlockArgument argument : kernel.getArguments()) {
-      ArgumentAttr role = roleOf(kernel, argument);
+      ArgumentAttr role = roleOf(launch, argument.getArgNumber());
       Memory memory(role.getKind(), role.getValue().constantTerm());
       if (role.getKind() > ArgumentKind::temporary)
         continue;
@@ -182,19 +253,23 @@ struct MergeLaunches : impl::MergeLaunchesBase<MergeLaunches> {
       if (isWritten)
         bundle.written.insert_range(all);
     }
-    kernel.walk([&](Operation *op) { bundle.instructions += codeSizeOf(*op); });
-    LaunchAttr launch = launchOf(kernel);
+    int &size = codeSizes[kernel];
+    if (size == 0)
+      kernel.walk([&](Operation *op) { size += codeSizeOf(*op); });
+    bundle.instructions = size;
+    LaunchAttr shape = launchOf(kernel);
     bundle.isOpen =
-        launch.getCluster() == 1 && !kernel->hasAttr(kCooperativeAttr) &&
+        shape.getCluster() == 1 && !kernel->hasAttr(kCooperativeAttr) &&
         sharedBytesOf(kernel) <= kSmallSharedBytes &&
-        Sizes(getOperation()).hint(launch.getBlocks()) <=
-            kSmallThreads * targetOf(getOperation()).multiprocessors / launch.getThreads();
+        Sizes(getOperation()).hint(shape.getBlocks()) <=
+            kSmallThreads * targetOf(getOperation()).multiprocessors / shape.getThreads();
     return bundle;
   }
 
   /// The inputs that share each output's memory.
   DenseMap<int64_t, ArrayRef<int>> aliases;
   DenseSet<Memory> inPieces;
+  DenseMap<Operation *, int> codeSizes;
 };
 
 } // namespace

@@ -246,6 +246,16 @@ Value awaitCopies(Emitter &b, AwaitCopiesOp, AwaitCopiesOp::Adaptor) {
   return {};
 }
 
+Value releaseNext(Emitter &b, ReleaseNextOp, ReleaseNextOp::Adaptor) {
+  Statement(b).emit("griddepcontrol.launch_dependents;");
+  return {};
+}
+
+Value awaitPrevious(Emitter &b, AwaitPreviousOp, AwaitPreviousOp::Adaptor) {
+  Statement(b).emit("griddepcontrol.wait;");
+  return {};
+}
+
 Value prefetch(Emitter &b, PrefetchOp op, PrefetchOp::Adaptor to) {
   Statement ptx(b);
   std::string guard = ptx.guard(to.getMask());
@@ -281,6 +291,8 @@ void addMemoryPatterns(const LLVMTypeConverter &types, RewritePatternSet &patter
   addPattern<ClusterStoreOp>(types, patterns, clusterStore);
   addPattern<AsyncCopyOp>(types, patterns, asyncCopy);
   addPattern<AwaitCopiesOp>(types, patterns, awaitCopies);
+  addPattern<ReleaseNextOp>(types, patterns, releaseNext);
+  addPattern<AwaitPreviousOp>(types, patterns, awaitPrevious);
   addPattern<PrefetchOp>(types, patterns, prefetch);
   addPattern<AtomicAddOp>(types, patterns, atomicAdd);
   addPattern<AwaitFlipOp>(types, patterns, awaitFlip);

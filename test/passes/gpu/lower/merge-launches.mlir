@@ -78,3 +78,45 @@ func.func @cooperative()
     attributes {kernel.launch = #kernel.launch<blocks 2 threads 64 cluster 1 resident 1>, kernel.cooperative} {
   return
 }
+
+// -----
+// Where the same kernels meet again, the merged one is launched again. The code of `left` goes to
+// its first launch that stays alone.
+// CHECK: func.func @left(
+// CHECK-SAME: blocks 4 threads 64
+// CHECK: func.func private @left_1(
+// CHECK-SAME: <temporary 0>
+// CHECK-SAME: <temporary 2>
+// CHECK-SAME: <temporary 3>
+// CHECK-SAME: kernel.code = "left"
+// CHECK: func.func @left_3(
+// CHECK-SAME: blocks 2 threads 64
+// CHECK: kernel.store
+// CHECK: func.func private @left_4(
+// CHECK-SAME: kernel.code = "left_3"
+// CHECK-NOT: func.func
+!memory = !kernel.buffer<f32, global>
+#small = #kernel.launch<blocks 2 threads 64 cluster 1 resident 1>
+func.func @left(%x: !memory {kernel.argument = #kernel.argument<temporary 9>},
+                %y: !memory {kernel.argument = #kernel.argument<temporary 0>})
+    attributes {kernel.launch = #small} {
+  %i = kernel.block_id
+  %0 = kernel.load %x[%i + 0] : <f32, global>, i32 -> f32
+  kernel.store %0, %y[%i + 0] : <f32, global>, i32, f32
+  return
+}
+func.func private @left_0(!memory {kernel.argument = #kernel.argument<temporary 9>},
+                          !memory {kernel.argument = #kernel.argument<temporary 1>})
+    attributes {kernel.launch = #small, kernel.code = "left"}
+func.func private @left_1(!memory {kernel.argument = #kernel.argument<temporary 0>},
+                          !memory {kernel.argument = #kernel.argument<temporary 2>})
+    attributes {kernel.launch = #small, kernel.code = "left"}
+func.func private @left_2(!memory {kernel.argument = #kernel.argument<temporary 0>},
+                          !memory {kernel.argument = #kernel.argument<temporary 3>})
+    attributes {kernel.launch = #small, kernel.code = "left"}
+func.func private @left_3(!memory {kernel.argument = #kernel.argument<temporary 3>},
+                          !memory {kernel.argument = #kernel.argument<temporary 4>})
+    attributes {kernel.launch = #small, kernel.code = "left"}
+func.func private @left_4(!memory {kernel.argument = #kernel.argument<temporary 4>},
+                          !memory {kernel.argument = #kernel.argument<temporary 5>})
+    attributes {kernel.launch = #small, kernel.code = "left"}
