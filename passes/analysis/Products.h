@@ -8,6 +8,9 @@
 
 namespace solder {
 
+/// Below the first of these lengths of k, and often above the second, a plain reduction is as fast.
+inline constexpr int64_t kShortProduct = 16, kLongProduct = 1 << 16;
+
 /// For each factor of a product on whole tensors, how many results use one of its elements. Nothing
 /// unless `sum` adds up the products of two floats, of which at least one is broadcast.
 std::optional<std::array<Formula, 2>> reuseOf(expr::ReduceOp sum);

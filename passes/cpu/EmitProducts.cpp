@@ -11,7 +11,6 @@ namespace solder::cpu {
 namespace {
 
 using Side = ProductTiles::Side;
-constexpr int64_t kDepth = ProductTiles::kDepth;
 
 /// Part of an axis.
 struct Stretch {
@@ -24,44 +23,66 @@ struct Packed {
   int64_t rowStep = 1, columnStep = 1;
 };
 
+/// Where a tile lies among a task's sums.
+struct Corner {
+  size_t fold;
+  Formula row, place;
+};
+
 class ProductEmitter {
 public:
   ProductEmitter(Context &context, const Kernels &kernels, const ProductTiles &tiles)
       : context(context), b(context.b), index(context.index), kernels(kernels), tiles(tiles),
-        vectors(tiles.vectors), scalars(tiles.scalars), lanes(vectors.tile),
+        vectors(tiles.vectors), scalars(tiles.scalars), lanes(tiles.lanes),
         columns(FusionOp(kernels.fusion).getColumns()) {}
 
   void emit() {
     locateTask();
-    // A cache line more keeps the rows from meeting in one set of the cache.
-    const int64_t padding = kCacheLineBytes / expr::bytesOf(tiles.element);
     const Packed strips = scalars.liesAlongColumns
-                              ? allocate(scalars, kDepth + padding, 1, scalars.task)
+                              ? allocateRows(scalars, scalars.task)
                               : allocate(scalars, 1, scalars.task + lanes, scalars.task + lanes);
-    const Packed panel = allocate(vectors, 1, lanes, lanes);
-    const Packed unturned =
-        vectors.liesAlongColumns ? allocate(vectors, kDepth + padding, 1, lanes) : panel;
     for (size_t fold = 0; fold < context.analysis.folds.size(); ++fold)
       sums.push_back(context.scratch(tiles.element, scalars.task * vectors.task));
 
     clearSums();
-    forEachStretch({0, columns}, kDepth, columns, [&](const Stretch &depth, const Formula &) {
+    forEachStretch({0, columns}, tiles.depth, columns, [&](const Stretch &depth) {
       pack(scalars, down, depth, strips);
-      forEachStretch(
-          across, lanes, vectors.axis.extent, [&](const Stretch &own, const Formula &at) {
-            pack(vectors, own, depth, unturned);
-            if (vectors.liesAlongColumns)
-              turn(unturned, panel, depth);
-            repeat(Formula::ceilDiv(down.length, scalars.tile), [&](const Formula &strip) {
-              for (size_t fold = 0; fold < sums.size(); ++fold)
-                addTile(fold, strips, panel, strip * scalars.tile, at, depth.length);
-            });
-          });
+      if (tiles.takesDots)
+        multiplyByDots(strips, depth);
+      else
+        multiplyByPanels(strips, depth);
     });
     finish();
   }
 
 private:
+  void multiplyByPanels(const Packed &strips, const Stretch &depth) {
+    const Packed panel = allocate(vectors, 1, lanes, lanes);
+    const Packed unturned = vectors.liesAlongColumns ? allocateRows(vectors, lanes) : panel;
+    forEachStretch(across, lanes, vectors.axis.extent, [&](const Stretch &own) {
+      pack(vectors, own, depth, unturned);
+      if (vectors.liesAlongColumns)
+        turn(unturned, panel, depth);
+      forEachCorner(own.start - across.start,
+                    [&](const Corner &corner) { addTile(corner, strips, panel, depth.length); });
+    });
+  }
+
+  /// A tile's rows lie far apart, so that each goes on in the next tile as one stream of memory.
+  void multiplyByDots(const Packed &strips, const Stretch &depth) {
+    const Formula apart = Formula::ceilDiv(across.length, vectors.tile);
+    repeat(apart, [&](const Formula &place) {
+      forEachCorner(place, [&](const Corner &corner) { addDots(corner, apart, strips, depth); });
+    });
+  }
+
+  void forEachCorner(const Formula &place, function_ref<void(const Corner &)> visit) {
+    repeat(Formula::ceilDiv(down.length, scalars.tile), [&](const Formula &strip) {
+      for (size_t fold = 0; fold < sums.size(); ++fold)
+        visit({fold, strip * scalars.tile, place});
+    });
+  }
+
   void repeat(const Formula &trips, function_ref<void(const Formula &)> body) {
     index.loop(trips, {}, [&](const Formula &trip, ValueRange) { return body(trip), Values(); });
   }
@@ -73,11 +94,10 @@ private:
     return {start, named(index, Formula::min(size, extent - start), size + 1)};
   }
 
-  /// `visit` also gets how far into `whole` the stretch starts.
   void forEachStretch(const Stretch &whole, int64_t size, const Formula &extent,
-                      function_ref<void(const Stretch &, const Formula &)> visit) {
+                      function_ref<void(const Stretch &)> visit) {
     repeat(Formula::ceilDiv(whole.length, size), [&](const Formula &number) {
-      visit(stretchAt(whole.start + number * size, size, extent), number * size);
+      visit(stretchAt(whole.start + number * size, size, extent));
     });
   }
 
@@ -96,8 +116,13 @@ private:
     Packed packed{{}, rowStep, columnStep};
     for (size_t i = 0; i < side.product.distinctFactors().size(); ++i)
       packed.memory.push_back(
-          context.scratch(tiles.element, std::max(rows * rowStep, kDepth * columnStep)));
+          context.scratch(tiles.element, std::max(rows * rowStep, tiles.depth * columnStep)));
     return packed;
+  }
+
+  /// A cache line more keeps the rows from meeting in one set of the cache.
+  Packed allocateRows(const Side &side, int64_t rows) {
+    return allocate(side, tiles.depth + kCacheLineBytes / expr::bytesOf(tiles.element), 1, rows);
   }
 
   Span spanIn(const Packed &packed, size_t factor, const Formula &row, const Formula &column,
@@ -109,12 +134,12 @@ private:
     return context.spanAt(sums[fold], tiles.element, row * vectors.task + place, lanes);
   }
 
-  Value zeros() { return spread(b, Scalar::real(b, tiles.element, 0), lanes); }
+  Value zeros(int count) { return spread(b, Scalar::real(b, tiles.element, 0), count); }
 
   void clearSums() {
     repeat(scalars.task * vectors.task / lanes, [&](const Formula &number) {
       for (size_t fold = 0; fold < sums.size(); ++fold)
-        context.memory.store(zeros(), sumsAt(fold, 0, number * lanes));
+        context.memory.store(zeros(lanes), sumsAt(fold, 0, number * lanes));
     });
   }
 
@@ -147,9 +172,7 @@ private:
         });
       });
     repeat(Formula::ceilDiv(rows.length, side.tile) * side.tile, [&](const Formula &number) {
-      const Formula place =
-          named(index, Formula::min(rows.start + number, axis.extent - 1), axis.extent);
-      Evaluator row(context, origin + place * axis.weight, {});
+      Evaluator row(context, rowAt(axis, rows.start + number), {});
       row.computeForRow(factors);
       row.lookahead = lookahead;
       forEachVector(columns, depth, [&](const Lanes &vector) {
@@ -179,22 +202,74 @@ private:
     }
   }
 
-  void addTile(size_t fold, const Packed &strips, const Packed &panel, const Formula &firstRow,
-               const Formula &place, const Formula &depth) {
+  /// The row of the fusion at a place on one side's axis, or at the last place past its end.
+  Formula rowAt(const Digit &axis, const Formula &place) {
+    return origin + named(index, Formula::min(place, axis.extent - 1), axis.extent) * axis.weight;
+  }
+
+  void addToSums(const Scalar &sum, const Corner &corner, size_t row, const Formula &place) {
+    Span span = sumsAt(corner.fold, corner.row + int64_t(row), corner.place + place);
+    span.lanes = lanesOf(sum);
+    context.memory.store(Scalar(b, context.memory.load(span)) + sum, span);
+  }
+
+  void addDots(const Corner &corner, const Formula &apart, const Packed &strips,
+               const Stretch &depth) {
+    const int width = lanes / 2;
+    const Value factor = vectors.product.factors[corner.fold];
+    std::vector<Evaluator> rows;
+    for (int i = 0; i < vectors.tile; ++i) {
+      Evaluator &row = rows.emplace_back(
+          context, rowAt(vectors.axis, across.start + corner.place + apart * i), Lanes());
+      row.computeForRow(factor);
+      row.lookahead = kernels.lookahead(FusionOp::kRow, vectors.axis.weight);
+    }
+    auto addVector = [&](const Lanes &vector, ValueRange soFar) {
+      Values dots(soFar);
+      for (auto [place, row] : llvm::enumerate(rows)) {
+        Evaluator point = row;
+        point.lanes = vector;
+        point.column = vector.place;
+        point.compute(factor);
+        for (int i = 0; i < scalars.tile; ++i) {
+          const Span other = spanIn(strips, scalars.product.placeOf(corner.fold), corner.row + i,
+                                    vector.place - depth.start, width);
+          Value &dot = dots[place * scalars.tile + i];
+          const Scalar next =
+              quickMultiplyAdd(point.valueOf(factor), {b, context.memory.load(other)}, {b, dot});
+          dot = vector.mask.bits ? select({b, vector.mask.bits}, next, {b, dot}) : next;
+        }
+      }
+      return dots;
+    };
+    const Values dots = Walk{{{1, columns}}, width}.forEachVector(
+        context.kernel, {0, 1, depth.start, depth.length},
+        Values(size_t(vectors.tile) * scalars.tile, zeros(width)), addVector);
+    for (auto [number, dot] : llvm::enumerate(dots)) {
+      Scalar sum(b, dot);
+      for (int half = width / 2; half > 0; half /= 2)
+        sum = sum.with(sliceOf(b, sum, 0, half)) + sum.with(sliceOf(b, sum, half, half));
+      addToSums(sum, corner, number % scalars.tile, apart * int64_t(number / scalars.tile));
+    }
+  }
+
+  void addTile(const Corner &corner, const Packed &strips, const Packed &panel,
+               const Formula &depth) {
     constexpr int kUnroll = 4;
-    const size_t vector = vectors.product.placeOf(fold), scalar = scalars.product.placeOf(fold);
+    const size_t vector = vectors.product.placeOf(corner.fold),
+                 scalar = scalars.product.placeOf(corner.fold);
     auto addColumns = [&](const Formula &first, int count, Values tile) {
       for (int column = 0; column < count; ++column) {
         const Scalar x(b, context.memory.load(spanIn(panel, vector, 0, first + column, lanes)));
         for (auto [row, sum] : llvm::enumerate(tile)) {
-          const Span y = spanIn(strips, scalar, firstRow + int64_t(row), first + column, 1);
+          const Span y = spanIn(strips, scalar, corner.row + int64_t(row), first + column, 1);
           sum = quickMultiplyAdd(x, spread(b, context.memory.load(y), lanes), {b, sum});
         }
       }
       return tile;
     };
     // Starting from zero in each stretch keeps a long sum accurate.
-    Values tile = index.loop(depth / kUnroll, Values(scalars.tile, zeros()),
+    Values tile = index.loop(depth / kUnroll, Values(scalars.tile, zeros(lanes)),
                              [&](const Formula &trip, ValueRange soFar) {
                                return addColumns(trip * kUnroll, kUnroll, soFar);
                              });
@@ -202,10 +277,8 @@ private:
       tile = index.loop(depth % kUnroll, tile, [&](const Formula &trip, ValueRange soFar) {
         return addColumns(depth / kUnroll * kUnroll + trip, 1, soFar);
       });
-    for (auto [row, sum] : llvm::enumerate(tile)) {
-      const Span span = sumsAt(fold, firstRow + int64_t(row), place);
-      context.memory.store(Scalar(b, context.memory.load(span)) + Scalar(b, sum), span);
-    }
+    for (auto [row, sum] : llvm::enumerate(tile))
+      addToSums({b, sum}, corner, row, 0);
   }
 
   void finish() {

@@ -7,12 +7,13 @@ namespace solder::cpu {
 namespace {
 
 constexpr int64_t kTypicalSize = 1024;
-/// With less reuse, or fewer columns, packing costs more than it saves.
-constexpr int64_t kLeastReuse = 4, kLeastColumns = 16;
+/// Dot products are for this many scalars at most. Each of those meets a few of the other side's
+/// rows, over a stretch that is long enough to hide the merging of the lanes.
+constexpr int64_t kFewScalars = 16, kDotRows = 4, kDotDepth = 2048;
 /// A task's packed scalars and its sums fit the second-level cache together.
 constexpr int64_t kTaskScalars = 144, kTaskVectors = 192;
-/// Tasks shrink, down to a third of that, until there are so many.
-constexpr int64_t kEnoughTasks = 16;
+/// Tasks shrink until there are so many, while each is worth packing for and waking a thread for.
+constexpr int64_t kEnoughTasks = 16, kLeastPoints = 16384;
 
 int64_t typical(const Formula &size) { return size.asConstant().value_or(kTypicalSize); }
 
@@ -21,10 +22,13 @@ int64_t typical(const Formula &size) { return size.asConstant().value_or(kTypica
 std::optional<ProductTiles> ProductTiles::choose(const FusionAnalysis &analysis, Sizes &sizes,
                                                  const Isa &isa) {
   std::optional<Products> products = Products::find(analysis);
-  if (!products || typical(FusionOp(analysis.fusion).getColumns()) < kLeastColumns ||
-      llvm::any_of(products->sides, [](const auto &side) { return side.axis.digits.empty(); }) ||
+  const Formula columns = FusionOp(analysis.fusion).getColumns();
+  if (!products || typical(columns) < kShortProduct ||
       !llvm::all_equal(llvm::map_range(products->sides[0].factors, std::mem_fn(&Value::getType))))
     return std::nullopt;
+  for (Products::Side &side : products->sides)
+    if (side.axis.digits.empty())
+      side.axis.digits.push_back({0, 1});
   ProductTiles tiles{.outer = products->batch, .element = products->sides[0].factors[0].getType()};
   const int lanes = 2 * isa.registerBytes() / expr::bytesOf(tiles.element);
 
@@ -48,29 +52,46 @@ std::optional<ProductTiles> ProductTiles::choose(const FusionAnalysis &analysis,
   }
   if (merit(tiles.vectors.axis) < merit(tiles.scalars.axis))
     std::swap(tiles.vectors, tiles.scalars);
-  if (sizes.isSmall(tiles.scalars.axis.extent, kLeastReuse - 1) ||
-      2 * typical(tiles.vectors.axis.extent) < lanes)
+  if (2 * typical(tiles.vectors.axis.extent) < lanes)
     return std::nullopt;
 
-  // Each row of a tile takes two registers, and the factors need three more.
-  const int64_t mostRows = isa.hasAvx512 ? 12 : 6, rows = typical(tiles.scalars.axis.extent);
+  tiles.lanes = lanes;
+  tiles.takesDots = tiles.vectors.liesAlongColumns && tiles.scalars.liesAlongColumns &&
+                    sizes.isSmall(tiles.scalars.axis.extent, kFewScalars);
+  // A vector times a matrix that lies across it is a plain reduction down the columns.
+  if (tiles.scalars.axis.extent == 1 && !tiles.takesDots)
+    return std::nullopt;
+  tiles.depth = tiles.takesDots ? kDotDepth : tiles.depth;
+
+  // Three quarters of the registers hold sums.
+  const int64_t mostRows = (isa.hasAvx512 ? 24 : 12) / (tiles.takesDots ? kDotRows : 2);
   auto evenShare = [](int64_t total, int64_t most) {
-    return llvm::divideCeilSigned(total, llvm::divideCeilSigned(total, most));
+    return llvm::divideCeilSigned(total, llvm::divideCeilSigned(std::max<int64_t>(total, 1), most));
   };
-  tiles.vectors.tile = lanes;
+  const int64_t rows =
+      tiles.scalars.axis.extent.asConstant().value_or(tiles.takesDots ? kFewScalars : kTypicalSize);
+  tiles.vectors.tile = tiles.takesDots ? kDotRows : lanes;
   tiles.scalars.tile = int(evenShare(rows, mostRows));
   const int64_t room = std::min<int64_t>(2, std::ssize(analysis.folds));
-  for (auto [side, most] :
-       {std::pair(&tiles.scalars, kTaskScalars), std::pair(&tiles.vectors, kTaskVectors / room)}) {
-    const Formula &extent = side->axis.extent;
-    side->task = int64_t(llvm::alignTo(
-        extent.isConstant() ? evenShare(extent.constantTerm(), most) : most, side->tile));
-  }
+  auto taskOf = [&](const Side &side, int64_t most, int64_t multiple) {
+    const std::optional<int64_t> extent = side.axis.extent.asConstant();
+    return int64_t(llvm::alignTo(extent ? evenShare(*extent, most) : most, multiple));
+  };
+  tiles.scalars.task =
+      taskOf(tiles.scalars, tiles.takesDots ? kFewScalars : kTaskScalars, tiles.scalars.tile);
+  tiles.vectors.task = taskOf(tiles.vectors, kTaskVectors / room, lanes);
+
   const int64_t others =
       typical(tiles.outer.extent()) * tiles.scalars.tasks().asConstant().value_or(1);
-  while (others * typical(tiles.vectors.tasks()) < kEnoughTasks &&
-         tiles.vectors.task - lanes >= kTaskVectors / 3)
+  auto areFew = [&] { return others * typical(tiles.vectors.tasks()) < kEnoughTasks; };
+  const int64_t narrowest = tiles.takesDots
+                                ? std::max<int64_t>(lanes, kLeastPoints / typical(columns))
+                                : kTaskVectors / 3;
+  while (areFew() && tiles.vectors.task - lanes >= narrowest)
     tiles.vectors.task -= lanes;
+  // Only a plain reduction splits its columns among tasks.
+  if (areFew() && !sizes.atMost(columns, kLongProduct))
+    return std::nullopt;
   return tiles;
 }
 

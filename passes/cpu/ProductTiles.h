@@ -7,9 +7,6 @@ namespace solder::cpu {
 
 /// How a fusion's products are cut into tasks, and those into tiles whose sums stay in registers.
 struct ProductTiles {
-  /// The columns that are packed at a time.
-  static constexpr int64_t kDepth = 256;
-
   struct Side {
     Products::Side product;
     /// The digit of the rows that tiles lie along.
@@ -32,6 +29,13 @@ struct ProductTiles {
   /// The rows' other digits.
   ProductAxis outer;
   mlir::Type element;
+  /// Two registers' worth.
+  int lanes = 1;
+  /// The columns that are packed at a time.
+  int64_t depth = 256;
+  /// The scalars are so few that packing the other side would take longer than multiplying it. So a
+  /// tile is dot products instead, whose lanes run along the columns.
+  bool takesDots = false;
 };
 
 } // namespace solder::cpu

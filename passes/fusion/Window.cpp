@@ -90,11 +90,13 @@ private:
     const auto reuse = sum && !count.isBlind ? reuseOf(sum) : std::nullopt;
     if (!reuse)
       return false;
-    const double least = std::min(count((*reuse)[0]), count((*reuse)[1]));
-    if (!time.hasTensorCores)
-      return least >= kChunkPoints;
-    return least > 1 && llvm::all_of(sum.getSource().getDefiningOp()->getOperands(),
-                                     [](Value x) { return isNarrowFloat(storedTypeOf(x)); });
+    const auto [least, most] = std::minmax({count((*reuse)[0]), count((*reuse)[1])});
+    const double length = count(Formula::product(sum.getReducedShape()));
+    if (least == 1 || most < kShortProduct || length < kShortProduct || length > kLongProduct)
+      return false;
+    const auto types =
+        llvm::map_to_vector(sum.getSource().getDefiningOp()->getOperands(), storedTypeOf);
+    return !time.hasTensorCores || (isNarrowFloat(types[0]) && types[0] == types[1]);
   }
 
   /// How many of a product's points share the work at a site with these variables.

@@ -9,6 +9,11 @@
 // TILES: schedule tile:6x8
 // TILES-NOT: schedule
 
+// On the CPU a few rows take dot products, and few results of very long rows a plain reduction.
+// RUN: sed 's/\[24,/[2,/' %t/linear.json | %{cpu} | FileCheck %s --check-prefix=DOTS
+// DOTS: schedule tile:2x4
+// RUN: sed 's/512/100000/; s/1024/24/' %t/linear.json | %{cpu} | FileCheck %s --check-prefix=PLAIN
+
 // Both factors go from 16-byte loads to the instruction, with no shared memory between.
 // RUN: solder dump %t/linear.json --arch=sm_80 | FileCheck %s --check-prefix=PTX
 // PTX-NOT: .shared.{{[vb]}}
@@ -23,7 +28,6 @@
 // RUN: sed 's/"x", "dtype": "bf16"/"x", "dtype": "f16"/' %t/linear.json | %{gpu} \
 // RUN:   | FileCheck %s --check-prefix=PLAIN
 // RUN: sed 's/\[24,/[1,/' %t/linear.json | %{gpu} | FileCheck %s --check-prefix=PLAIN
-// RUN: sed 's/\[24,/[1,/' %t/linear.json | %{cpu} | FileCheck %s --check-prefix=PLAIN
 // RUN: sed 's/multiply/maximum/' %t/linear.json | %{gpu} | FileCheck %s --check-prefix=PLAIN
 // RUN: sed 's/multiply/maximum/' %t/linear.json | %{cpu} | FileCheck %s --check-prefix=PLAIN
 // RUN: cat %t/linear.json | env SOLDER_OPTIONS=schedule=cores:plain %{gpu} \

@@ -42,7 +42,9 @@ def check(function, device, tensors, expected, kernels=1, **options):
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 @pytest.mark.parametrize("turned", ["", "x", "w", "xw"])
-@pytest.mark.parametrize(("m", "n", "k"), [(16, 64, 512), (5, 37, 83), (70, 200, 264), (40, 9, 32)])
+@pytest.mark.parametrize(
+    ("m", "n", "k"), [(16, 64, 512), (5, 37, 83), (70, 200, 264), (40, 9, 32), (3, 18, 2100)]
+)
 def test_each_layout(any_device, m, n, k, turned, dtype):
     x, w = integers(m, k, dtype=dtype), integers(n, k, dtype=dtype)
 
@@ -60,6 +62,12 @@ def test_each_layout(any_device, m, n, k, turned, dtype):
 def test_wide_floats_on_the_cpu(dtype):
     x, w = integers(150, 600, dtype=dtype), integers(210, 600, dtype=dtype)
     check(lambda x, w: solder.sum(x[:, None] * w, -1), "cpu", (x, w), x @ w.T)
+
+
+@pytest.mark.parametrize("k", [64, 4999])
+def test_one_row_on_the_cpu(k):
+    x, w = integers(1, k), integers(103, k)
+    check(product, "cpu", (x, w), x.double() @ w.double().T)
 
 
 def test_batches_broadcast(any_device):

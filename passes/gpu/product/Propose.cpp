@@ -87,7 +87,7 @@ std::optional<ProductSchedule> proposeProduct(const Problem &problem, bool isFor
   // Plain FMAs keep up with memory for a single row of 16-bit weights.
   if (!isForced &&
       ((products->flat.axis.extent() == 1 && !isPacked) ||
-       isBelow(products->tall.axis.extent(), 2 * kQuads) || isBelow(traits.columns, 2 * kQuads)))
+       isBelow(products->tall.axis.extent(), 2 * kQuads) || isBelow(traits.columns, kShortProduct)))
     return std::nullopt;
 
   ProductSchedule schedule;
