@@ -119,8 +119,8 @@ def test_dependent_launches_assemble(solder):
 
     ptx = solder("dump", trace, "--arch=sm_90", option)
     before, after = ptx.split(".entry")[-1].split("griddepcontrol.wait")
-    assert "launch_dependents" in before and re.search(r"prefetch|ld\.global\.nc", before)
-    assert not re.search(r"(ld|st)\.global(?!\.nc)", before)
+    assert "launch_dependents" in before and re.search(r"prefetch|ld\.global", before)
+    assert "st.global" not in before and ".nc" not in before
     assert re.search(r"ld\.global(?!\.nc)", after)
     Path("kernel.ptx").write_text(ptx)
     subprocess.run([PTXAS, "--gpu-name=sm_90", "kernel.ptx", "-o", "kernel.cubin"], check=True)

@@ -82,7 +82,8 @@ private:
   int fill(Block *target, Ops ops, IRMapping copies, int most) {
     const OpBuilder::InsertionGuard guard(b);
     b.setInsertionPoint(target->getTerminator());
-    int count = 0;
+    // Branches don't share the allowance, since a block of a merged launch takes only one.
+    int count = 0, inBranch = 0;
     for (Operation &op : ops) {
       if (count >= most)
         break;
@@ -93,11 +94,11 @@ private:
         count += prefetch(copy.getSource(), copy.getSourceIndex(), copy.getSourceOffset(),
                           copy.getMask(), copies);
       else if (auto branch = dyn_cast<scf::IfOp>(op))
-        count += enter(branch, copies, most - count);
+        inBranch = std::max(inBranch, enter(branch, copies, most - count));
       else if (auto loop = dyn_cast<scf::ForOp>(op))
         count += enter(loop, copies, most - count);
     }
-    return count;
+    return count + inBranch;
   }
 
   int prefetch(Value buffer, Value index, uint64_t offset, Value mask, IRMapping &copies) {
@@ -109,7 +110,6 @@ private:
     return 1;
   }
 
-  /// Each branch may have all the prefetches, since in a merged launch a block takes only one.
   int enter(scf::IfOp branch, IRMapping &copies, int most) {
     if (!obtain(branch.getCondition(), copies))
       return 0;
@@ -134,7 +134,7 @@ private:
     const int each = fill(copy.getBody(), *loop.getBody(), inside, most);
     if (each == 0)
       return 0;
-    const int trips = most / each;
+    const int trips = std::max(most / each, 1);
     const OpBuilder::InsertionGuard guard(b);
     b.setInsertionPoint(copy);
     copy.setUpperBound(minimum(end, first + step * step.like(trips)));
@@ -146,7 +146,7 @@ private:
     if (copies.contains(value))
       return true;
     Operation *op = value.getDefiningOp();
-    if (value.getParentBlock() == wait->getBlock() && (!op || isEarly(op)))
+    if (value.getParentBlock() == wait->getBlock() && (!op || op->isBeforeInBlock(wait)))
       return true;
     if (!op || unobtainable.contains(op))
       return false;
@@ -161,8 +161,6 @@ private:
     return true;
   }
 
-  bool isEarly(Operation *op) const { return op->isBeforeInBlock(wait); }
-
   AwaitPreviousOp wait;
   const Constants &constants;
   Emitter b;
@@ -170,13 +168,15 @@ private:
 };
 
 void addWait(func::FuncOp kernel, const Constants &constants, const runtime::Target &target) {
-  // `ld.global.nc` is for memory that nothing writes while the kernel lives, and may be moved up.
-  kernel.walk([&](LoadOp load) {
-    if (!constants.contains(load.getBuffer()))
-      load.setReadonly(false);
-  });
   Operation &first = *llvm::find_if(kernel.front(), [&](Operation &op) {
     return isa<func::ReturnOp>(op) || constants.mustWait(&op);
+  });
+  // The assembler moves `ld.global.nc` across the wait: up, which is wrong unless the memory is
+  // constant, and down, which would undo an early load.
+  kernel.walk([&](LoadOp load) {
+    if (!constants.contains(load.getBuffer()) ||
+        kernel.front().findAncestorOpInBlock(*load)->isBeforeInBlock(&first))
+      load.setReadonly(false);
   });
   Emitter b(kernel.getLoc(), &first);
   const int threads = kernel->getAttrOfType<LaunchAttr>(kLaunchAttr).getThreads();

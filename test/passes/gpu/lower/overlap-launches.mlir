@@ -7,11 +7,11 @@
 // CHECK-NOT: kernel.await_previous
 // CHECK: kernel.load {{.*}} {readonly}
 
-// The weights' first trips are prefetched, in the blocks that start first. The temporary's load is
-// no longer read-only, and the gather can't be prefetched.
+// The weights' first trips are prefetched, in the blocks that start first. Neither the early load
+// nor the temporary's stays read-only, and the gather can't be prefetched.
 // CHECK-LABEL: func.func @product
 // CHECK-NEXT: kernel.release_next
-// CHECK: kernel.load %arg0[%{{.*}} + 7] {readonly}
+// CHECK: kernel.load %arg0[%{{.*}} + 7] :
 // CHECK: arith.cmpi ult, %{{.*}}, %c4224_i32
 // CHECK: %[[END:.*]] = arith.constant 8 : i32
 // CHECK: scf.for %[[TRIP:.*]] = %{{.*}} to %[[END]]
@@ -100,6 +100,41 @@ func.func private @twice_1(!memory {kernel.argument = #kernel.argument<input 1>}
                            !memory {kernel.argument = #kernel.argument<output 2>})
     attributes {kernel.launch = #launch, kernel.code = "twice"}
 func.func @cooperative() attributes {kernel.launch = #launch, kernel.cooperative} {
+  return
+}
+
+// -----
+// Each part of a merged launch has its own prefetches, under its own condition.
+// CHECK-LABEL: func.func @merged
+// CHECK: scf.if
+// CHECK: scf.for
+// CHECK-NEXT: kernel.prefetch %arg0[%{{.*}} + 1]
+// CHECK: scf.if
+// CHECK-NEXT: kernel.prefetch %arg0[%{{.*}} + 2]
+// CHECK: kernel.await_previous
+!memory = !kernel.buffer<i32, global>
+#launch = #kernel.launch<blocks 3 threads 64 cluster 1 resident 1>
+func.func @before() attributes {kernel.launch = #launch} {
+  return
+}
+func.func @merged(%w: !memory {kernel.argument = #kernel.argument<input 0>},
+                  %y: !memory {kernel.argument = #kernel.argument<output 0>})
+    attributes {kernel.launch = #launch} {
+  %i = kernel.block_id
+  %one = arith.constant 1 : i32
+  %many = arith.constant 100 : i32
+  %left = arith.cmpi ult, %i, %one : i32
+  scf.if %left {
+    scf.for %k = %one to %many step %one : i32 {
+      %0 = kernel.load %w[%k + 1] : <i32, global>, i32 -> i32
+      kernel.store %0, %y[%k + 0] : <i32, global>, i32, i32
+    }
+  }
+  %right = arith.cmpi uge, %i, %one : i32
+  scf.if %right {
+    %0 = kernel.load %w[%i + 2] : <i32, global>, i32 -> i32
+    kernel.store %0, %y[%i + 100] : <i32, global>, i32, i32
+  }
   return
 }
 
