@@ -180,6 +180,17 @@ def test_attention(
     assert mask is None or not actual.numpy()[:, :, 1].any()
 
 
+def test_a_mask_adds_no_kernels_to_track_an_index_that_is_reported_anyway() -> None:
+    table, weight = (solder.asarray(x, device="cpu") for x in integers((50, 64), (64, 64)))
+    tokens, mask = (solder.asarray(x, device="cpu") for x in (np.arange(32), np.tri(32) > 0))
+
+    def kernels(x: solder.Tensor) -> int:
+        keys = nn.linear(x, weight)
+        return int(solder.explain(keys, nn.attention(keys, keys, keys, mask)).split()[0])
+
+    assert kernels(table[tokens]) == kernels(table[:32])
+
+
 def test_attention_errors() -> None:
     q, k = integers((4, 2, 8), (3, 5, 8))
     with pytest.raises(solder.Error, match="4 heads are no multiple of the keys' 3"):

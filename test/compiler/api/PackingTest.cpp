@@ -75,7 +75,8 @@ TEST_P(Packing, MembersCanBeAssignedToAndCallsInlined) {
   scale(all, 2);
   compile([&](const Layer &layer) { scale({layer.weight}, layer.repeats); })({all[1], {}, 5});
   EXPECT_EQ(floats(concat(all)), (Floats{0, 2, 0, 10, 20}));
-  EXPECT_REFUSED(scale({all[0] + 1}, 2), "temporary");
+  std::vector<Tensor> unseen = {all[0] + 1};
+  EXPECT_REFUSED(scale(std::move(unseen), 2), "temporary");
 }
 
 TEST_P(Packing, InputsListsTheArgumentsForTheOtherMethods) {
