@@ -24,6 +24,7 @@ solder_layer(solder_passes
   fusion/Agenda.cpp
   fusion/BatchFusions.cpp
   fusion/BodyBuilder.cpp
+  fusion/ChainProducts.cpp
   fusion/ContractSums.cpp
   fusion/CostModel.cpp
   fusion/Cuts.cpp
@@ -37,6 +38,7 @@ solder_layer(solder_passes
   fusion/FormFusions.cpp
   fusion/Grouping.cpp
   fusion/Groups.cpp
+  fusion/Inline.cpp
   fusion/Limits.cpp
   fusion/MergeColumnSums.cpp
   fusion/MergeEqualTensors.cpp
@@ -87,11 +89,15 @@ solder_layer(solder_passes
   gpu/map/Legalize.cpp
   gpu/map/Propose.cpp
   gpu/product/Emit.cpp
+  gpu/product/EmitChain.cpp
+  gpu/product/HalfProducts.cpp
   gpu/product/Halves.cpp
   gpu/product/Propose.cpp
+  gpu/product/WarpTile.cpp
   gpu/row/ColumnTotals.cpp
   gpu/row/Emit.cpp
   gpu/row/FoldEmitter.cpp
+  gpu/row/Ladder.cpp
   gpu/row/Legalize.cpp
   gpu/row/Propose.cpp
   gpu/row/ProposeAcrossRows.cpp

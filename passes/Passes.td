@@ -50,6 +50,10 @@ def FormFusions : SolderPass<"form-fusions"> {
   ];
 }
 
+def ChainProducts : SolderPass<"chain-products"> {
+  let summary = "Make one pass of a product, a softmax of its results, and a product with that";
+}
+
 def OrderAxes : SolderPass<"order-axes"> {
   let summary = "Walk each fusion's rows and columns in the order that memory lies in";
 }

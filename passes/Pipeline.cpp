@@ -63,6 +63,9 @@ void Pipeline::addFusion(OpPassManager &passes, ArrayRef<int> unfused) const {
   constexpr std::array kWriteBlocks = {"always", "not-last-axis", "never"};
   passes.addPass(createFormFusions({options.fusion, kWriteBlocks[size_t(options.writeBlock)],
                                     llvm::to_vector(unfused), options.batchInvariant}));
+  if (target.kind != Kind::cpu && options.fusion && options.onePass && !options.batchInvariant &&
+      unfused.empty())
+    passes.addPass(createChainProducts());
   passes.addPass(createOrderAxes());
   if (options.fusion && !options.batchInvariant && unfused.empty())
     passes.addPass(createMergeColumnSums());

@@ -350,6 +350,21 @@ def Expr_FoldOp : Expr_Op<"fold", [Pure, HasParent<"FusionOp">]> {
   }];
 }
 
+def Expr_StepOp : Expr_Op<"step", [Pure, HasParent<"FusionOp">]> {
+  let summary = "The position, below `extent`, that an `expr.dot` sums over";
+  let description = [{ What is computed from it may reach anything else only through that op. }];
+  let arguments = (ins I64Attr:$extent);
+  let results = (outs I64:$result);
+  let assemblyFormat = "$extent attr-dict";
+}
+
+def Expr_DotOp : Expr_Op<"dot", [Pure, HasParent<"FusionOp">]> {
+  let summary = "A product within one point: the sum of `lhs * rhs` over all values of `step`";
+  let arguments = (ins F32:$lhs, F32:$rhs, I64:$step);
+  let results = (outs F32:$result);
+  let assemblyFormat = "$lhs `,` $rhs `over` $step attr-dict";
+}
+
 def Expr_PrefixOp : Expr_Op<"prefix", [Pure, SingleBlock, IsolatedFromAbove, HasParent<"FusionOp">]> {
   let summary = "An `expr.scan` along the row";
   let arguments = (ins Variadic<Expr_Scalar>:$values);

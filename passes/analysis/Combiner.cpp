@@ -209,14 +209,19 @@ public:
     return {max.neutral(b, value), sum.neutral(b, value)};
   }
 
+  /// Any further members are sums that the exponentials weigh.
   State merge(Emitter &b, ValueRange xs, ValueRange ys) const override {
     SmallVector<Scalar> x = scalarsOf(b, xs), y = scalarsOf(b, ys);
     Scalar top = maximum(x[0], y[0]), shift = shiftFor(top);
     auto rescaled = [&](Scalars state) {
-      return state[1] * fastExp(state[0] - shift).to(getElementTypeOrSelf(state[1].type()));
+      const Scalar factor = fastExp(state[0] - shift).to(getElementTypeOrSelf(state[1].type()));
+      return llvm::map_to_vector(state.drop_front(), [&](const Scalar &x) { return x * factor; });
     };
-    Scalar first = rescaled(x);
-    return {top, first + rescaled(y)};
+    const SmallVector<Scalar> first = rescaled(x), second = rescaled(y);
+    State merged = {top};
+    for (auto [one, other] : llvm::zip(first, second))
+      merged.push_back(one + other);
+    return merged;
   }
 
   /// The two-pass form computes exp(-inf - -inf) in a row that is all -inf.
@@ -251,7 +256,7 @@ protected:
 };
 
 /// With e = exp(x - max) and weights w, the results are those of `ExpSum`, a centre c, and the sum
-/// of e * (w - c). The centre is the largest weight if that is finite, else 0.
+/// of e * (w - c). Any finite centre will do. Here it is the largest weight, or else 0.
 ///
 /// The state has the largest weight in the centre's place. Its last sum is scaled down, since masks
 /// of -3e38 would overflow it in a part of the row that turns out not to count.

@@ -21,7 +21,7 @@ bool dependsOnOrder(Operation &op) {
 
 LogicalResult checkEmittable(FusionOp fusion) {
   for (Operation &op : *fusion.getBody()) {
-    if (dependsOnOrder(op) && !isa<PrefixOp, ArrangeOp, UpdateOp>(op))
+    if (dependsOnOrder(op) && !isa<PrefixOp, ArrangeOp, UpdateOp, StepOp, DotOp>(op))
       return op.emitOpError("may depend on the order of the points, which no emitter keeps");
     auto fold = dyn_cast<FoldOp>(op);
     if (!fold)
@@ -86,14 +86,16 @@ FusionAnalysis::FusionAnalysis(FusionOp fusion, const Sizes &sizes) : fusion(fus
       own.row |= formula.uses(FusionOp::kRow);
       own.column |= formula.uses(FusionOp::kColumn);
     }
-    if (isa<PrefixOp, ArrangeOp>(op))
+    if (isa<PrefixOp, ArrangeOp, DotOp>(op))
       own.row = own.column = true;
+    own.column |= isa<StepOp>(op);
     dependences[&op] = own;
 
     llvm::TypeSwitch<Operation *>(&op)
         .Case([&](FoldOp fold) { folds.push_back(fold); })
         .Case([&](PrefixOp prefix) { prefixes.push_back(prefix); })
         .Case([&](ArrangeOp sort) { arrangements.push_back(sort); })
+        .Case([&](DotOp inner) { dot = inner; })
         .Case([&](UpdateOp update) { updates.push_back(update); });
     if (isa<WriteOp, UpdateOp, AccumulateOp, ReportOp>(op))
       sinks.push_back(&op);

@@ -57,6 +57,8 @@ public:
   llvm::SmallVector<expr::PrefixOp> prefixes;
   llvm::SmallVector<expr::ArrangeOp> arrangements;
   llvm::SmallVector<expr::UpdateOp> updates;
+  /// The last of its dot products, if it has any.
+  expr::DotOp dot;
   /// Writes, updates, accumulations and reports.
   llvm::SmallVector<mlir::Operation *> sinks;
 

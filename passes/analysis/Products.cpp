@@ -15,16 +15,17 @@ namespace {
 constexpr int kFirstDigit = 32;
 constexpr size_t kMostDigits = 16;
 
-/// For each op, a bit for each digit of the row that it may vary with.
-DenseMap<Operation *, uint64_t> digitsUsed(FusionOp fusion, ArrayRef<Digit> digits) {
+/// For each op, the variables that it may vary with, if each digit of the row is one.
+using Variables = DenseMap<Operation *, uint64_t>;
+Variables variablesUsed(FusionOp fusion, ArrayRef<Digit> digits) {
   Formula row;
   for (auto [number, digit] : llvm::enumerate(digits))
     row = row + Formula::variable(kFirstDigit + int(number), digit.extent) * digit.weight;
-  DenseMap<Operation *, uint64_t> used;
+  Variables used;
   for (Operation &op : *fusion.getBody()) {
     uint64_t own = 0;
     for (const Formula &formula : formulasOf(&op))
-      own |= substitute(formula, row).variables() >> kFirstDigit;
+      own |= substitute(formula, row).variables();
     for (Value operand : op.getOperands())
       own |= used.lookup(operand.getDefiningOp());
     used[&op] = own;
@@ -32,16 +33,33 @@ DenseMap<Operation *, uint64_t> digitsUsed(FusionOp fusion, ArrayRef<Digit> digi
   return used;
 }
 
-bool onlySumsProducts(const FusionAnalysis &analysis) {
-  auto isProduct = [&](FoldOp fold) {
-    Operation *terms = contractibleProduct(fold.getValue());
-    return fold.getKind() == Reduction::sum && terms &&
-           analysis.of(fold.getOperation()).phase == 0 &&
-           llvm::all_of(terms->getOperands(), [&](Value x) { return analysis.of(x).column; });
+/// The two factors of a fold that the first pass can sum; else nulls.
+std::array<Value, 2> factorsOf(FoldOp fold, const FusionAnalysis &analysis) {
+  std::array<Value, 2> factors;
+  if (Operation *terms = contractibleProduct(fold.getValue()); analysis.dot)
+    factors = {fold.getValue(), fold.getWeight()};
+  else if (terms && fold.getKind() == Reduction::sum)
+    factors = {terms->getOperand(0), terms->getOperand(1)};
+  auto isEarly = [&](Value x) { return x && analysis.of(x).column && analysis.of(x).phase == 0; };
+  return llvm::all_of(factors, isEarly) ? factors : std::array<Value, 2>();
+}
+
+std::optional<Products::Scores> findScores(const FusionAnalysis &analysis, const Variables &used) {
+  DotOp dot = analysis.dot;
+  FoldOp fold = analysis.folds.front();
+  auto usesColumn = [&](Value x) {
+    return (used.lookup(x.getDefiningOp()) >> FusionOp::kColumn & 1) != 0;
   };
-  return !analysis.folds.empty() && llvm::all_of(analysis.folds, isProduct) &&
-         !analysis.isOrdered() && !FusionOp(analysis.fusion).getWalkers() &&
-         llvm::none_of(analysis.sinks, [&](Operation *sink) { return analysis.of(sink).column; });
+  auto needsDot = [&](Value x) {
+    return llvm::is_contained(Products::Side{.factors = {x}}.coneIn(analysis), dot);
+  };
+  Products::Scores scores{dot, dot.getStep().getDefiningOp(), dot.getLhs(), dot.getRhs()};
+  if (usesColumn(scores.query))
+    std::swap(scores.query, scores.key);
+  if (analysis.folds.size() != 1 || !llvm::hasSingleElement(dot.getParentOp().getOps<DotOp>()) ||
+      usesColumn(scores.query) || !needsDot(fold.getValue()) || needsDot(fold.getWeight()))
+    return std::nullopt;
+  return scores;
 }
 
 } // namespace
@@ -104,29 +122,39 @@ const Access *Products::Side::guideIn(const FusionAnalysis &analysis) const {
 }
 
 std::optional<Products> Products::find(const FusionAnalysis &analysis) {
-  if (!onlySumsProducts(analysis))
+  FusionOp fusion = analysis.fusion;
+  auto needsOrder = [](UpdateOp update) { return needsOwnRows(update.getCollisions()); };
+  if (analysis.folds.empty() || fusion.getWalkers() || (analysis.isOrdered() && !analysis.dot) ||
+      llvm::any_of(analysis.updates, needsOrder) ||
+      llvm::any_of(analysis.sinks, [&](Operation *sink) { return analysis.of(sink).column; }) ||
+      llvm::any_of(analysis.folds, [&](FoldOp fold) { return !factorsOf(fold, analysis)[0]; }))
     return std::nullopt;
   const SmallVector<Digit> digits = analysis.digitsOf(FusionOp::kRow);
-  if (digits.size() > kMostDigits ||
-      ProductAxis{digits}.extent() != FusionOp(analysis.fusion).getRows())
+  if (digits.size() > kMostDigits || ProductAxis{digits}.extent() != fusion.getRows())
     return std::nullopt;
-  const DenseMap<Operation *, uint64_t> used = digitsUsed(analysis.fusion, digits);
+  const Variables used = variablesUsed(fusion, digits);
+  auto digitsOf = [&](Value x) { return used.lookup(x.getDefiningOp()) >> kFirstDigit; };
 
   Products products;
   std::array<uint64_t, 2> varying = {};
   for (FoldOp fold : analysis.folds) {
-    Operation *terms = fold.getValue().getDefiningOp();
-    std::array<Value, 2> factors = {terms->getOperand(0), terms->getOperand(1)};
-    auto usedBy = [&](int side) { return used.lookup(factors[side].getDefiningOp()); };
+    std::array<Value, 2> factors = factorsOf(fold, analysis);
     auto sharedIf = [&](int first) {
-      return std::popcount((varying[0] | usedBy(first)) & (varying[1] | usedBy(1 - first)));
+      return std::popcount((varying[0] | digitsOf(factors[first])) &
+                           (varying[1] | digitsOf(factors[1 - first])));
     };
     if (sharedIf(1) < sharedIf(0))
       std::swap(factors[0], factors[1]);
     for (int side : {0, 1}) {
-      varying[side] |= usedBy(side);
+      varying[side] |= digitsOf(factors[side]);
       products.sides[side].factors.push_back(factors[side]);
     }
+  }
+  if (analysis.dot) {
+    products.scores = findScores(analysis, used);
+    if (!products.scores)
+      return std::nullopt;
+    varying[1] |= digitsOf(products.scores->key);
   }
   for (auto [number, digit] : llvm::enumerate(digits)) {
     const bool first = (varying[0] >> number & 1) != 0, second = (varying[1] >> number & 1) != 0;

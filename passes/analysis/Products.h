@@ -40,11 +40,20 @@ struct Products {
     const Access *guideIn(const FusionAnalysis &analysis) const;
   };
 
+  /// The fusion has one fold, an `exp_dot`, and the first side's factor is its score. That comes
+  /// from a dot product of a query, which is the same for all columns, and a key, which is the same
+  /// along both sides' axes.
+  struct Scores {
+    mlir::Operation *dot = nullptr, *step = nullptr;
+    mlir::Value query, key;
+  };
+
   static std::optional<Products> find(const FusionAnalysis &analysis);
 
   std::array<Side, 2> sides;
   /// Along it both sides vary.
   ProductAxis batch;
+  std::optional<Scores> scores;
 };
 
 } // namespace solder

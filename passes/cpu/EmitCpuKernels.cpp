@@ -236,6 +236,10 @@ struct EmitCpuKernels : impl::EmitCpuKernelsBase<EmitCpuKernels> {
     for (FusionOp fusion : llvm::to_vector(module.getOps<FusionOp>())) {
       if (failed(checkEmittable(fusion)))
         return signalPassFailure();
+      if (!fusion.getOps<expr::DotOp>().empty()) {
+        fusion.emitError("has an expr.dot, which only the tensor cores take");
+        return signalPassFailure();
+      }
       cpu::FusionEmitter(fusion, sizes, isa, kernels).run();
     }
   }

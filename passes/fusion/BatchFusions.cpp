@@ -129,8 +129,10 @@ struct BatchFusions : impl::BatchFusionsBase<BatchFusions> {
     if (fusions.size() < kFewest)
       return;
     Sizes sizes(getOperation());
-    const auto outlines =
-        llvm::map_to_vector(fusions, [&](FusionOp fusion) { return Outline::of(fusion, sizes); });
+    const auto outlines = llvm::map_to_vector(fusions, [&](FusionOp fusion) {
+      // A chain's kernel relies on its sizes and constants, which a batch would hide.
+      return fusion.getOps<DotOp>().empty() ? Outline::of(fusion, sizes) : std::nullopt;
+    });
     llvm::StringMap<int> counts;
     for (const std::optional<Outline> &outline : outlines)
       if (outline)

@@ -54,8 +54,10 @@ Formulas BodyEmitter::formulasAt(Operation *op, const Frame &frame, size_t row, 
         return std::nullopt;
       if (atom.id < FusionOp::kFirstPosition)
         return atom.id == FusionOp::kRow ? frame.rows[row] : frame.columns[column];
-      Value position = valueAt(positions[atom.id - FusionOp::kFirstPosition], frame, row, column);
-      return kernel.index.bind(position, atom.lhs);
+      Value position = positions[atom.id - FusionOp::kFirstPosition];
+      if (position.getDefiningOp<StepOp>())
+        return frame.steps[column];
+      return kernel.index.bind(valueAt(position, frame, row, column), atom.lhs);
     });
   }
   return formulas;

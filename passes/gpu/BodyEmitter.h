@@ -17,6 +17,8 @@ struct Frame {
   std::function<std::optional<std::pair<mlir::Value, Formula>>(mlir::Operation *, size_t, size_t)>
       redirect;
   std::unordered_map<void *, llvm::SmallVector<mlir::Value, 8>> values;
+  /// Inside a dot product, the step that goes with each column.
+  expr::Formulas steps;
 };
 
 /// Emits a fusion's scalar ops for frames of points. Every schedule is built on this.

@@ -19,9 +19,10 @@ void settle(expr::FusionOp fusion, const gpu::Problem &problem, const Schedule &
     for (const Schedule &other : variationsOf(chosen))
       if (std::string text = Words::of(other).str(); !llvm::is_contained(candidates, text))
         candidates.push_back(text);
-    if (std::is_same_v<Schedule, gpu::ProductSchedule>)
+    const gpu::Traits &traits = *problem.traits;
+    if (std::is_same_v<Schedule, gpu::ProductSchedule> && !traits.dot)
       candidates.emplace_back("cores:plain");
-    else if (!problem.traits->isElementwise() && !problem.traits->isOrdered())
+    else if (!traits.isElementwise() && (!traits.isOrdered() || traits.dot))
       candidates.emplace_back("unfused");
   }
   fusion.setSchedule(candidates.front());

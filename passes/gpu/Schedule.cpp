@@ -3,7 +3,7 @@
 namespace solder::gpu {
 
 Words propose(const Problem &problem, const Words &forced) {
-  if (const std::optional<int> cores = forced.get("cores"); cores != 0)
+  if (const std::optional<int> cores = forced.get("cores"); cores != 0 || problem.traits->dot)
     if (std::optional<ProductSchedule> product = proposeProduct(problem, cores.has_value()))
       return Words::of(*product);
   if (problem.traits->isOrdered())

@@ -1,9 +1,7 @@
 // With few rows on the flat side a product only streams the tall one, so the aim is to have enough
 // loads in flight on every multiprocessor. With many, it is to use each loaded value often.
 
-#include "passes/gpu/product/Halves.h"
 #include "passes/gpu/product/Schedule.h"
-#include "passes/gpu/row/SharedMemory.h"
 
 using namespace mlir;
 using solder::expr::FusionOp;
@@ -14,6 +12,8 @@ namespace {
 /// A lane's sums, and the words that it has loaded, which together must fit its registers.
 constexpr int kMostSums = 64, kMostWords = 80;
 constexpr int kMostRows = 8, kLeastColumns = 8, kMostColumns = 32, kMostWarps = 16;
+/// The longest dot product of a chain, and its widest tall side.
+constexpr int kMostDepth = 256;
 /// The most rows on the flat side for which a warp takes them all.
 constexpr int64_t kFewRows = 64;
 
@@ -53,109 +53,157 @@ bool fits(const ProductSchedule &schedule, const HalfProducts &products, const T
          schedule.sums() * int(traits.folds.size()) <= kMostSums;
 }
 
+/// Whether a chain's queries and sums fit a lane's registers, and its code what the driver can
+/// bear.
+bool fitsChain(const ProductSchedule &schedule, const HalfProducts &products,
+               const Traits &traits) {
+  const Products::Scores scores = products.scores.value_or(Products::Scores());
+  const auto depth = int(cast<expr::StepOp>(scores.step).getExtent());
+  auto ofOne = [&](Value factor) { return instructionsOf({.factors = {factor}}, traits); };
+  const int query = ofOne(scores.query), key = ofOne(scores.key);
+  const int score = std::max(0, instructionsOf(products.flat, traits) - query - key);
+  const int instructions = depth * key +
+                           schedule.layers * (depth / kQuadLanes * query + kLeastColumns * score) +
+                           schedule.rows * kLeastColumns * instructionsOf(products.tall, traits);
+  return depth <= kMostDepth && schedule.sums() <= kMostSums &&
+         schedule.layers * depth <= 2 * kMostDepth && instructions <= 2 * kMaxInstructions;
+}
+
+/// What a warp's tile spans.
+ProductSchedule proposeTile(const Problem &problem, const HalfProducts &products) {
+  constexpr int kLoadsInFlight = 8;
+  const int bytes = chunkBytesOf(products.tall, *problem.traits);
+  const int64_t flatRows = boundOf(products.flat.axis, problem.sizes);
+  const int64_t tallRows = products.tall.axis.extent().asConstant().value_or(INT_MAX);
+  ProductSchedule schedule{
+      .rows = ceilPow2(divideCeilSigned(tallRows, kQuads)),
+      .layers = flatRows > kFewRows ? 4 : ceilPow2(divideCeilSigned(flatRows, kQuads))};
+  // Each tile along a chain's tall side would compute the scores again.
+  if (products.scores)
+    return legalize(problem, schedule);
+
+  if (bytes != 0 && bytes < kMaxAccessBytes)
+    schedule.columns = kLeastColumns * kMaxAccessBytes / bytes;
+  // The flat side comes from the caches, and should be no more bytes than the tall one. A side that
+  // is contiguous across rows needs whole vectors of them.
+  const int factors = int(products.tall.distinctFactors().size());
+  if (bytes != 0)
+    schedule.rows =
+        std::min(schedule.rows, 2 * schedule.layers * (schedule.columns / kLeastColumns) / factors);
+  schedule = legalize(problem, schedule);
+  const int loads = bytes == 0 ? schedule.columns : schedule.rows;
+  schedule.unroll = floorPow2(std::min<int64_t>(kLoadsInFlight / (factors * loads),
+                                                problem.length() / kQuadLanes / schedule.columns));
+  return legalize(problem, schedule);
+}
+
+/// Shares each tile's columns among warps, and then among blocks, until the GPU is full.
+void spreadColumns(ProductSchedule &schedule, const Problem &problem,
+                   const HalfProducts &products) {
+  constexpr int kBlockWarps = 4, kLargestCluster = 8, kBatchesForGrid = 4;
+  // Large tiles take more registers, and long to add up between warps.
+  const bool isLarge =
+      products.scores || schedule.sums() * std::ssize(problem.traits->folds) > kMostSums / 2;
+  const int64_t capacity =
+      int64_t(problem.target.multiprocessors) * (products.scores ? kMostWarps / 2 : kMostWarps);
+  const int64_t tiles = problem.roughly(Formula::product(schedule.tilesOf(products)), capacity);
+  const int64_t batches = problem.length() / kQuadLanes / schedule.columns / schedule.unroll;
+  const int shares = floorPow2(std::min(capacity / tiles, batches));
+  const int warps = std::min(shares, isLarge ? kMostWarps / 2 : kMostWarps);
+  schedule.threads = warps * kWarpSize;
+  schedule.groups = std::max(1, kBlockWarps / warps);
+  schedule.parts = std::min({shares / warps, kLargestCluster, problem.target.maxClusterBlocks});
+  // A cluster meets much sooner than a grid, which matters while the job is small.
+  if (shares / warps > schedule.parts && problem.settings.crossBlock &&
+      batches > int64_t(kBatchesForGrid) * warps * schedule.parts) {
+    schedule.join = RowSchedule::Join::grid;
+    schedule.parts = shares / warps;
+  }
+}
+
 } // namespace
 
-std::optional<HalfProducts> HalfProducts::find(const Traits &traits) {
-  std::optional<Products> products = Products::find(traits);
-  if (!products)
-    return std::nullopt;
-  // A size that varies is mostly a count of tokens: below a layer's width, above a group of heads.
-  constexpr int64_t kTypicalSize = 48;
-  auto &[tall, flat] = products->sides;
-  if (tall.axis.extent().asConstant().value_or(kTypicalSize) <
-      flat.axis.extent().asConstant().value_or(kTypicalSize))
-    std::swap(tall, flat);
-  Builder b(traits.fusion);
-  for (Type format : {Type(b.getBF16Type()), Type(b.getF16Type())})
-    if (Halves halves(format); llvm::all_of(llvm::concat<Value>(tall.factors, flat.factors),
-                                            [&](Value x) { return halves.fits(x); }))
-      return HalfProducts{tall, flat, products->batch, format};
-  return std::nullopt;
+expr::Formulas ProductSchedule::tilesOf(const HalfProducts &products) const {
+  return {products.batch.extent(),
+          Formula::ceilDiv(products.tall.axis.extent(), int64_t(kQuads) * rows),
+          Formula::ceilDiv(products.flat.axis.extent(), int64_t(kQuads) * layers)};
+}
+
+int64_t ProductSchedule::sharedBytesOf(const HalfProducts &products) const {
+  constexpr int64_t kPadding = 64;
+  const int64_t values =
+      products.scores ? (rows + 2) * 2 * layers : sums() * std::ssize(products.tall.factors);
+  // A grid combines within the block twice. In a cluster, a block has a slot for each block.
+  const int64_t ofWarps = warps() > 1 ? warps() + 1 : 0;
+  const int64_t slots = join == RowSchedule::Join::grid ? 2 * ofWarps : ofWarps + parts;
+  return slots * groups * kWarpSize * values * int64_t(sizeof(float)) + kPadding;
+}
+
+bool canChain(FusionOp fusion, Type format, const Sizes &sizes) {
+  const Traits traits(fusion, sizes);
+  const std::optional<HalfProducts> products = HalfProducts::find(traits);
+  if (!products || !products->scores || products->format != format)
+    return false;
+  const int64_t width = products->tall.axis.extent().asConstant().value_or(INT_MAX);
+  const int rows = powerOfTwoIn(ceilPow2(divideCeilSigned(width, kQuads)), 2 * kMostRows);
+  return width >= kQuads && width <= kMostDepth && fitsChain({.rows = rows}, *products, traits);
 }
 
 std::optional<ProductSchedule> proposeProduct(const Problem &problem, bool isForced) {
-  constexpr int kLoadsInFlight = 8, kBlockWarps = 4, kLargestCluster = 8;
   const Traits &traits = *problem.traits;
   const std::optional<HalfProducts> products = HalfProducts::find(traits);
-  if (!products || problem.settings.batchInvariant || !fits({}, *products, traits))
+  if (!products || problem.settings.batchInvariant || (!traits.dot && !fits({}, *products, traits)))
     return std::nullopt;
-  const int bytes = chunkBytesOf(products->tall, traits);
-  const bool isPacked = bytes != 0 && bytes < kMaxAccessBytes;
   auto isBelow = [](const Formula &size, int64_t bound) {
     return size.asConstant().value_or(bound) < bound;
   };
   // Plain FMAs keep up with memory for a single row of 16-bit weights.
-  if (!isForced &&
-      ((products->flat.axis.extent() == 1 && !isPacked) ||
-       isBelow(products->tall.axis.extent(), 2 * kQuads) || isBelow(traits.columns, kShortProduct)))
+  const int bytes = chunkBytesOf(products->tall, traits);
+  const bool isPlain =
+      products->flat.axis.extent() == 1 && (bytes == 0 || bytes >= kMaxAccessBytes);
+  if (!isForced && !traits.dot &&
+      (isPlain || isBelow(products->tall.axis.extent(), kShortProduct) ||
+       isBelow(traits.columns, kShortProduct)))
     return std::nullopt;
-
-  ProductSchedule schedule;
-  const int64_t flatRows = boundOf(products->flat.axis, problem.sizes);
-  schedule.layers = flatRows > kFewRows ? 4 : ceilPow2(divideCeilSigned(flatRows, kQuads));
-  schedule.columns = isPacked ? kLeastColumns * kMaxAccessBytes / bytes : kLeastColumns;
-  // The flat side comes from the caches, and should be no more bytes than the tall one. A side that
-  // is contiguous across rows needs whole vectors of them.
-  const int factors = int(products->tall.distinctFactors().size());
-  const int worthwhile = 2 * schedule.layers * (schedule.columns / kLeastColumns) / factors;
-  schedule.rows =
-      std::min(bytes == 0 ? kMostRows : worthwhile,
-               ceilPow2(divideCeilSigned(
-                   products->tall.axis.extent().asConstant().value_or(INT_MAX), kQuads)));
-  schedule = legalize(problem, schedule);
-
-  const int64_t chunks = problem.length() / (int64_t(kQuadLanes) * schedule.columns);
-  const int loads = bytes == 0 ? schedule.columns : schedule.rows;
-  schedule.unroll = std::min(floorPow2(kLoadsInFlight / (factors * loads)), floorPow2(chunks));
-  schedule = legalize(problem, schedule);
-
-  const int64_t capacity = int64_t(problem.target.multiprocessors) * kMostWarps;
-  const int64_t tiles = problem.roughly(
-      products->batch.extent() *
-          Formula::ceilDiv(products->tall.axis.extent(), int64_t(kQuads) * schedule.rows) *
-          Formula::ceilDiv(products->flat.axis.extent(), int64_t(kQuads) * schedule.layers),
-      capacity);
-  const int shares = std::min(floorPow2(capacity / tiles), floorPow2(chunks / schedule.unroll));
-  // Large tiles take long to add up between warps.
-  const int warps =
-      std::min(shares, schedule.sums() * std::ssize(traits.folds) > kMostSums / 2 ? kMostWarps / 2
-                                                                                  : kMostWarps);
-  schedule.threads = warps * kWarpSize;
-  schedule.groups = std::max(1, kBlockWarps / warps);
-  schedule.parts =
-      std::min({shares / warps, floorPow2(chunks / schedule.unroll / warps / 2), kLargestCluster});
+  ProductSchedule schedule = proposeTile(problem, *products);
+  spreadColumns(schedule, problem, *products);
   return schedule;
 }
 
 ProductSchedule legalize(const Problem &problem, const ProductSchedule &wanted) {
-  constexpr int kMostUnroll = 8;
+  constexpr int kMostUnroll = 8, kMostParts = 1024;
   const Traits &traits = *problem.traits;
-  const HalfProducts products = HalfProducts::find(traits).value_or(HalfProducts());
+  const HalfProducts products = HalfProducts::of(traits);
+  // A chain's lanes need all the registers that they can have.
+  const bool isChain = products.scores.has_value();
+  const int mostWarps = isChain ? kMostWarps / 2 : kMostWarps;
+  const int warps = powerOfTwoIn(wanted.warps(), mostWarps);
+  const bool isGrid =
+      wanted.join == RowSchedule::Join::grid && wanted.parts > 1 && problem.settings.crossBlock;
   ProductSchedule schedule{
-      .rows = std::max(2, powerOfTwoIn(wanted.rows, kMostRows)),
+      .rows = std::max(2, powerOfTwoIn(wanted.rows, isChain ? 2 * kMostRows : kMostRows)),
       .layers = powerOfTwoIn(wanted.layers, kMostRows),
-      .columns = std::max(kLeastColumns, powerOfTwoIn(wanted.columns, kMostColumns)),
-      .unroll = std::clamp(wanted.unroll, 1, kMostUnroll),
-      .threads = kWarpSize * powerOfTwoIn(wanted.warps(), kMostWarps),
-      .groups = powerOfTwoIn(wanted.groups, kMostWarps / powerOfTwoIn(wanted.warps(), kMostWarps)),
-      .parts = powerOfTwoIn(wanted.parts, problem.target.maxClusterBlocks)};
+      .columns = std::max(kLeastColumns, powerOfTwoIn(wanted.columns, isChain ? 1 : kMostColumns)),
+      .unroll = std::clamp(wanted.unroll, 1, isChain ? 1 : kMostUnroll),
+      .threads = warps * kWarpSize,
+      .groups = powerOfTwoIn(wanted.groups, mostWarps / warps),
+      .parts = powerOfTwoIn(wanted.parts, isGrid ? kMostParts : problem.target.maxClusterBlocks),
+      .join = isGrid ? RowSchedule::Join::grid : RowSchedule::Join::cluster};
   auto halve = [](int &field, int least, auto isTooLarge) {
     while (field / 2 >= least && isTooLarge())
       field /= 2;
   };
-  auto overflows = [&] { return !fits(schedule, products, traits); };
-  halve(schedule.unroll, 1, overflows);
+  auto overflows = [&] { return !(isChain ? fitsChain : fits)(schedule, products, traits); };
+  halve(isChain ? schedule.layers : schedule.unroll, 1, overflows);
   halve(schedule.rows, 2, overflows);
   halve(schedule.columns, kLeastColumns, overflows);
   halve(schedule.layers, 1, overflows);
 
   auto lacksMemory = [&] {
-    const RowSchedule meeting = schedule.meeting();
-    return SharedMemory(traits, meeting, problem.sizes).totalBytes() >
-           problem.target.sharedBytesPerBlock;
+    return schedule.sharedBytesOf(products) > problem.target.sharedBytesPerBlock;
   };
   halve(schedule.groups, 1, lacksMemory);
-  halve(schedule.parts, 1, lacksMemory);
+  halve(schedule.parts, isGrid ? schedule.parts : 1, lacksMemory);
   halve(schedule.threads, kWarpSize, lacksMemory);
   return schedule;
 }

@@ -2,23 +2,13 @@
 
 // Kernels that give a fusion's products to the tensor cores.
 
-#include "passes/analysis/Products.h"
+#include "passes/gpu/product/HalfProducts.h"
 #include "passes/gpu/row/Schedule.h"
 
 namespace solder::gpu {
 
 /// The eight groups of four lanes in a warp each take some rows of both sides.
 inline constexpr int kQuads = 8, kQuadLanes = 4;
-
-/// Products whose factors all fit one 16-bit float.
-struct HalfProducts {
-  static std::optional<HalfProducts> find(const Traits &traits);
-
-  /// The tall side is the one with more rows, such as a layer's weights.
-  Products::Side tall, flat;
-  ProductAxis batch;
-  mlir::Type format;
-};
 
 /// A warp works on `8 * rows` rows of the tall side against `8 * layers` of the flat one.
 struct ProductSchedule {
@@ -31,20 +21,17 @@ struct ProductSchedule {
   /// together.
   int columns = 8, unroll = 1;
   /// The threads that share a warp's sums, each warp with some of the columns; how many such groups
-  /// a block has; and the blocks of a cluster that share the sums too.
+  /// a block has; and the blocks that share the sums too.
   int threads = kWarpSize, groups = 4, parts = 1;
+  RowSchedule::Join join = RowSchedule::Join::cluster;
 
   int warps() const { return threads / kWarpSize; }
   /// Of each fold, in one lane.
   int sums() const { return rows * 2 * layers; }
-  /// The warps' sums meet as those of so many rows would.
-  RowSchedule meeting() const {
-    return {.lanes = RowSchedule::Lanes::rows,
-            .rows = sums(),
-            .threads = warps(),
-            .groups = groups * kWarpSize,
-            .parts = parts};
-  }
+  /// How many tiles there are along the batch, the tall side and the flat one.
+  expr::Formulas tilesOf(const HalfProducts &products) const;
+  /// At most what a block takes to add up its warps' sums, and its cluster's.
+  int64_t sharedBytesOf(const HalfProducts &products) const;
 
   void forEachWord(auto visit) {
     visit("cores", cores);
@@ -55,9 +42,12 @@ struct ProductSchedule {
     visit("threads", threads);
     visit("groups", groups);
     visit("parts", parts);
+    visit("join", join);
   }
 };
 
+/// Whether a kernel can take this fusion with a dot product, with weights of this format.
+bool canChain(expr::FusionOp fusion, mlir::Type format, const Sizes &sizes);
 /// Nothing if the fusion doesn't suit the tensor cores, or, unless `isForced`, gains nothing there.
 std::optional<ProductSchedule> proposeProduct(const Problem &problem, bool isForced = false);
 ProductSchedule legalize(const Problem &problem, const ProductSchedule &wanted);

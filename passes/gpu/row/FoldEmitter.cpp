@@ -5,12 +5,6 @@ using namespace solder::expr;
 
 namespace solder::gpu {
 
-kernel::PartitionAttr partitionOf(Builder &b, bool alongRow, int threads, int groups) {
-  return kernel::PartitionAttr::get(b.getContext(),
-                                    {alongRow ? threads : groups, alongRow ? groups : threads},
-                                    b.getDenseBoolArrayAttr({alongRow, !alongRow}));
-}
-
 FoldEmitter::FoldEmitter(KernelBuilder &kernel, BodyEmitter &body, const RowSchedule &schedule,
                          ArrayRef<Operation *> roots)
     : kernel(kernel), b(kernel.b), body(body), schedule(schedule) {
@@ -65,57 +59,14 @@ FoldEmitter::State FoldEmitter::merge(ValueRange x, ValueRange y) {
   return state;
 }
 
-void FoldEmitter::addCombiner(Operation *reduction) {
-  OpBuilder::InsertionGuard guard(b);
-  Block *block = b.createBlock(&reduction->getRegion(0));
-  for (int side = 0; side < 2; ++side)
-    for (Type type : types)
-      block->addArgument(type, b.getLoc());
-  ValueRange both = block->getArguments();
-  kernel::YieldOp::create(b, merge(both.take_front(types.size()), both.drop_front(types.size())));
-}
-
-FoldEmitter::State FoldEmitter::acrossBlocks(const State &state, const Place &place,
-                                             bool everywhere) {
-  Formula pitch = place.tiles * (schedule.groups * schedule.rows);
-  Formula output = (place.tile * schedule.groups + place.group) * schedule.rows;
-  auto partials = llvm::map_to_vector(types, [&](Type type) {
-    return allocate(b, type, kernel::Space::global, place.parts * pitch);
-  });
-  Accesses stores(b, kernel.index);
-  Value isLeader = kernel.index.less(place.rank, 1);
-  for (auto [i, value] : llvm::enumerate(state))
-    stores.store({partials[i % types.size()]}, place.part * pitch + output + int(i / types.size()),
-                 isLeader, value);
-  stores.emitStores();
-
-  auto narrow = [&](const Formula &x) -> Value { return kernel.index.emit(x).to(b.getI32Type()); };
-  State neutral = identity();
-  neutral.truncate(types.size());
-  auto reduction = kernel::CrossBlockReduceOp::create(
-      b, ValueRange(state).getTypes(), partials, neutral, narrow(output), narrow(place.parts),
-      narrow(pitch), place.partition, narrow(place.part), narrow(place.tile), place.tiles,
-      everywhere);
-  addCombiner(reduction);
-  return reduction.getResults();
-}
-
 void FoldEmitter::reduce(State state, const Place &place, bool everywhere, Frame &row) {
-  auto climb = [&](Operation *reduction) {
-    addCombiner(reduction);
-    state = reduction->getResults();
-  };
-  SmallVector<Type> all(ValueRange(state).getTypes());
-  if (place.partition.sharingLanes() > 1)
-    climb(kernel::WarpReduceOp::create(b, all, state, place.partition));
-  bool isGrid = schedule.join == RowSchedule::Join::grid;
-  if (place.partition.sharingWarps() > 1)
-    climb(kernel::BlockReduceOp::create(b, all, state, place.partition, !everywhere || isGrid));
-  if (isGrid)
-    state = acrossBlocks(state, place, everywhere);
-  else if (schedule.parts > 1)
-    climb(kernel::ClusterReduceOp::create(b, all, state, place.partition, !everywhere));
-
+  state = Ladder{kernel,
+                 place,
+                 schedule.join,
+                 types.size(),
+                 std::bind_front(&FoldEmitter::identity, this),
+                 std::bind_front(&FoldEmitter::merge, this)}
+              .climb(std::move(state), everywhere);
   for (ArrayRef<Value> rest = state; !rest.empty();) {
     for (auto [fold, width] : llvm::zip(folds, widths)) {
       for (auto [result, value] :

@@ -2,20 +2,9 @@
 
 #include "passes/analysis/Combiner.h"
 #include "passes/gpu/BodyEmitter.h"
-#include "passes/gpu/row/Schedule.h"
+#include "passes/gpu/row/Ladder.h"
 
 namespace solder::gpu {
-
-/// Where a thread stands among those that reduce a tile of rows.
-struct Place {
-  kernel::PartitionAttr partition;
-  Formula rank, group;
-  /// The block's tile of rows, and its part of their columns.
-  Formula tile, tiles, part, parts;
-};
-
-/// For a block of `groups` groups of `threads`, whose neighbouring lanes share a row or don't.
-kernel::PartitionAttr partitionOf(mlir::Builder &b, bool alongRow, int threads, int groups);
 
 /// The folds of one pass. A thread's state holds, for each of its rows, every fold's tuple.
 class FoldEmitter {
@@ -34,9 +23,6 @@ public:
   void reduce(State state, const Place &place, bool everywhere, Frame &row);
 
 private:
-  State acrossBlocks(const State &state, const Place &place, bool everywhere);
-  void addCombiner(mlir::Operation *reduction);
-
   KernelBuilder &kernel;
   Emitter &b;
   BodyEmitter &body;

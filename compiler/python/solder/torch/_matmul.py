@@ -94,7 +94,8 @@ def _product_with_bias(
 def _attention(op: Any, out: Tensor, *args: Any, result: int, **kwargs: Any) -> Value:
     named = _named(op, args, kwargs)
     mask = named.get("attn_mask", named.get("attn_bias"))
-    return solder.nn.attention(*args[:3], mask=mask, scale=named.get("scale"))
+    query, key, value = args[:3]
+    return solder.nn.attention(query, key, value, mask=mask, scale=named.get("scale"))
 
 
 for _op in _ATTENTION:
