@@ -1,5 +1,6 @@
 #include "passes/fusion/Agenda.h"
 
+#include "passes/analysis/Products.h"
 #include "passes/fusion/Limits.h"
 #include "passes/fusion/Storage.h"
 
@@ -25,6 +26,12 @@ Agenda::Agenda(ModuleOp module, const Grouping &draft, const Folds &folds,
     if (folds.contains(&op) || isa<ScatterOp>(op))
       add(&op, nullptr, nullptr);
   llvm::for_each(stores, [&](StoreOp store) { addInPieces(store); });
+}
+
+bool Agenda::followsProduct(Value value) const {
+  const Group *group = value.getDefiningOp<MapOp>() ? draft.tieOf(value).group : nullptr;
+  auto sum = group ? dyn_cast<ReduceOp>(group->roots.front()) : nullptr;
+  return sum && countOf(value) == group->space.rows && reuseOf(sum);
 }
 
 bool Agenda::isLeaf(Value value) const {

@@ -46,6 +46,8 @@ public:
   bool isLeaf(mlir::Value value) const;
   /// When a value can be computed, if nothing is stored.
   int waveOf(mlir::Value value) const { return draft.tieOf(value).wave; }
+  /// Whether a product's kernel can compute the value from its results, element by element.
+  bool followsProduct(mlir::Value value) const;
   /// How many uses of the value some root on the agenda leads to.
   int usesOf(mlir::Value value) const { return uses.lookup(value); }
   /// Whether some store leaves the value in memory anyway.

@@ -120,10 +120,7 @@ Type deriveOnePass(FusionOp fusion) {
                                Reduction::exp_dot, score, terms->getOperand(1 - side));
     const Scalar total(b, fold.getResult(1)), centre(b, fold.getResult(2)),
         dot(b, fold.getResult(3));
-    // A sum of no terms is 0.
-    const Scalar hasTerms(b,
-                          EvalOp::create(b, b.getI1Type(), fusion.getColumns() - 1, ValueRange()));
-    product.getResult(0).replaceAllUsesWith(select(hasTerms, dot / total + centre, dot.like(0)));
+    product.getResult(0).replaceAllUsesWith(dot / total + centre);
     softmax->max.getResult(0).replaceAllUsesWith(fold.getResult(0));
     softmax->total.getResult(0).replaceAllUsesWith(total);
     eraseDeadOps(fusion);

@@ -33,6 +33,32 @@ std::optional<Formulas> guessByAxis(const Formulas &shape, const Formula &row, c
   return index;
 }
 
+/// For one element to a row, and axes that each join two of the rows' digits, as when heads are put
+/// side by side.
+std::optional<Formulas> guessByDigit(const Formulas &shape, const Formula &row,
+                                     const Space &space) {
+  Formulas index(shape.size()), parts(shape.size(), 1);
+  row.walk([&](const Atom &atom) {
+    const Atom *variable = atom.kind == Atom::Kind::quotient ? atom.lhs.asAtom() : nullptr;
+    if (variable && variable->kind == Atom::Kind::variable && size_t(variable->id) < shape.size())
+      parts[variable->id] = atom.rhs;
+  });
+  for (auto [axis, size, part] : llvm::enumerate(shape, parts)) {
+    const std::optional<Formula> upper = size.exactDiv(part);
+    if (!upper || space.columns != 1)
+      return std::nullopt;
+    for (const auto &[weight, extent] : {std::pair(Formula(1), part), std::pair(part, *upper)}) {
+      Formulas next(shape.size(), 0);
+      next[axis] = weight;
+      const Formula stride = substitute(row, next);
+      if (extent != 1 && (stride == 0 || !stride.isNonNegative()))
+        return std::nullopt;
+      index[axis] = index[axis] + (extent == 1 ? 0 : space.row() / stride % extent * weight);
+    }
+  }
+  return index;
+}
+
 } // namespace
 
 std::optional<Formulas> place(const Formulas &shape, const Formula &row, const Space &space) {
@@ -41,7 +67,8 @@ std::optional<Formulas> place(const Formulas &shape, const Formula &row, const S
   for (const std::optional<Formulas> &guess :
        {guessByAxis(shape, row, space),
         std::optional(delinearize(space.row() * space.columns + space.column(), shape)),
-        std::optional(delinearize(space.column() * space.rows + space.row(), shape))})
+        std::optional(delinearize(space.column() * space.rows + space.row(), shape)),
+        guessByDigit(shape, row, space)})
     if (guess && substitute(row, *guess) == space.row())
       return guess;
   return std::nullopt;

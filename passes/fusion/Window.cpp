@@ -248,6 +248,12 @@ private:
     need.isNear = fullness() < 0.5;
     if (agenda.isLeaf(value))
       return;
+    // The product's kernel can store it with no launch. So a model's residual is not added up from
+    // its start in every layer, nor an activation computed for every row of the next weights.
+    const bool isShared = need.isNeededElsewhere || need.evaluations >= kChunkPoints * count(value);
+    if (isShared && !need.isRequired && agenda.waveOf(value) < tie.wave &&
+        agenda.followsProduct(value))
+      return;
 
     auto op = value.getDefiningOp<TensorOp>();
     int own = std::max(op.getCost(), 1) * op.getRepeats() * int(need.sites.size());

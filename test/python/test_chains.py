@@ -88,6 +88,16 @@ def test_a_bias_from_memory_and_an_epilogue(gpu):
     check(function, gpu, [*qkv(2, 20, 50, 32), normal(20, 50), normal(2, 1, 32)])
 
 
+def test_heads_side_by_side(gpu):
+    def function(_, q, k, v):
+        mixed = solder.nn.attention(q, k, v, mask=solder.arange(48) < 40)
+        return solder.reshape(solder.permute_dims(mixed, (1, 0, 2)), (20, -1))
+
+    q, k, v = qkv(3, 20, 48, 64)
+    mixed = attend(torch, q.double(), k[:, :40].double(), v[:, :40].double())
+    check(function, gpu, [q, k, v], mixed.transpose(0, 1).flatten(1))
+
+
 @pytest.mark.parametrize("length", [0, 1, 40, 255])
 def test_keys_past_a_length_on_the_device_are_not_read(gpu, length):
     def function(_, q, k, v, length):

@@ -4,6 +4,7 @@ The operands are small integers, so every order of summing gives the same bits.
 """
 
 import random
+import re
 
 import pytest
 import torch
@@ -105,6 +106,22 @@ def test_a_gate_joins_the_product(any_device):
     x, w, bias, residual = integers(12, 64), integers(96, 64), integers(96), integers(12, 48)
     gate, up = (x.double() @ w.double().T + bias).chunk(2, -1)
     check(gated, any_device, (x, w, bias, residual), gate.relu() * up + residual)
+
+
+def test_a_residual_is_stored_by_each_product(any_device):
+    def layers(x, w):
+        for _ in range(12):
+            x = x + product(solder.astype(solder.sign(x), BF16), w)
+        return x
+
+    x, w = integers(8, 32, dtype=torch.float32), integers(32, 32)
+    expected = x
+    for _ in range(12):
+        expected = expected + expected.sign() @ w.float().T
+    result, explanation = run(layers, any_device, x, w)
+    assert torch.equal(result, expected.double())
+    # If each layer added up all those before it, no two kernels would be the same.
+    assert len(set(re.findall(r"(?m)^\w+$", explanation))) <= 5, explanation
 
 
 def test_a_rotation_joins_the_product(any_device):

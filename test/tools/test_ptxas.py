@@ -65,7 +65,23 @@ def four_bit_product(solder):
     return solder.trace(inputs, ops)
 
 
+def attention(queries, keys, size):
+    shapes = {"q": [8, queries, size], "k": [8, size, keys], "v": [8, keys, size]}
+    along = {"axes": [2], "keepdims": True}
+    ops = [
+        ("s", "matmul", ["q", "k"], {}),
+        ("top", "max", ["s"], along),
+        ("d", "subtract", ["s", "top"], {}),
+        ("e", "exp", ["d"], {}),
+        ("total", "sum", ["e"], along),
+        ("p", "divide", ["e", "total"], {}),
+        ("y", "matmul", ["p", "v"], {}),
+    ]
+    return lambda solder: solder.trace([(x, "bf16", shapes[x]) for x in "qkv"], ops)
+
+
 PROGRAMS = {
+    "few queries": attention(4, 65536, 128),
     "few rows": product(16, 2048, 8192),
     "odd product": product("m", 1001, 333, "f16"),
     "four-bit product": four_bit_product,
