@@ -35,6 +35,12 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.write_line(f"OpInfo missed: {missed}")
 
 
+@pytest.fixture(autouse=True)
+def empty_graph_cache(tmp_path_factory, monkeypatch):
+    """A graph from PyTorch's cache would skip the code that a test is about."""
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path_factory.mktemp("graphs")))
+
+
 @pytest.fixture(scope="session")
 def full(request):
     return request.config.getoption("--full")

@@ -16,12 +16,14 @@ from torch._inductor import config as inductor_config
 from solder._core import Error
 from solder._options import check_options, format_options
 from solder.torch._aliases import mark_reads_by_address, return_views_of_inputs
+from solder.torch._cache import caching
 from solder.torch._checks import check_divisors
 from solder.torch._decompositions import corrections, decompositions
 from solder.torch._dropout import fusable_dropouts, reserve_numbers
 from solder.torch._effects import remove_dead_code
 from solder.torch._emit import Emitter
 from solder.torch._foreach import split_lists
+from solder.torch._function import Function
 from solder.torch._graph import first_argument, is_view
 from solder.torch._lowering import Lowering
 from solder.torch._matmul import choose_products, is_faster, is_possible
@@ -38,6 +40,7 @@ from solder.torch._report import HISTORY, GraphReport
 from solder.torch._resizing import resizing_whole
 from solder.torch._results import split_results
 from solder.torch._rewrites import merge_equal_nodes, remove_needless_copies
+from solder.torch._saving import CompiledGraph
 from solder.torch._streams import order_streams
 from solder.torch._trace import Trace
 from solder.torch._training import split_passes
@@ -57,6 +60,7 @@ def backend(
     """
     if mode is not None:
         raise ValueError(f"the solder back end has no mode {mode!r}; it takes options={{...}}")
+    settings = _settings(options)
     order_streams(module)
     with (
         # Otherwise PyTorch drops unused draws, and gives checkpointed ones their own generator.
@@ -64,11 +68,16 @@ def backend(
         # It misplaces a slice that a custom op writes to, if the sliced tensor has an offset.
         mock.patch("torch._higher_order_ops.auto_functionalize.try_use_slice", return_value=None),
         resizing_whole(),
+        caching(module, example_inputs, settings),
     ):
-        return aot_autograd(**aot_arguments(options))(module, example_inputs)
+        return aot_autograd(**_aot_arguments(settings))(module, example_inputs)
 
 
 def aot_arguments(options: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    return _aot_arguments(_settings(options))
+
+
+def _settings(options: Mapping[str, Any] | None) -> Settings:
     options = dict(options or {})
     own = options.pop("host_device", "cpu"), options.pop("products", "auto")
     settings = Settings(*own, format_options(options))
@@ -77,6 +86,10 @@ def aot_arguments(options: Mapping[str, Any] | None = None) -> dict[str, Any]:
     if settings.host_device not in ("cpu", "cuda-sim"):
         raise ValueError(f"host_device is 'cpu' or 'cuda-sim', not {settings.host_device!r}")
     check_options(settings.compiler_options)
+    return settings
+
+
+def _aot_arguments(settings: Settings) -> dict[str, Any]:
     return {
         "decompositions": decompositions() | corrections(),
         "partition_fn": functools.partial(_split_passes, settings),
@@ -103,28 +116,40 @@ def _split_passes(
     return split_passes(joint, inputs, **arguments)
 
 
-def _compile(settings: Settings, kind: str, module: fx.GraphModule, _: Any) -> Callable[..., Any]:
+def _compile(settings: Settings, kind: str, module: fx.GraphModule, _: Any) -> CompiledGraph:
     if kind == "inference":
         _rewrite(settings, module.graph)
     if kind != "backward":
         return_views_of_inputs(module.graph)
         check_divisors(module.graph)
+    reports: list[GraphReport] = []
+    function = _lower_with_dropouts(settings, kind, module, reports)
+    HISTORY.extend(reports)
+    return CompiledGraph(function, settings, reports)
+
+
+def _lower_with_dropouts(
+    settings: Settings, kind: str, module: fx.GraphModule, reports: list[GraphReport]
+) -> Callable[[list[Any]], Any]:
     if not fusable_dropouts(module.graph):
-        return _lower(settings, kind, module)
+        return _lower(settings, kind, module, reports)
     # Both are compiled now, since the first call that needs the plain one may be under capture.
-    plain = _lower(settings, None, fx.GraphModule(module, copy.deepcopy(module.graph)))
+    plain = _lower(settings, kind, _copy_of(module), [])
     may_fuse = reserve_numbers(module.graph)
-    fused = _lower(settings, kind, module)
-
-    def run(arguments: list[Any]) -> Any:
-        return (fused if may_fuse(arguments) else plain)(arguments)
-
-    run._boxed_call = True  # type: ignore[attr-defined]
-    return run
+    return functools.partial(_run_either, may_fuse, _lower(settings, kind, module, reports), plain)
 
 
-def _lower(settings: Settings, kind: str | None, module: fx.GraphModule) -> Callable[..., Any]:
-    """Without a `kind`, the report leaves the graph out."""
+def _run_either(test: Any, then: Function, otherwise: Function, arguments: list[Any]) -> Any:
+    return (then if test(arguments) else otherwise)(arguments)
+
+
+def _copy_of(module: fx.GraphModule) -> fx.GraphModule:
+    return fx.GraphModule(module, copy.deepcopy(module.graph))
+
+
+def _lower(
+    settings: Settings, kind: str, module: fx.GraphModule, reports: list[GraphReport]
+) -> Function:
     if settings.products == "solder":
         choose_products(module.graph, is_possible)
     elif settings.products == "auto" and kind == "inference" and settings.host_device == "cpu":
@@ -134,14 +159,18 @@ def _lower(settings: Settings, kind: str | None, module: fx.GraphModule) -> Call
     remove_dead_code(module.graph)
     write_before_barriers(module.graph)
     lowering = Lowering(module.graph)
-    while (function := _assemble(settings, kind, module, lowering)) is None:
+    while (function := _assemble(settings, kind, module, lowering, reports)) is None:
         pass
     return function
 
 
 def _assemble(
-    settings: Settings, kind: str | None, module: fx.GraphModule, lowering: Lowering
-) -> Callable[..., Any] | None:
+    settings: Settings,
+    kind: str,
+    module: fx.GraphModule,
+    lowering: Lowering,
+    reports: list[GraphReport],
+) -> Function | None:
     """Gives None if Solder refused a region, whose nodes `lowering` now leaves to PyTorch."""
     steps = partition(lowering)
     in_place = write_in_place(lowering, steps)
@@ -179,8 +208,7 @@ def _assemble(
     views = [node for node in lowering.lowered if is_view(node) and node not in fused]
     kept = Counter((_name(n), reason) for n, reason in lowering.kept.items() if n not in folded)
     programs = tuple(request.trace for request in launchers)
-    if kind is not None:
-        HISTORY.append(GraphReport(kind, len(fused), len(views), dict(kept), len(traces), programs))
+    reports.append(GraphReport(kind, len(fused), len(views), dict(kept), len(traces), programs))
     return emitter.finish()
 
 

@@ -148,9 +148,12 @@ def reserve_numbers(graph: fx.Graph) -> Callable[[Sequence[Any]], bool]:
         pure.meta = node.meta | {"is_pure": True}
         node.replace_all_uses_with(pure)
         graph.erase_node(node)
-    return lambda arguments: (
-        not _is_capturing()
-        and all(arguments[index].data_ptr() % _RUN_BYTES == 0 for index in must_be_aligned)
+    return functools.partial(_may_fuse, must_be_aligned)
+
+
+def _may_fuse(must_be_aligned: set[int], arguments: Sequence[Any]) -> bool:
+    return not _is_capturing() and all(
+        arguments[index].data_ptr() % _RUN_BYTES == 0 for index in must_be_aligned
     )
 
 

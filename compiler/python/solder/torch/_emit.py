@@ -8,6 +8,7 @@ import torch
 from torch import fx
 from torch._C._dynamo.guards import _reinterpret_tensor
 
+from solder.torch._function import Function
 from solder.torch._graph import example, first_argument, is_gradient, is_view
 from solder.torch._lowering import Lowering
 from solder.torch._mutation import run_custom_write
@@ -66,9 +67,9 @@ class Emitter:
 
     def add_node(self, node: fx.Node, replacement: Callable[..., Any] | None = None) -> None:
         if node.op == "get_attr":
-            self._attributes[str(node.target)] = fx.graph_module._get_attr(
-                self._module, str(node.target)
-            )
+            held = fx.graph_module._get_attr(self._module, str(node.target))
+            self._values[node] = self._attribute("constant", held)
+            return
         self._values[node] = self._graph.node_copy(node, self._value)
         self._values[node].meta = {}
         self._values[node].target = replacement or node.target
@@ -109,24 +110,18 @@ class Emitter:
                 tensor.shape, tensor.stride(), tensor.dtype, tensor.device
             )
             self._has_known_strides.add(node)
-        name = f"region_{len(self._attributes)}"
-        self._attributes[name] = launcher
         arguments = tuple(inputs), tuple(self._values[node] for node in region.outputs)
-        self._graph.call_method("run", (self._graph.get_attr(name), *arguments))
+        self._graph.call_method("run", (self._attribute("region", launcher), *arguments))
 
-    def finish(self) -> Callable[[list[Any]], Any]:
-        """A function that takes its arguments as one list and empties it, to free them early."""
+    def finish(self) -> Function:
         self.add_node(self._module.graph.output_node())
-        forward = fx.GraphModule(self._attributes, self._graph).forward
+        code = self._graph.python_code("self")
+        return Function(code.src, code.globals, self._attributes)
 
-        def run(arguments: list[Any]) -> Any:
-            if not torch._C._is_any_autocast_enabled():
-                return forward(arguments)
-            with torch._C._DisableAutocast():  # The graph holds its casts already.
-                return forward(arguments)
-
-        run._boxed_call = True  # type: ignore[attr-defined]
-        return run
+    def _attribute(self, kind: str, value: Any) -> fx.Node:
+        name = f"{kind}_{len(self._attributes)}"
+        self._attributes[name] = value
+        return self._graph.get_attr(name)
 
     def _value(self, node: fx.Node) -> Any:
         if node in self._lowering.numbers:

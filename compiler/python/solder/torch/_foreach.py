@@ -2,7 +2,6 @@
 
 import math
 import operator
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,7 +10,7 @@ from torch import Tensor, fx
 
 import solder
 from solder.torch import _arithmetic, _elementwise, _reductions  # noqa: F401 (rules)
-from solder.torch._graph import Unsupported, aten, example
+from solder.torch._graph import Unsupported, aten, bound, example
 from solder.torch._rules import RULES, Rule, overloads
 from solder.torch._values import Value, cast, fitting, operand
 
@@ -69,14 +68,10 @@ _OPS = {
 RULES.update(_OPS)
 
 
-def _on_one(op: Any, are_lists: list[bool]) -> Callable[..., Any]:
+def _on_one(op: Any, are_lists: list[bool], /, *args: Any, **kwargs: Any) -> Any:
     """What PyTorch runs if Solder doesn't take a node after all."""
-
-    def on_one(*args: Any, **kwargs: Any) -> Any:
-        lists = [[arg] if is_list else arg for arg, is_list in zip(args, are_lists, strict=True)]
-        return op(*lists, **kwargs)[0]
-
-    return on_one
+    lists = [[arg] if is_list else arg for arg, is_list in zip(args, are_lists, strict=True)]
+    return op(*lists, **kwargs)[0]
 
 
 def split_lists(graph: fx.Graph) -> None:
@@ -84,7 +79,7 @@ def split_lists(graph: fx.Graph) -> None:
         if node.target not in _OPS:
             continue
         are_lists = [isinstance(arg, (list, tuple)) for arg in node.args]
-        replacement = _on_one(node.target, are_lists)
+        replacement = bound(_on_one, node.target, are_lists)
         for user in list(node.users):
             index = user.args[1]
             args = [

@@ -1,6 +1,8 @@
 """Questions about the nodes of an ATen graph, and how to add one."""
 
+import functools
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -65,6 +67,13 @@ def owner(node: fx.Node) -> fx.Node:
 def returned_owners(graph: fx.Graph) -> set[fx.Node]:
     """The nodes whose memory the graph's caller gets to see."""
     return {owner(node) for node in graph.output_node().all_input_nodes}
+
+
+def bound(function: Callable[..., Any], *leading: Any) -> Callable[..., Any]:
+    """A node's target that has its first arguments already, and can be pickled."""
+    target: Any = functools.partial(function, *leading)
+    target.__name__ = function.__name__  # FX asks for one.
+    return target  # type: ignore[no-any-return]
 
 
 def add_call(graph: fx.Graph, op: Any, /, *args: Any, **kwargs: Any) -> fx.Node:

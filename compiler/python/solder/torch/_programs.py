@@ -69,7 +69,7 @@ def make_request(region: Region, trace: Trace, targets: dict[fx.Node, fx.Node]) 
 
 class Launcher:
     def __init__(self, request: Request, settings: Settings) -> None:
-        device = request.device
+        self.request, device = request, request.device
         name = str(device) if device.type == "cuda" else settings.host_device
         self.program = Program(request.trace, name, settings.compiler_options)
         self.gpu = device.index if device.type == "cuda" else -1

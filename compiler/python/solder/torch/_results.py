@@ -4,12 +4,11 @@ Those nodes read the same tensors, and Solder computes them together.
 """
 
 import operator
-from collections.abc import Callable
 from typing import Any
 
 from torch import fx
 
-from solder.torch._graph import SCAN, example
+from solder.torch._graph import SCAN, bound, example
 from solder.torch._rules import has_rule
 
 
@@ -18,13 +17,9 @@ def _has_rules(body: fx.GraphModule) -> bool:
     return all(map(has_rule, nodes))
 
 
-def _result_of(op: Any, index: int, *leading: Any) -> Callable[..., Any]:
+def _result_of(op: Any, index: int, /, *args: Any, **kwargs: Any) -> Any:
     """What PyTorch runs if Solder doesn't take the node after all."""
-
-    def result(*args: Any, **kwargs: Any) -> Any:
-        return op(*leading, *args, **kwargs)[index]
-
-    return result
+    return op(*args, **kwargs)[index]
 
 
 def split_results(module: fx.GraphModule) -> None:
@@ -45,7 +40,7 @@ def split_results(module: fx.GraphModule) -> None:
             own.meta = node.meta | {
                 "val": example(node)[index],
                 "keywords": {"result": index} | dict(zip(["body"], leading, strict=False)),
-                "replacement": _result_of(node.target, index, *leading),
+                "replacement": bound(_result_of, node.target, index, *leading),
             }
             user.replace_all_uses_with(own)
             graph.erase_node(user)

@@ -1,5 +1,6 @@
 """PyTorch's symbolic sizes, as formulas in a trace and as code on the host."""
 
+import functools
 import math
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
@@ -11,7 +12,7 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils._sympy.functions import FloorDiv, Max, Min, Mod, PythonMod
 from torch.utils._sympy.printers import PythonPrinter
 
-from solder.torch._graph import Unsupported
+from solder.torch._graph import Unsupported, bound
 
 Size: TypeAlias = int | torch.SymInt
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
@@ -69,9 +70,16 @@ def host_function(expression: Any) -> tuple[Callable[..., Any], list[sympy.Symbo
     """A Python function that evaluates `expression`, and the symbols that it takes."""
     symbols = sorted(expression.free_symbols, key=str)
     source = f"lambda {', '.join(map(str, symbols))}: {PythonPrinter().doprint(expression)}"
-    function = eval(source, {"__name__": __name__, "math": math, "torch": torch})
-    function.__name__ = "evaluate"  # FX refuses a lambda.
-    return function, symbols
+    return bound(_evaluate, source), symbols
+
+
+def _evaluate(source: str, *numbers: Any) -> Any:
+    return _parsed(source)(*numbers)
+
+
+@functools.cache
+def _parsed(source: str) -> Any:
+    return eval(source, {"math": math, "torch": torch})
 
 
 class Symbols:
