@@ -321,12 +321,20 @@ def test_a_refused_region_stays_with_pytorch():
     assert "refused its region" in str(solder.torch.report(clear=True))
 
 
+def test_profiler_shows_the_regions():
+    fast, x = compiled(lambda x: (x.sin() @ x).cos()), torch.ones(4, 4)
+    fast(x)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        fast(x)
+    assert [event.name for event in profile.events()].count("solder::region") == 2
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ({"options": {"fuson": False}}, "fuson"),
         ({"options": {"host_device": "cuda"}}, "host_device"),
-        ({"mode": "max-autotune"}, "no mode"),
+        ({"mode": "fastest"}, "reduce-overhead"),
     ],
 )
 def test_bad_settings_are_named(arguments, message):

@@ -47,7 +47,8 @@ NAMES = """
     _native_batch_norm_legit native_dropout_backward native_layer_norm
     torch.ops.aten._safe_softmax.default cumsum cumprod cummax cummin logcumsumexp index_add
     index_copy index_fill index_put index_reduce scatter scatter_add scatter_reduce sort argsort
-    topk searchsorted bucketize copysign unfold mm bmm addmm baddbmm matmul
+    topk searchsorted bucketize copysign unfold mm bmm addmm baddbmm matmul diagonal masked_scatter
+    cdist grid_sampler_2d
 """.split()  # noqa: SIM905
 NAMES += [
     f"nn.functional.{name}"
@@ -58,6 +59,7 @@ NAMES += [
     silu smooth_l1_loss soft_margin_loss softplus softshrink threshold pad unfold max_pool1d
     max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d adaptive_avg_pool1d adaptive_avg_pool2d
     adaptive_avg_pool3d adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d interpolate
+    pdist embedding_bag grid_sample
     """.split()  # noqa: SIM905
 ]
 NAMES += ["nn.functional.upsample_nearest"]
@@ -68,12 +70,23 @@ CASES = {name: (op, op) for name, op in INFOS.items()} | {
     "__rshift__": (operator.rshift, INFOS["bitwise_right_shift"]),
     "_unsafe_view": (torch.ops.aten._unsafe_view, INFOS["view"]),
     "copy": (lambda x, y: (x * y).copy_(y), INFOS["mul"]),
+    "empty": (lambda x: torch.empty(x.shape, device=x.device).copy_(x), INFOS["abs"]),
+    "empty_strided": (
+        lambda x: torch.empty_strided([x.numel()], [1], device=x.device).copy_(x.flatten()),
+        INFOS["abs"],
+    ),
+    "_embedding_bag": (
+        # PyTorch picks its op by whether the table has a gradient.
+        torch.no_grad()(INFOS["nn.functional.embedding_bag"].op),
+        INFOS["nn.functional.embedding_bag"],
+    ),
 }
 
 # Why an op that has a rule may still stay with PyTorch.
 EXPECTED_REASONS = {
     "an empty result",
     "indexing by a mask",
+    "a source that may be empty",
     "an integer range with fractional bounds",
     "a number that may not fit its dtype",
     "a factor that only some of eager's kernels heed",
@@ -208,6 +221,28 @@ def test_no_rule_is_lost_or_unlisted():
     assert set(map(name_of, ops)) == CLAIMED
 
 
+def test_every_core_op_is_taken():
+    """But for convolutions, FFTs and shapes that depend on data; draws keep eager's numbers."""
+    left_out = {torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output}
+    left_out.add(torch.Tag.nondeterministic_seeded)
+    core, missing = 0, []
+    for name in torch._C._dispatch_get_all_op_names():
+        packet, _, overload = name.removeprefix("aten::").partition(".")
+        if not name.startswith("aten::") or packet.startswith(("_fft_", "convolution")):
+            continue
+        op = getattr(getattr(torch.ops.aten, packet), overload or "default")
+        if torch.Tag.core not in op.tags or left_out.intersection(op.tags):
+            continue
+        core += 1
+        # Tracing replaces these with other ops.
+        is_replaced = op._schema.is_mutable or op.has_kernel_for_dispatch_key(
+            torch.DispatchKey.CompositeImplicitAutograd
+        )
+        if not (is_replaced or op in RULES or op in decompositions()):
+            missing.append(name)
+    assert core > 150 and missing == []
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_samples(name, device, dtype, full, reached, record_property):
     (function, op), dtype = CASES[name], getattr(torch, dtype)
@@ -215,6 +250,7 @@ def test_samples(name, device, dtype, full, reached, record_property):
         pytest.skip("PyTorch lacks this dtype")
     with_gradients = op.supports_autograd and dtype in op.supported_backward_dtypes(device)
     with_gradients &= name != "_softmax_backward_data"  # Itself a gradient.
+    with_gradients &= name != "nn.functional.embedding_bag"  # Training stays with PyTorch.
     torch.manual_seed(0)
     samples = list(op.sample_inputs(device, dtype, requires_grad=with_gradients))
     if name == "_softmax_backward_data":

@@ -30,9 +30,9 @@ def final_values(graph: fx.Graph) -> dict[fx.Node, fx.Node]:
     pairs = [(copy.args[1], copy.args[0]) for copy in copies]
     inputs = {node.meta.get("desc"): node for node in graph.find_nodes(op="placeholder")}
     output = graph.output_node()
-    for value, role in zip(output.args[0], output.meta.get("desc", ()), strict=False):
+    for index, role in enumerate(output.meta.get("desc", ())):
         if isinstance(role, InputMutationAOTOutput) and role.mutated_input in inputs:
-            pairs.append((value, inputs[role.mutated_input]))
+            pairs.append((output.args[0][index], inputs[role.mutated_input]))
     return {value: target for value, target in pairs if value.op == "call_function"}
 
 

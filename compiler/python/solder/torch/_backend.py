@@ -18,6 +18,7 @@ from solder._options import check_options, format_options
 from solder.torch._aliases import mark_reads_by_address, return_views_of_inputs
 from solder.torch._cache import caching
 from solder.torch._checks import check_divisors
+from solder.torch._control_flow import compile_bodies, inline_regions
 from solder.torch._decompositions import corrections, decompositions
 from solder.torch._dropout import fusable_dropouts, reserve_numbers
 from solder.torch._effects import remove_dead_code
@@ -36,6 +37,7 @@ from solder.torch._mutation import (
 from solder.torch._partition import Region, partition
 from solder.torch._products import align_products
 from solder.torch._programs import Launcher, Settings, compile_all, make_request
+from solder.torch._replay import Replay, Replayer, run_backward_plainly
 from solder.torch._report import HISTORY, GraphReport
 from solder.torch._resizing import resizing_whole
 from solder.torch._results import split_results
@@ -44,6 +46,13 @@ from solder.torch._saving import CompiledGraph
 from solder.torch._streams import order_streams
 from solder.torch._trace import Trace
 from solder.torch._training import split_passes
+
+_MODES: dict[str, dict[str, Any]] = {
+    "default": {},
+    "reduce-overhead": {"replays": True},
+    "max-autotune": {"tunes": True, "replays": True},
+    "max-autotune-no-cudagraphs": {"tunes": True},
+}
 
 
 def backend(
@@ -58,9 +67,8 @@ def backend(
     `options` are Solder's compiler options; `host_device`, which runs the CPU's tensors; and
     `products`, which says who runs matrix products.
     """
-    if mode is not None:
-        raise ValueError(f"the solder back end has no mode {mode!r}; it takes options={{...}}")
-    settings = _settings(options)
+    settings = _settings(options, mode)
+    inline_regions(module)
     order_streams(module)
     with (
         # Otherwise PyTorch drops unused draws, and gives checkpointed ones their own generator.
@@ -77,10 +85,12 @@ def aot_arguments(options: Mapping[str, Any] | None = None) -> dict[str, Any]:
     return _aot_arguments(_settings(options))
 
 
-def _settings(options: Mapping[str, Any] | None) -> Settings:
+def _settings(options: Mapping[str, Any] | None, mode: str | None = None) -> Settings:
+    if (mode := mode or "default") not in _MODES:
+        raise ValueError(f"mode is one of {', '.join(_MODES)}, not {mode!r}")
     options = dict(options or {})
     own = options.pop("host_device", "cpu"), options.pop("products", "auto")
-    settings = Settings(*own, format_options(options))
+    settings = Settings(*own, format_options(options), **_MODES[mode])
     if settings.products not in ("auto", "solder", "torch"):
         raise ValueError(f"products is 'auto', 'solder' or 'torch', not {settings.products!r}")
     if settings.host_device not in ("cpu", "cuda-sim"):
@@ -90,12 +100,13 @@ def _settings(options: Mapping[str, Any] | None) -> Settings:
 
 
 def _aot_arguments(settings: Settings) -> dict[str, Any]:
+    compile_pass = functools.partial(_compile, settings, Replayer())
     return {
         "decompositions": decompositions() | corrections(),
         "partition_fn": functools.partial(_split_passes, settings),
-        "inference_compiler": functools.partial(_compile, settings, "inference"),
-        "fw_compiler": functools.partial(_compile, settings, "forward"),
-        "bw_compiler": functools.partial(_compile, settings, "backward"),
+        "inference_compiler": functools.partial(compile_pass, "inference"),
+        "fw_compiler": functools.partial(compile_pass, "forward"),
+        "bw_compiler": functools.partial(compile_pass, "backward"),
         "keep_inference_input_mutations": True,
     }
 
@@ -116,16 +127,34 @@ def _split_passes(
     return split_passes(joint, inputs, **arguments)
 
 
-def _compile(settings: Settings, kind: str, module: fx.GraphModule, _: Any) -> CompiledGraph:
+def _compile(
+    settings: Settings, replayer: Replayer, kind: str, module: fx.GraphModule, _: Any
+) -> CompiledGraph:
     if kind == "inference":
         _rewrite(settings, module.graph)
     if kind != "backward":
         return_views_of_inputs(module.graph)
         check_divisors(module.graph)
     reports: list[GraphReport] = []
-    function = _lower_with_dropouts(settings, kind, module, reports)
+    function: Callable[[list[Any]], Any]
+    if settings.replays and (plan := replayer.plan(kind, module)):
+        function = Replay(_lower(settings, kind, module, reports), plan)
+    else:
+        function = _lower_with_dropouts(settings, kind, module, reports)
+        if replayer.gpu is not None:
+            function = functools.partial(run_backward_plainly, replayer.gpu, function)
     HISTORY.extend(reports)
     return CompiledGraph(function, settings, reports)
+
+
+def _compile_body(
+    settings: Settings, kind: str, reports: list[GraphReport], body: fx.GraphModule
+) -> Callable[[list[Any]], Any]:
+    body = _copy_of(body)  # The other pass may have it too.
+    _rewrite(settings, body.graph)
+    if kind != "backward":
+        check_divisors(body.graph)
+    return _lower_with_dropouts(settings, kind, body, reports)
 
 
 def _lower_with_dropouts(
@@ -158,6 +187,7 @@ def _lower(
     split_results(module)
     remove_dead_code(module.graph)
     write_before_barriers(module.graph)
+    compile_bodies(module, functools.partial(_compile_body, settings, kind, reports))
     lowering = Lowering(module.graph)
     while (function := _assemble(settings, kind, module, lowering, reports)) is None:
         pass

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._decomp import get_decompositions
+from torch._decomp.decompositions import _softmax as plain_softmax
 from torch._decomp.decompositions import nll_loss2d_forward, nll_loss_forward, pw_cast_for_opmath
 from torch._prims_common import suggest_memory_format
 from torch.fx.experimental.symbolic_shapes import guard_or_false, statically_known_true
@@ -18,6 +19,7 @@ from torch.fx.experimental.symbolic_shapes import guard_or_false, statically_kno
 from solder.torch._aliases import KEEP_STORAGE
 from solder.torch._graph import aten
 from solder.torch._rules import RULES
+from solder.torch._symbols import hint
 from solder.torch._values import fitting
 
 _WITH_BACKWARD = """
@@ -122,6 +124,15 @@ def _smooth_l1_loss_backward(
     return slope * (gradient / x.numel() if reduction == _MEAN else gradient)
 
 
+def _softmax(x: Tensor, dim: int, half_to_float: bool) -> Any:
+    """An axis whose size comes from data may prove empty, and then would have no maximum."""
+    if x.dim() == 0 or hint(x.shape[dim]) is not None:
+        return plain_softmax(x, dim, half_to_float)
+    widths = [0, 0] * (x.dim() - 1 - dim % x.dim()) + [0, 1]
+    padded = plain_softmax(aten.constant_pad_nd(x, widths, -torch.inf), dim, half_to_float)
+    return aten.slice(padded, dim, 0, x.shape[dim]).clone(memory_format=torch.contiguous_format)
+
+
 def _repeats(size: int, stride: int) -> bool:
     return statically_known_true(stride == 0) and guard_or_false(size > 1)
 
@@ -143,6 +154,7 @@ _OURS: dict[Any, Callable[..., Any]] = {
     aten.max.dim: functools.partial(_with_index, aten.amax, aten.argmax),
     aten.min.dim: functools.partial(_with_index, aten.amin, aten.argmin),
     aten.smooth_l1_loss_backward.default: pw_cast_for_opmath(_smooth_l1_loss_backward),
+    aten._softmax.default: _softmax,
     aten._efficientzerotensor.default: aten.zeros.default,
     aten.nll_loss_forward.default: functools.partial(_nll_loss, nll_loss_forward),
     aten.nll_loss2d_forward.default: functools.partial(_nll_loss, nll_loss2d_forward),

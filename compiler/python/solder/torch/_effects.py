@@ -5,7 +5,7 @@ import operator
 import torch
 from torch import fx
 
-from solder.torch._graph import SCAN, example, is_mutation, is_random
+from solder.torch._graph import SCAN, aten, example, is_mutation, is_random
 from solder.torch._symbols import SYMBOLIC
 
 _CHECKPOINTED_DRAWS = ("run_and_save_rng_state", "run_with_rng_state")
@@ -15,7 +15,10 @@ def is_barrier(node: fx.Node) -> bool:
     """Whether nothing may cross the node, which might read or write any memory at all.
 
     Such are collectives, waits, writes to inputs, and every op from outside PyTorch's core.
+    Nor may a kernel run before a size that it needs has been found and checked.
     """
+    if "gives_a_symbol" in node.meta or node.target is aten._assert_scalar.default:
+        return True
     if node.op != "call_function" or node.target in (operator.getitem, SCAN):
         return False
     if "is_pure" in node.meta or "is_draw" in node.meta:

@@ -5,12 +5,16 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
-from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
+from torch import Tensor, fx
+from torch._prims_common import (
+    ELEMENTWISE_TYPE_PROMOTION_KIND,
+    elementwise_dtypes,
+    is_non_overlapping_and_dense_or_false,
+)
 
 import solder
-from solder.torch._graph import Unsupported, aten, prims
-from solder.torch._rules import lowers, overloads
+from solder.torch._graph import Unsupported, aten, example, prims
+from solder.torch._rules import has_rule, lowers, overloads
 from solder.torch._values import (
     Argument,
     Value,
@@ -139,6 +143,15 @@ def _new_full(out: Tensor, _: Argument, shape: Any, value: Any, **__: Any) -> Va
 @lowers(aten.zeros.default, aten.zeros_like.default, aten.new_zeros.default, aten.zero.default)
 def _zeros(out: Tensor, *_: Any, **__: Any) -> Value:
     return _filled(out, 0)
+
+
+def _is_read_by_rules(empty: fx.Node) -> bool:
+    """Within a kernel any value is free, but memory that is handed on is best left unfilled."""
+    is_dense = is_non_overlapping_and_dense_or_false(example(empty))
+    return is_dense and not empty.meta.get("read_by_address") and all(map(has_rule, empty.users))
+
+
+lowers(aten.empty.memory_format, aten.empty_strided.default, only=_is_read_by_rules)(_zeros)
 
 
 @lowers(aten.ones.default, aten.ones_like.default, aten.new_ones.default)

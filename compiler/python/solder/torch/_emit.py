@@ -1,5 +1,6 @@
 """Turns a graph's steps into straight-line Python."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -59,20 +60,21 @@ class Emitter:
             self._values[node] = self._graph.placeholder(node.name)
         for node in filter(is_gradient, list(self._values)):
             self._values[node] = self._graph.call_function(_materialized, (self._values[node],))
-        # Read first, since a tensor may be resized or dropped later.
-        for symbol, (node, method, arguments) in lowering.symbols.origins.items():
-            source = self._values[node]
-            read = self._graph.call_method(method, (source, *arguments)) if method else source
-            self._numbers[symbol] = read
+        self._symbols_of = defaultdict(list)
+        for symbol, (node, _, _) in lowering.symbols.origins.items():
+            self._symbols_of[node].append(symbol)
+        for node in self._values:
+            self._read_symbols(node)
 
     def add_node(self, node: fx.Node, replacement: Callable[..., Any] | None = None) -> None:
         if node.op == "get_attr":
-            held = fx.graph_module._get_attr(self._module, str(node.target))
+            held = replacement or fx.graph_module._get_attr(self._module, str(node.target))
             self._values[node] = self._attribute("constant", held)
             return
         self._values[node] = self._graph.node_copy(node, self._value)
         self._values[node].meta = {}
         self._values[node].target = replacement or node.target
+        self._read_symbols(node)
 
     def add_custom_write(self, node: fx.Node, in_place: Collection[fx.Node]) -> None:
         """A custom op that writes to copies of its arguments, but for those `in_place`."""
@@ -117,6 +119,14 @@ class Emitter:
         self.add_node(self._module.graph.output_node())
         code = self._graph.python_code("self")
         return Function(code.src, code.globals, self._attributes)
+
+    def _read_symbols(self, node: fx.Node) -> None:
+        """At once, since a tensor may be resized or dropped later."""
+        source = self._values[node]
+        for symbol in self._symbols_of[node]:
+            _, method, arguments = self._lowering.symbols.origins[symbol]
+            read = self._graph.call_method(method, (source, *arguments)) if method else source
+            self._numbers[symbol] = read
 
     def _attribute(self, kind: str, value: Any) -> fx.Node:
         name = f"{kind}_{len(self._attributes)}"

@@ -11,6 +11,7 @@ from torch import fx
 
 from solder._core import Error
 from solder.torch._aliases import KEEP_STORAGE
+from solder.torch._control_flow import CONTROL_FLOW
 from solder.torch._graph import Unsupported, aten, example, is_mutation, is_random
 from solder.torch._rules import has_rule
 from solder.torch._symbols import SYMBOLIC, Symbols, simplified
@@ -51,9 +52,13 @@ class Lowering:
         self.numbers: set[fx.Node] = set()
         self._follows_mutation = False
         self._misshapen: set[fx.Node] = set()
+        self._checked = _checked_numbers(graph)
         for node in graph.nodes:
             if node.op == "call_function":
                 self._classify(node)
+                is_pytorchs = not (node in self.lowered or node in self.numbers)
+                if is_pytorchs and node not in self._misshapen and self.symbols.learn_from(node):
+                    node.meta["gives_a_symbol"] = True
 
     def keep(self, node: fx.Node, reason: str) -> None:
         self.lowered.pop(node, None)
@@ -66,6 +71,9 @@ class Lowering:
                 self._misshapen.add(node)
             if node.target is not operator.getitem:
                 self.keep(node, "a size or number that depends on a tensor's contents")
+        elif node in self._checked:
+            if node.target is not operator.getitem:
+                self.keep(node, "checks a size or number")
         elif isinstance(example(node), SYMBOLIC) and self.symbols.determine(example(node)):
             self.numbers.add(node)
         elif node.target is not operator.getitem:
@@ -138,6 +146,18 @@ class Lowering:
             self.symbols.require(step)
 
 
+def _checked_numbers(graph: fx.Graph) -> set[fx.Node]:
+    """Assertions and their arithmetic run as written, for their formulas assume that they hold."""
+    pending = list(graph.find_nodes(op="call_function", target=aten._assert_scalar.default))
+    checked = set()
+    while pending:
+        if (node := pending.pop()) not in checked:
+            checked.add(node)
+            sources = node.all_input_nodes
+            pending += [each for each in sources if not isinstance(example(each), torch.Tensor)]
+    return checked
+
+
 def _has_absolute_offset(as_strided: fx.Node) -> bool:
     """An input's own offset may change between calls, and nothing guards on that."""
     offsets = (*as_strided.args[3:], as_strided.kwargs.get("storage_offset"))
@@ -149,6 +169,8 @@ def _reason_for_no_rule(node: fx.Node) -> str:
     for reason, words in LIBRARY_WORK.items():
         if words.intersection(name.split("_")):
             return reason
+    if node.target in CONTROL_FLOW:
+        return "control flow, whose bodies are graphs of their own"
     if is_random(node):
         return "draws from PyTorch's random generator"
     return "writes to an input" if is_mutation(node) else "no rule for this op"

@@ -111,6 +111,15 @@ def _select(out: Tensor, x: Argument, axis: int, index: Size) -> Value:
     return reshape(narrow(x, axis, first, first + 1), out.shape)
 
 
+@lowers(aten.diagonal.default)
+def _diagonal(out: Tensor, x: Argument, offset: int = 0, first: int = 0, second: int = 1) -> Value:
+    axes = [first % x.rank, second % x.rank]
+    others = [axis for axis in range(x.rank) if axis not in axes]
+    steps = solder.arange(length(out.shape[-1]))
+    places = [steps + max(-offset, 0), steps + max(offset, 0)]
+    return solder.take_at(solder.permute_dims(x, others + axes), places, len(others))
+
+
 @lowers(aten.slice_scatter.default)
 def _slice_scatter(
     out: Tensor,

@@ -22,7 +22,7 @@ from torch import fx
 from solder.torch._effects import epochs, is_ordered
 from solder.torch._graph import example, first_argument, is_mutation, is_view
 from solder.torch._lowering import Lowering
-from solder.torch._symbols import hint
+from solder.torch._symbols import estimate
 
 # Bounds on the ops that are repeated for one value, and on the tensors that are kept alive so that
 # it can be computed late.
@@ -58,7 +58,7 @@ def partition(lowering: Lowering) -> list[Step]:
 
 
 def _elements(node: fx.Node) -> int:
-    return int(hint(example(node).numel()))
+    return int(estimate(example(node).numel()))
 
 
 def _is_written(node: fx.Node) -> bool:

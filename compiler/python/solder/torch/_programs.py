@@ -14,7 +14,7 @@ from torch import fx
 from solder._core import DType, Error, Program
 from solder.torch._graph import example
 from solder.torch._partition import Region
-from solder.torch._symbols import hint
+from solder.torch._symbols import estimate
 from solder.torch._trace import Trace, dtype_of_number
 from solder.torch._values import DTYPES
 
@@ -27,11 +27,13 @@ _SPACING = 1 << 44
 
 @dataclass(frozen=True)
 class Settings:
-    """What `torch.compile(options=...)` chooses."""
+    """What `torch.compile(mode=..., options=...)` chooses."""
 
     host_device: str = "cpu"
     products: str = "auto"
     compiler_options: str = ""
+    tunes: bool = False
+    replays: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,13 +58,13 @@ def make_request(region: Region, trace: Trace, targets: dict[fx.Node, fx.Node]) 
         if tensor.device != region.device:
             return scalar(tensor.dtype)
         start = starts.setdefault(node, (len(starts) + 1) * _SPACING)
-        address = start + hint(tensor.storage_offset()) * tensor.element_size() % 16
-        shape, strides = (tuple(map(hint, sizes)) for sizes in (tensor.shape, tensor.stride()))
+        address = start + estimate(tensor.storage_offset()) * tensor.element_size() % 16
+        shape, strides = (tuple(map(estimate, sizes)) for sizes in (tensor.shape, tensor.stride()))
         return address, DTYPES[tensor.dtype], shape, strides
 
     inputs = [describe(node) for node in region.inputs]
     inputs += [scalar(dtype_of_number(number)) for number in trace.numbers]
-    inputs += [(0, DTYPES[torch.uint8], (hint(size), 0), (1, 1)) for size in trace.unbound]
+    inputs += [(0, DTYPES[torch.uint8], (estimate(size), 0), (1, 1)) for size in trace.unbound]
     outputs = [describe(targets.get(node, node)) for node in region.outputs]
     return Request(trace.text, region.device, tuple(inputs), tuple(outputs))
 
@@ -71,7 +73,8 @@ class Launcher:
     def __init__(self, request: Request, settings: Settings) -> None:
         self.request, device = request, request.device
         name = str(device) if device.type == "cuda" else settings.host_device
-        self.program = Program(request.trace, name, settings.compiler_options)
+        options = [settings.compiler_options, "tune" if _is_tuned(request, settings) else ""]
+        self.program = Program(request.trace, name, ",".join(filter(None, options)))
         self.gpu = device.index if device.type == "cuda" else -1
         if self.gpu >= 0:
             allocate = functools.partial(_allocate, self.gpu)
@@ -85,18 +88,22 @@ class Launcher:
 
     def run(self, inputs: tuple[Any, ...], outputs: tuple[torch.Tensor, ...]) -> None:
         try:
-            if self.gpu < 0:
-                self.program.run(inputs, outputs, 0)
-                self.program.synchronize(0)  # Reports an index out of range.
-            else:
-                self.program.poll()  # Reports one that an earlier run met, without waiting.
-                self.program.run(inputs, outputs, torch._C._cuda_getCurrentRawStream(self.gpu))
+            with torch._C._profiler._RecordFunctionFast("solder::region"):
+                self._launch(inputs, outputs)
         except Error as error:
             if _is_out_of_memory(error):  # Programs catch PyTorch's error to try a smaller batch.
                 raise torch.OutOfMemoryError(str(error)) from error
             if not any(map(_is_misaligned, (*inputs, *outputs))):
                 raise
             self._run_on_aligned_copies(inputs, outputs)
+
+    def _launch(self, inputs: tuple[Any, ...], outputs: tuple[torch.Tensor, ...]) -> None:
+        if self.gpu < 0:
+            self.program.run(inputs, outputs, 0)
+            self.program.synchronize(0)  # Reports an index out of range.
+        else:
+            self.program.poll()  # Reports one that an earlier run met, without waiting.
+            self.program.run(inputs, outputs, torch._C._cuda_getCurrentRawStream(self.gpu))
 
     def _run_on_aligned_copies(
         self, inputs: tuple[Any, ...], outputs: tuple[torch.Tensor, ...]
@@ -106,6 +113,10 @@ class Launcher:
         self.run(tuple(map(_aligned, inputs)), results)
         for output, result in zip(outputs, results, strict=True):
             output.copy_(result)
+
+
+def _is_tuned(request: Request, settings: Settings) -> bool:
+    return settings.tunes and request.device.type == "cuda"
 
 
 def _is_misaligned(x: Any) -> bool:
@@ -140,6 +151,8 @@ def compile_all(requests: Sequence[Request], settings: Settings) -> dict[Request
 
     # The pools of `concurrent.futures` refuse work once the main thread has ended.
     count = min(len(longest_last), os.cpu_count() or 1)
+    if any(_is_tuned(request, settings) for request in requests):
+        count = 1  # Or each would disturb the others' timings.
     helpers = [threading.Thread(target=work) for _ in range(count - 1)]
     for helper in helpers:
         helper.start()

@@ -5,10 +5,11 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, fx
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 import solder
-from solder.torch._graph import Unsupported, aten
+from solder.torch._graph import Unsupported, aten, example
 from solder.torch._movement import at_least_vector, corner_of, index_tensors, narrow, non_negative
 from solder.torch._rules import lowers
 from solder.torch._symbols import same_sizes, simplified
@@ -17,7 +18,10 @@ from solder.torch._values import (
     Argument,
     Value,
     broadcast,
+    cast,
+    dtype_of,
     fitting,
+    length,
     operand,
     reshape,
     rounded,
@@ -184,3 +188,61 @@ def _embedding_backward(
         gradient = solder.where(is_padding, 0, gradient)
     zeros = solder.full(shape_of(out.shape), 0, dtype=DTYPES[out.dtype])
     return solder.scatter_at(zeros, [positions], gradient, 0, "add")
+
+
+@lowers(aten.masked_scatter.default)
+def _masked_scatter(out: Tensor, x: Argument, mask: Argument, source: Argument) -> Value:
+    """Each chosen element reads the source, at the count of those before it."""
+    if dtype_of(mask) != torch.bool or dtype_of(source) != out.dtype:
+        raise Unsupported("updates of another dtype")
+    if not statically_known_true(source.example.numel() > 0):
+        raise Unsupported("a source that may be empty")
+    is_chosen = reshape(broadcast(mask, out.shape), [out.numel()])
+    counts = solder.cumulative_sum(cast(is_chosen, torch.int64), 0)
+    updates = solder.take(reshape(source, [source.example.numel()]), solder.maximum(counts - 1, 0))
+    return solder.where(mask, reshape(updates, out.shape), x)
+
+
+def _gives_only_bags(node: fx.Node) -> bool:
+    """The other results serve PyTorch's gradient, and depend on which of its kernels ran."""
+    if not isinstance(example(node), (tuple, list)):
+        return True  # Its first result has been split off.
+    return all(user.args[1:] == (0,) for user in node.users if user.users)
+
+
+@lowers(
+    aten._embedding_bag.default, aten._embedding_bag_forward_only.default, only=_gives_only_bags
+)
+def _embedding_bag(
+    out: Tensor,
+    table: Argument,
+    index: Argument,
+    offsets: Argument,
+    by_frequency: bool = False,
+    mode: int = 0,
+    is_sparse: bool = False,
+    weights: Argument | None = None,
+    has_last_offset: bool = False,
+    padding: int = -1,
+    *,
+    result: int,
+) -> Value:
+    if not statically_known_true(index.example.numel() > 0):
+        raise Unsupported("a source that may be empty")
+    how, wide = ("sum", "mean", "amax")[mode], torch.promote_types(out.dtype, torch.float32)
+    count, bags = index.sizes[0], out.shape[0]
+    starts = cast(narrow(offsets, 0, 0, bags), torch.int64)
+    bag = non_negative(solder.searchsorted(starts, solder.arange(length(count)), side="right") - 1)
+    rows = cast(solder.take(table, non_negative(index), axis=0), wide)
+    if weights is not None:
+        rows = rows * reshape(cast(weights, wide), [count, 1])
+    is_counted = reshape(index != padding, [count, 1])
+    combine = _COMBINES[how]
+    nothing = float(_identity(combine, wide))
+    empty = solder.full(shape_of(out.shape), nothing, dtype=DTYPES[wide])
+    totals = solder.scatter_at(empty, [bag], solder.where(is_counted, rows, nothing), 0, combine)
+    if how == "sum":
+        return totals
+    zeros = solder.full(shape_of([bags, 1]), 0, dtype=solder.int64)
+    sizes = solder.scatter_at(zeros, [bag], cast(is_counted, torch.int64), 0, "add")
+    return solder.where(sizes > 0, totals / cast(sizes, wide) if how == "mean" else totals, 0)

@@ -12,10 +12,12 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils._sympy.functions import FloorDiv, Max, Min, Mod, PythonMod
 from torch.utils._sympy.printers import PythonPrinter
 
-from solder.torch._graph import Unsupported, bound
+from solder.torch._graph import Unsupported, bound, example
 
 Size: TypeAlias = int | torch.SymInt
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
+# Stands for a size that depends on a tensor's contents.
+_TYPICAL_SIZE = 64
 
 
 def simplified(number: Any) -> Any:
@@ -37,6 +39,19 @@ def simplified(number: Any) -> Any:
 def hint(number: Any) -> Any:
     """The value in the call that is being compiled; None if it depends on a tensor's contents."""
     return number.node.hint if isinstance(number, SYMBOLIC) else number
+
+
+def estimate(size: Size) -> int:
+    """The size to compile for. Other values are as right, but may have to compile again."""
+    if isinstance(known := hint(size), int):
+        return known
+    node: Any = size.node  # type: ignore[union-attr]
+    shapes, values = node.shape_env, {}
+    for symbol in node.expr.free_symbols:
+        bounds = shapes.var_to_range[symbol]
+        typical = sympy.Integer(min(max(_TYPICAL_SIZE, bounds.lower), bounds.upper))
+        values[symbol] = shapes.backed_var_to_val.get(symbol, typical)
+    return int(node.expr.xreplace(values))
 
 
 def same_sizes(left: Iterable[Size], right: Iterable[Size]) -> bool:
@@ -83,30 +98,34 @@ def _parsed(source: str) -> Any:
 
 
 class Symbols:
-    """The symbols that a graph's inputs give values to."""
+    """The symbols that have values: from the graph's inputs, or from what PyTorch's ops give."""
 
     def __init__(self, graph: fx.Graph) -> None:
-        # Each symbol's input, and the method and arguments that read it if the input is a tensor.
+        # Each symbol's node, and the method and arguments that read it if the node is a tensor.
         self.origins: dict[sympy.Symbol, tuple[fx.Node, str | None, tuple[int, ...]]] = {}
         self.examples: dict[sympy.Symbol, Any] = {}
         inputs = graph.find_nodes(op="placeholder")
-        for node in inputs:
-            self._add(node.meta.get("val"), node, None)
-        for node in inputs:
-            tensor = node.meta.get("val")
-            if isinstance(tensor, torch.Tensor) and tensor.layout == torch.strided:
-                for axis in range(0 if tensor.is_nested else tensor.dim()):
-                    self._add(tensor.size(axis), node, "size", axis)
-                    self._add(tensor.stride(axis), node, "stride", axis)
-                self._add(tensor.storage_offset(), node, "storage_offset")
+        for node in sorted(inputs, key=lambda node: isinstance(example(node), torch.Tensor)):
+            self.learn_from(node)
+
+    def learn_from(self, node: fx.Node) -> bool:
+        """Whether the node's result is the first to give some symbol a value."""
+        known, result = len(self.origins), example(node)
+        self._add(result, node, None)
+        if isinstance(result, torch.Tensor) and result.layout == torch.strided:
+            for axis in range(0 if result.is_nested else result.dim()):
+                self._add(result.size(axis), node, "size", axis)
+                self._add(result.stride(axis), node, "stride", axis)
+            self._add(result.storage_offset(), node, "storage_offset")
+        return len(self.origins) > known
 
     def _add(self, number: Any, node: fx.Node, method: str | None, *arguments: int) -> None:
-        if isinstance(number, SYMBOLIC) and number.node.expr.is_Symbol and hint(number) is not None:
+        if isinstance(number, SYMBOLIC) and number.node.expr.is_Symbol:
             self.origins.setdefault(number.node.expr, (node, method, arguments))
             self.examples[number.node.expr] = number
 
     def determine(self, number: Any) -> bool:
-        """Whether `number` follows from the inputs' sizes alone."""
+        """Whether `number` follows from the symbols that have values so far."""
         return not isinstance(number, SYMBOLIC) or number.node.expr.free_symbols <= set(
             self.origins
         )

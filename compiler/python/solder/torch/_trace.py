@@ -12,17 +12,19 @@ from solder._core import TraceBuilder
 from solder.torch import (  # noqa: F401 (rules)
     _arithmetic,
     _convolution,
+    _distances,
     _elementwise,
     _movement,
     _ordering,
     _padding,
     _pooling,
     _reductions,
+    _sampling,
     _scatters,
 )
 from solder.torch._graph import example
 from solder.torch._rules import apply_rule
-from solder.torch._symbols import Size, Symbols, formula, hint, simplified
+from solder.torch._symbols import Size, Symbols, estimate, formula, simplified
 from solder.torch._values import DTYPES, SCOPE, Value
 
 
@@ -100,7 +102,7 @@ class _Scope:
                 self._bound.add(expression)
             elif isinstance(expression, sympy.Basic):
                 name = f"derived{self._derived_sizes}"
-                declared[axis] = self._builder.symbol(name, hint(tensor.shape[axis]))
+                declared[axis] = self._builder.symbol(name, estimate(tensor.shape[axis]))
                 self._derived_sizes, is_derived = self._derived_sizes + 1, True
         is_scalar = tensor.device != device and not shape
         value = self._builder.input(DTYPES[tensor.dtype], declared, is_scalar)
@@ -115,5 +117,5 @@ class _Scope:
     def _name(self, symbol: sympy.Symbol) -> str:
         if symbol not in self._names:
             self._names[symbol] = f"s{len(self._names)}"
-            self._builder.symbol(self._names[symbol], hint(self._symbols.examples[symbol]))
+            self._builder.symbol(self._names[symbol], estimate(self._symbols.examples[symbol]))
         return self._names[symbol]
