@@ -8,7 +8,8 @@ solder_layer(solder_codegen
   Compile.cpp HostImage.cpp HostLinker.cpp Import.cpp Isolation.cpp LlvmPasses.cpp
   LowerGathers.cpp LowerProducts.cpp LowerRandom.cpp LowerReductions.cpp LowerScans.cpp LowerScatters.cpp
   LowerSelections.cpp LowerViews.cpp PlanBuilder.cpp Ptx.cpp Reports.cpp Rounding.cpp ScalarBody.cpp
-  Scattered.cpp Sorter.cpp TensorBuilder.cpp)
+  Scattered.cpp Sorter.cpp
+  SpecialFunctions.cpp TensorBuilder.cpp)
 target_link_libraries(solder_codegen PUBLIC solder_trace
                                      PRIVATE solder_device solder_pipeline solder_host)
 target_link_options(solder_codegen INTERFACE LINKER:--wrap=malloc LINKER:--undefined=__wrap_malloc)

@@ -1,5 +1,7 @@
 #include "compiler/codegen/ScalarBody.h"
 
+#include "compiler/codegen/SpecialFunctions.h"
+
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/Math/IR/Math.h>
 #include <mlir/IR/Matchers.h>

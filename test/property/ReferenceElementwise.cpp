@@ -69,6 +69,26 @@ std::optional<Number> power(Number x, Number y, DType dtype) {
   return unless(y < 0, wrapped(result, dtype));
 }
 
+/// By bisection. The result is between a half of `x` and eight times it.
+Number inverseErf(Number x) {
+  const Number size = std::abs(x);
+  if (!(size < 1))
+    return size == 1 ? x * INFINITY : NAN;
+  Number low = size / 2, high = size * 8;
+  for (int step = 0; step < 60; ++step) {
+    const Number middle = (low + high) / 2;
+    const bool isShort = size < 0.5 ? std::erf(middle) < size : std::erfc(middle) > 1 - size;
+    (isShort ? low : high) = middle;
+  }
+  return std::copysign(low, x);
+}
+
+/// Near its negative roots, only the absolute error is bounded.
+std::optional<Number> logGamma(Number x) {
+  const Number value = std::lgamma(x);
+  return unless(x < 0 && std::abs(value) < 1e-2, value);
+}
+
 Number productPlus(Number x, Number y, Number z, DType dtype) {
   return isFloat(dtype) ? std::fma(x, y, z) : wrapped(bitsOf(x) * bitsOf(y) + bitsOf(z), dtype);
 }
@@ -115,6 +135,8 @@ const std::map<std::string, Rule> kRules = {
     {"tanh", {1, kFunction, BODY(std::tanh(x))}},
     {"erf", {1, kFunction, BODY(std::erf(x))}},
     {"erfc", {1, kFunction, BODY(std::erfc(x))}},
+    {"erfinv", {1, kFunction, BODY(inverseErf(x))}},
+    {"lgamma", {1, kFunction | kPeriodic | kPoles, BODY(logGamma(x))}},
     {"sigmoid", {1, kFunction, BODY(1 / (1 + std::exp(-x)))}},
     {"floor", {1, kNoBool | kSteps, BODY(std::floor(x))}},
     {"ceil", {1, kNoBool | kSteps, BODY(std::ceil(x))}},
