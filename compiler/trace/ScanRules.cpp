@@ -19,8 +19,8 @@ void scan(const Inference &op, DType dtype) {
 
 void rules::runningTotal(const Inference &op) {
   DType given = op.operands[0].dtype;
-  scan(op,
-       op.attributes.dtype.value_or(isFloat(given) || given == DType::u64 ? given : DType::i64));
+  const DType widest = isUnsignedInteger(given) ? DType::u64 : DType::i64;
+  scan(op, op.attributes.dtype.value_or(isFloat(given) ? given : widest));
   if (op.node.dtype == DType::boolean)
     op.sizes.refuse("cannot count in bool");
   Formula &length = op.node.shape[op.node.axes[0]];

@@ -105,7 +105,10 @@ Array scanWithCombiner(const Json &op, const Evaluation &run, int axis) {
 
 Array cumulate(const std::string &op, const Array &x, int axis, bool includesInitial,
                bool isReversed) {
-  const DType dtype = reduce(op, Array{x.dtype, {1}, {{}}}, {0}, false, 0).dtype;
+  const bool isUnsigned = x.dtype == DType::u8 || x.dtype == DType::u16 || x.dtype == DType::u32;
+  const DType dtype = isUnsigned && (op == "sum" || op == "prod")
+                          ? DType::u64
+                          : reduce(op, Array{x.dtype, {1}, {{}}}, {0}, false, 0).dtype;
   return byLines(x, axis, dtype, x.shape[axis] + int(includesInitial), [&](Cells line) {
     for (Cell &cell : line)
       cell = converted(cell, dtype);
