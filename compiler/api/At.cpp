@@ -1,8 +1,9 @@
 // `x[index]` in terms of slices and a gather, and `x.at(index)` of slice updates and scatters.
 
-#include "compiler/api/Access.h"
+#include "compiler/api/standard/Common.h"
 
 #include <algorithm>
+#include <sstream>
 
 namespace solder {
 namespace {
@@ -14,6 +15,9 @@ bool isWhole(const Index &item) {
 
 bool isTensor(const Index &item) { return std::holds_alternative<Tensor>(item.which); }
 bool isPosition(const Index &item) { return std::holds_alternative<Size>(item.which); }
+bool isMask(const Index &item) {
+  return isTensor(item) && std::get<Tensor>(item.which).dtype() == DType::boolean;
+}
 
 /// The same elements of the flipped axis, in which position i is position -1 - i.
 Slice mirrored(const Slice &range) {
@@ -40,10 +44,82 @@ Tensor elementOf(const Tensor &x, int axis, const Size &position) {
   return reshape(slice(x, axis, position, stop), shape);
 }
 
-void checkCount(std::string_view caller, size_t count, int rank) {
-  if (count > size_t(rank))
+int axesTakenBy(const Index &item) {
+  return isMask(item) ? std::get<Tensor>(item.which).rank() : 1;
+}
+
+/// The index, with whole slices for the axes that it leaves out.
+std::vector<Index> completed(std::string_view caller, std::vector<Index> index, int rank) {
+  int count = 0;
+  for (const Index &item : index)
+    count += axesTakenBy(item);
+  if (count > rank)
     throw Error(std::string(caller) + ": " + std::to_string(count) +
                 " indices are too many for a tensor of rank " + std::to_string(rank));
+  index.insert(index.end(), rank - count, Slice{});
+  return index;
+}
+
+void checkMask(const Tensor &x, int axis, const Tensor &mask) {
+  const Shape shape = x.shape();
+  for (int i = 0; i < mask.rank(); ++i)
+    // The difference of two sizes that vary together is a plain 0.
+    if (mask.size(i) - shape[axis + i] != 0) {
+      std::ostringstream why;
+      why << "a mask of shape " << mask.shape() << " doesn't fit " << shape << " from axis "
+          << axis;
+      throw Error(why.str());
+    }
+}
+
+/// Replaces each mask by the positions at which it is true. For one of rank 0, `x` gains an axis.
+std::pair<Tensor, std::vector<Index>> withoutMasks(Tensor x, const std::vector<Index> &index) {
+  std::vector<Index> plain;
+  for (const Index &item : index) {
+    if (!isMask(item)) {
+      plain.push_back(item);
+      continue;
+    }
+    Tensor mask = std::get<Tensor>(item.which);
+    checkMask(x, int(plain.size()), mask);
+    if (mask.rank() == 0) {
+      x = expand_dims(std::move(x), plain.size());
+      mask = reshape(std::move(mask), {1});
+    }
+    if (!detail::placeOf(mask))
+      mask = asarray(std::move(mask), std::nullopt, detail::placeOf(x));
+    for (Tensor &positions : detail::positionsOf("indexing by a mask", std::move(mask)))
+      plain.emplace_back(std::move(positions));
+  }
+  return {std::move(x), std::move(plain)};
+}
+
+/// Where the index tensors' shape stands in `x[index]`. As in NumPy, that is in their place if they
+/// and the positions are all neighbours, and otherwise first.
+int placeOfTensors(std::span<const Index> index) {
+  auto isSlice = [](const Index &item) { return std::holds_alternative<Slice>(item.which); };
+  const auto first = std::ranges::find_if_not(index, isSlice);
+  const auto gap = std::find_if(first, index.end(), isSlice);
+  return std::all_of(gap, index.end(), isSlice) ? int(first - index.begin()) : 0;
+}
+
+/// For an index whose slices and positions have been applied to `x`.
+Tensor gather(Tensor x, std::span<const Index> index) {
+  std::vector<Tensor> coordinates;
+  std::vector<int> gathered, order;
+  int axis = 0;
+  for (const Index &item : index) {
+    if (isTensor(item))
+      coordinates.push_back(std::get<Tensor>(item.which));
+    if (!isPosition(item))
+      (isTensor(item) ? gathered : order).push_back(axis++);
+  }
+  const int place = placeOfTensors(index);
+  order.insert(order.begin() + place, gathered.begin(), gathered.end());
+  if (!std::ranges::is_sorted(order))
+    x = permute_dims(std::move(x), order);
+  return coordinates.size() == 1 ? take(std::move(x), coordinates[0], place)
+                                 : take_at(std::move(x), std::move(coordinates), place);
 }
 
 Tensor combined(const Tensor &old, Tensor updates, const std::string &combine) {
@@ -111,7 +187,7 @@ Tensor scatter(const Tensor &x, std::span<const Index> index, Tensor updates,
   // The shape of `x[index]`, and for each of its axes the place in the scatter's updates.
   std::vector<std::pair<Size, int>> picked;
   std::vector<Tensor> coordinates;
-  std::vector<int> axes, tensorPlaces;
+  std::vector<int> axes;
   for (int axis = 0, slicesSeen = 0, wholes = 0; axis < x.rank(); ++axis) {
     const Index &item = index[axis];
     if (isWhole(item)) {
@@ -126,16 +202,13 @@ Tensor scatter(const Tensor &x, std::span<const Index> index, Tensor updates,
     const Tensor positions = isTensor(item)
                                  ? std::get<Tensor>(item.which)
                                  : sliceOf(arange(x.size(axis)), 0, std::get<Slice>(item.which));
-    if (isTensor(item))
-      tensorPlaces.push_back(int(picked.size()));
-    else
+    if (!isTensor(item))
       picked.emplace_back(positions.size(0), firstAxis + int(shared.size()) + slicesSeen++);
     Shape padded = positions.shape();
     padded.insert(padded.end(), isTensor(item) ? slices : slices - slicesSeen, 1);
     coordinates.push_back(reshape(positions, padded));
   }
-  // The tensors' shape stands where they do if they are neighbours, and otherwise first.
-  const int place = tensorPlaces.front() == tensorPlaces.back() ? tensorPlaces.front() : 0;
+  const int place = placeOfTensors(index);
   for (int i = 0; i < std::ssize(shared); ++i)
     picked.insert(picked.begin() + place + i, {shared[i], firstAxis + i});
 
@@ -151,38 +224,53 @@ Tensor scatter(const Tensor &x, std::span<const Index> index, Tensor updates,
   return scatter_at(x, std::move(coordinates), std::move(updates), axes, combine);
 }
 
+/// One value for all that a lone mask picks needs no positions, so a compiled function can do it.
+Tensor updateWhere(const Tensor &x, std::span<const Index> index, Tensor update,
+                   const std::string &combine) {
+  const auto axis = int(std::ranges::find_if(index, isMask) - index.begin());
+  const auto &mask = std::get<Tensor>(index[axis].which);
+  checkMask(x, axis, mask);
+  Shape aligned = mask.shape();
+  aligned.insert(aligned.end(), x.rank() - axis - mask.rank(), 1);
+  return where(reshape(mask, aligned), combined(x, std::move(update), combine), x);
+}
+
 } // namespace
 
 Tensor Tensor::operator[](const Index &index) const { return (*this)[{index}]; }
 
 Tensor Tensor::operator[](std::initializer_list<Index> index) const {
-  checkCount("[]", index.size(), rank());
-  if (std::ranges::count_if(index, isTensor) > 1)
-    throw Error("[]: takes at most one tensor; gather points with take_at");
+  return (*this)[std::vector<Index>(index)];
+}
+
+Tensor Tensor::operator[](const std::vector<Index> &index) const {
+  auto [result, items] = withoutMasks(*this, completed("[]", index, rank()));
+  if (std::ranges::all_of(items, isWhole))
+    return positive(std::move(result));
   // From the last axis on, so that the earlier ones keep their numbers.
-  Tensor result = *this;
-  for (auto axis = int(index.size()); axis-- > 0;) {
-    const auto &which = index.begin()[axis].which;
-    if (const auto *position = std::get_if<Size>(&which))
-      result = elementOf(result, axis, *position);
-    else if (const auto *range = std::get_if<Slice>(&which))
-      result = sliceOf(result, axis, *range);
-    else
-      result = take(result, std::get<Tensor>(which), axis);
+  for (auto axis = int(items.size()); axis-- > 0;) {
+    const Index &item = items[axis];
+    if (isPosition(item))
+      result = elementOf(result, axis, std::get<Size>(item.which));
+    else if (!isTensor(item) && !isWhole(item))
+      result = sliceOf(result, axis, std::get<Slice>(item.which));
   }
-  return result;
+  return std::ranges::any_of(items, isTensor) ? gather(std::move(result), items) : result;
 }
 
 At Tensor::at(std::vector<Index> index) const {
-  checkCount("at", index.size(), rank());
-  index.resize(rank(), Slice{});
-  return {*this, std::move(index)};
+  return {*this, completed("at", std::move(index), rank())};
 }
 
 Tensor At::apply(Tensor updates, const std::string &combine) const {
-  return std::ranges::any_of(index, isTensor)
-             ? scatter(whole, index, std::move(updates), combine)
-             : updateSlices(whole, index, 0, std::move(updates), combine);
+  if (std::ranges::none_of(index, isTensor))
+    return updateSlices(whole, index, 0, std::move(updates), combine);
+  if (std::ranges::none_of(index, isMask))
+    return scatter(whole, index, std::move(updates), combine);
+  if (updates.rank() == 0 && std::ranges::count_if(index, isWhole) + 1 == std::ssize(index))
+    return updateWhere(whole, index, std::move(updates), combine);
+  const auto [target, items] = withoutMasks(whole, index);
+  return reshape(scatter(target, items, std::move(updates), combine), whole.shape());
 }
 
 } // namespace solder

@@ -4,7 +4,9 @@ add_library(solder SHARED
   Eval.cpp Evaluation.cpp Exit.cpp Explain.cpp Extents.cpp Files.cpp Function.cpp
   Graph.cpp Handle.cpp Host.cpp Memory.cpp
   Numbers.cpp Ops.cpp Random.cpp Reads.cpp Record.cpp Settings.cpp Shape.cpp Sharing.cpp Slabs.cpp
-  Specializer.cpp StreamState.cpp Tensor.cpp TraceBuilder.cpp Value.cpp Windows.cpp)
+  Specializer.cpp StreamState.cpp Tensor.cpp TraceBuilder.cpp Value.cpp Windows.cpp
+  standard/Axes.cpp standard/Creation.cpp standard/DataShapes.cpp standard/DTypes.cpp
+  standard/Elementwise.cpp standard/Statistics.cpp)
 add_library(Solder::solder ALIAS solder)
 target_include_directories(solder PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)

@@ -1,6 +1,6 @@
 #include "compiler/trace/Promotion.h"
 
-#include <solder/error.h>
+#include <solder/array_api.h>
 #include <solder/ops.h>
 #include <solder/random.h>
 
@@ -13,9 +13,11 @@ namespace {
 /// The streams of `random_bits`. A draw that needs more than 64 bits takes them from a second one.
 constexpr int64_t kDraws = 0, kKeys = 1, kMoreDraws = 2;
 
-void requireFloat(const std::string &function, DType dtype) {
+DType floatFor(const std::string &function, std::optional<DType> wanted) {
+  const DType dtype = wanted.value_or(default_float());
   if (!isFloat(dtype))
     throw Error(function + ": gives floats, not " + std::string(nameOf(dtype)));
+  return dtype;
 }
 
 /// The top bits, as many as a float of `dtype` can hold below 1.
@@ -54,14 +56,14 @@ Tensor split(Tensor key, const Size &count) {
   return random_bits(std::move(key), {count}, DType::u64, kKeys);
 }
 
-Tensor uniform(Tensor key, const Shape &shape, DType dtype) {
-  requireFloat("uniform", dtype);
+Tensor uniform(Tensor key, const Shape &shape, std::optional<DType> wanted) {
+  const DType dtype = floatFor("uniform", wanted);
   const DType word = dtype == DType::f64 ? DType::u64 : DType::u32;
   return fractionOf(random_bits(std::move(key), shape, word, kDraws), dtype);
 }
 
-Tensor normal(Tensor key, const Shape &shape, DType dtype) {
-  requireFloat("normal", dtype);
+Tensor normal(Tensor key, const Shape &shape, std::optional<DType> wanted) {
+  const DType dtype = floatFor("normal", wanted);
   if (dtype == DType::f64) {
     // Box and Muller's method.
     Tensor turn = fractionOf(random_bits(key, shape, DType::u64, kMoreDraws), dtype);

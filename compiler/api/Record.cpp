@@ -7,6 +7,8 @@
 #include "compiler/trace/Promotion.h"
 #include "runtime/PerThread.h"
 
+#include <solder/array_api.h>
+
 #include <algorithm>
 
 namespace solder::detail {
@@ -49,6 +51,31 @@ ValueRef resultOf(trace::Op op, Few<ValueRef> &&args, const trace::Attributes *a
   if (trace::isElementwise(op))
     trace::checkConstants(node, operands);
   return makeValue(node, share(node.shape), std::move(args));
+}
+
+/// Whether the rules chose f32 for want of a float tensor or a dtype to decide.
+bool fellBackOnF32(const Value &value, const trace::Attributes *attributes) {
+  if (value.isWeak || (attributes && attributes->dtype) ||
+      (value.dtype != DType::f32 && value.operandType != DType::f32))
+    return false;
+  return std::ranges::none_of(
+      value.args(), [](const ValueRef &arg) { return isFloat(arg->dtype) && !arg->isWeak; });
+}
+
+/// Records the same op with an f64 operand, so that a saved trace doesn't depend on the setting.
+Tensor recordInF64(const Value &value, AttributesRef attributes) {
+  std::vector<Tensor> operands;
+  for (const ValueRef &arg : value.args())
+    operands.push_back(tensorOf(arg));
+  if (operands.empty()) {
+    trace::Attributes wide = *attributes;
+    wide.dtype = DType::f64;
+    return record(value.op, operands, share(std::move(wide)));
+  }
+  const bool startsWithSelector = value.op == trace::Op::where || value.op == trace::Op::bincount;
+  Tensor &deciding = operands[startsWithSelector ? 1 : 0];
+  deciding = astype(std::move(deciding), DType::f64);
+  return record(value.op, operands, std::move(attributes));
 }
 
 } // namespace
@@ -96,6 +123,9 @@ Tensor record(trace::Op op, std::span<Tensor> operands, AttributesRef attributes
     isTraced |= arg.tracing != 0;
   }
   ValueRef value = resultOf(op, std::move(args), attributes.get(), rules);
+  if (default_float() == DType::f64 && !(tracing && tracing->isForFrontEnd) &&
+      fellBackOnF32(*value, attributes.get()))
+    return recordInF64(*value, std::move(attributes));
   // The caller may use the result's shape, and drop the result.
   for (const runtime::SizeCheck &check : checks) {
     const bool isEquality = check.relation == runtime::SizeCheck::Relation::equal;

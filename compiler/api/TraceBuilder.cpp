@@ -31,6 +31,7 @@ void checkSymbolsAreBound(const runtime::Signature &signature) {
 
 std::string TraceBuilder::build(const Body &body) {
   Tracing tracing;
+  tracing.isForFrontEnd = true;
   std::vector<ValueRef> roots;
   for (const Tensor &output : body(TraceBuilder(tracing.id)))
     roots.push_back(valueOf(output));

@@ -62,6 +62,8 @@ public:
   std::vector<WriteTarget> targets;
   std::vector<Tensor> assigned;
   Fixed fixed;
+  /// Whether a `TraceBuilder` records it, and so no setting of the process applies.
+  bool isForFrontEnd = false;
 
 private:
   Tracing *outer;

@@ -1,5 +1,5 @@
-solder_test(api-tests AssignTest.cpp CApiTest.cpp CompileTest.cpp EmbeddingTest.cpp FilesTest.cpp
-            IndexingTest.cpp LazyTest.cpp PackingTest.cpp
+solder_test(api-tests ArrayApiTest.cpp AssignTest.cpp CApiTest.cpp CompileTest.cpp EmbeddingTest.cpp
+            FilesTest.cpp IndexingTest.cpp LazyTest.cpp PackingTest.cpp
             OrderingTest.cpp ProductTest.cpp RoundingTest.cpp ScatterTest.cpp StreamsTest.cpp
             TensorTest.cpp ThreadsTest.cpp TraceBuilderTest.cpp
             LIBS Solder::solder Threads::Threads ${CMAKE_DL_LIBS})
@@ -16,6 +16,8 @@ add_test(NAME api-headers/c COMMAND ${CMAKE_C_COMPILER} -std=c99 ${strict} ${inc
 find_program(SOLDER_GXX g++)
 if(SOLDER_GXX)
   add_test(NAME api-headers/g++ COMMAND ${SOLDER_GXX} -std=c++17 ${strict} ${includes} ${example})
+  add_test(NAME api-headers/array-api COMMAND ${SOLDER_GXX} -std=c++17 ${strict} ${includes}
+                                              -include solder/array_api.h -x c++ /dev/null)
 endif()
 find_program(SOLDER_NVCC nvcc HINTS ${SOLDER_CUDA_INCLUDE_DIR}/../bin)
 if(SOLDER_GXX AND SOLDER_NVCC)

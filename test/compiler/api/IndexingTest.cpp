@@ -20,7 +20,10 @@ TEST_P(Indexing, PositionsSlicesAndTensors) {
   EXPECT_REFUSED(x[3], "index 3 is out of range for an axis of size 3");
   EXPECT_REFUSED(x[-4], "index -4 is out of range");
   EXPECT_REFUSED(x[0][0][0], "too many");
-  EXPECT_REFUSED((x[{arange(1), arange(1)}]), "at most one tensor");
+  EXPECT_EQ(floats(x[{arange(2), 1 - arange(2)}]), (Floats{1, 2}));
+  EXPECT_EQ(floats(x[x > 3]), (Floats{4, 5}));
+  EXPECT_EQ((counting({2, 3, 4})[{0, Slice{}, arange(2)}].shape()), (Shape{2, 3}));
+  EXPECT_REFUSED(x[x[0] > 0], "a mask of shape [2] doesn't fit [3,2]");
   EXPECT_REFUSED(x[0].assign(1), "assign");
 }
 

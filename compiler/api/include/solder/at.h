@@ -12,7 +12,8 @@ struct Slice {
   std::int64_t step = 1;
 };
 
-/// What picks along one axis: a position, a slice, or a tensor of positions.
+/// What picks along one axis: a position, a slice, or a tensor of positions. A mask, which is a
+/// tensor of bools, picks along as many axes as it has.
 struct Index {
   template <typename T, detail::IfInteger<T> = 0> Index(T position) : which(Size(position)) {}
   Index(Size position) : which(std::move(position)) {}

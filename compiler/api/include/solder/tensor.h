@@ -79,8 +79,9 @@ public:
   bool is_weak() const;
   /// The value at a position, a `Slice` or a tensor of positions along the first axis.
   Tensor operator[](const Index &index) const;
-  /// The same along several axes, as in `x[{Slice{}, -1}]`, with at most one tensor.
+  /// The same along several axes, as in `x[{Slice{}, -1}]`. Tensors and masks act as in NumPy.
   Tensor operator[](std::initializer_list<Index> index) const;
+  Tensor operator[](const std::vector<Index> &index) const;
   /// For updates such as `cache.at({Slice{}, position}).set(keys)`. Further axes are taken whole.
   At at(std::vector<Index> index) const;
 
