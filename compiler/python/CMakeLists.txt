@@ -6,6 +6,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(solder_python NB_SUPPRESS_WARNINGS
+  bindings/ArrayApi.cpp
+  bindings/Docstrings.cpp
+  bindings/DTypes.cpp
   bindings/Export.cpp
   bindings/Files.cpp
   bindings/Function.cpp

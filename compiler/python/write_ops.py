@@ -16,6 +16,7 @@ import enum
 import typing
 
 from solder._core import Size, Tensor
+from solder._core import _DTypeLike as DTypeLike
 from solder._core import _Operand as Operand
 """
 
@@ -23,9 +24,11 @@ from solder._core import _Operand as Operand
 def stubs_of(name: str, docstring: str) -> list[str]:
     """From the signatures in a docstring by nanobind. The dtype `bool` hides Python's type."""
     text = re.sub(r"\bbool\b", "builtins.bool", docstring.replace("_core.", ""))
+    text = re.sub(r"\(\*(\w+)", r"(*\1: typing.Any", text)
     signatures = [line for line in text.splitlines() if line.startswith(f"{name}(")]
     decorator = "@typing.overload\n" if len(signatures) > 1 else ""
-    return [f"{decorator}def {signature}: ..." for signature in signatures]
+    summary = docstring.partition("\n\n")[2]
+    return [f"{decorator}def {signature}:\n    {summary!r}" for signature in signatures]
 
 
 def main(folder: Path) -> None:

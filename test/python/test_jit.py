@@ -107,7 +107,7 @@ def test_errors_pass_through_and_leave_it_usable():
     with pytest.raises(TypeError, match="returns a tensor"):
         solder.jit(lambda x: 3)(data(2))
     with pytest.raises(TypeError, match="by position"):
-        only_vectors(x=data(2))
+        only_vectors(object())
     with pytest.raises(solder.Error, match="fuson"):
         solder.jit(fuson=False)
 

@@ -114,7 +114,7 @@ def test_reading_numbers():
         (lambda x: x + "one", TypeError, "unsupported operand"),
         (lambda x: x + np.complex64(1j), TypeError, "real number"),
         (lambda x: solder.from_dlpack([1]), TypeError, "asarray takes lists"),
-        (lambda x: solder.jit(abs)(None), TypeError, "real number, not .*None"),
+        (lambda x: solder.jit(abs)({x.ndim}), TypeError, "can't take a set by position"),
         (lambda x: x[2], IndexError, "index 2 is out of range"),
         (lambda x: x[0, 0, 0, 0], IndexError, "too many"),
         (lambda x: x[1.5], IndexError, "integers"),

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <solder/solder.h>
+#include <solder/array_api.h>
 
 #include <nanobind/nanobind.h>
 
@@ -9,15 +9,20 @@ namespace solder::python {
 namespace nb = nanobind;
 
 /// Each adds its part to the module `solder._core`.
+void bindDTypes(nb::module_ &module);
 void bindSize(nb::module_ &module);
 void bindTensor(nb::module_ &module);
 void bindIndexing(nb::class_<Tensor> &tensor);
 void bindImport(nb::module_ &module);
 void bindExport(nb::class_<Tensor> &tensor);
 void bindOps(nb::module_ &module);
+void bindArrayApi(nb::module_ &module, nb::module_ &ops);
 void bindFiles(nb::module_ &module);
 void bindFunction(nb::module_ &module);
 void bindProgram(nb::module_ &module);
+
+/// What `help` says of a function. Empty for a name that Docstrings.cpp lacks.
+const char *docstringOf(std::string_view name);
 
 /// Whether this thread is inside the body of a compiled function, where sizes may be symbolic.
 bool isTracing();

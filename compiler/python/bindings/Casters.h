@@ -22,11 +22,17 @@ struct Length {
   Size size = 0;
 };
 
+/// One of Solder's, NumPy's or PyTorch's dtypes, its name, or `bool`, `int` or `float`.
+struct DTypeLike {
+  nb::handle object;
+};
+
 /// One axis or several.
 struct AxisList {
   Axes axes;
 };
 
+DType toDType(nb::handle dtype);
 Scalar toScalar(nb::handle number);
 Shape toShape(const std::vector<Length> &lengths);
 /// A `Size` while tracing, else a plain int.
@@ -54,6 +60,15 @@ template <> struct type_caster<solder::python::Operand> {
   }
 };
 
+template <> struct type_caster<solder::python::DTypeLike> {
+  NB_TYPE_CASTER(solder::python::DTypeLike, const_name("DTypeLike"))
+
+  bool from_python(handle source, uint32_t /*flags*/, cleanup_list * /*cleanup*/) noexcept {
+    value.object = source;
+    return true;
+  }
+};
+
 template <> struct type_caster<solder::python::Length> {
   NB_TYPE_CASTER(solder::python::Length, const_name("int | Size"))
 
@@ -62,6 +77,9 @@ template <> struct type_caster<solder::python::Length> {
       value.size = *inst_ptr<solder::Size>(source);
       return true;
     }
+    // Reading a tensor would fix its present value in the trace.
+    if (isinstance<solder::Tensor>(source) && solder::python::isTracing())
+      return false;
     int64_t number = 0;
     bool isInteger = PyIndex_Check(source.ptr()) != 0 && try_cast(source, number);
     value.size = number;

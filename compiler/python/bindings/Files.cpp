@@ -44,9 +44,11 @@ void bindFiles(nb::module_ &module) {
   module.def("load_safetensors", load<load_safetensors>, "path"_a, "device"_a = nb::none(),
              "The tensors of a .safetensors file, an index of shards, or a folder with either.");
   module.def("save_safetensors", saveSafetensors, "path"_a, "tensors"_a, "metadata"_a = nb::none(),
-             "shard_bytes"_a = 5'000'000'000);
-  module.def("load_npy", load<load_npy>, "path"_a, "device"_a = nb::none());
-  module.def("save_npy", saveNpy, "path"_a, "tensor"_a);
+             "shard_bytes"_a = 5'000'000'000,
+             "Writes a .safetensors file, or an index and its shards.");
+  module.def("load_npy", load<load_npy>, "path"_a, "device"_a = nb::none(),
+             "The array in a .npy file.");
+  module.def("save_npy", saveNpy, "path"_a, "tensor"_a, "Writes a tensor as a .npy file.");
 }
 
 } // namespace solder::python

@@ -1,15 +1,8 @@
 #include "compiler/python/bindings/Casters.h"
 #include "compiler/python/bindings/WithoutGil.h"
-#include "runtime/base/DType.h"
 
 namespace solder::python {
 namespace {
-
-void bindDType(nb::module_ &module) {
-  nb::enum_<DType> type(module, "DType", "The type of a tensor's elements.");
-  for (size_t number = 0; number < kDTypes.size(); ++number)
-    type.value(std::string(kDTypes[number].longName).c_str(), DType(number));
-}
 
 std::vector<std::string> deviceNames() {
   std::vector<std::string> names;
@@ -59,7 +52,7 @@ NB_MODULE(_core, module) {
   solder::set_wait_hook(waitForLibrary);
   module.attr("__version__") = solder::version();
   module.def("devices", deviceNames, "The devices present: the GPUs, then 'cpu' and 'cuda-sim'.");
-  bindDType(module);
+  bindDTypes(module);
   bindSize(module);
   bindTensor(module);
   bindOps(module);

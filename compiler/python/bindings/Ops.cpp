@@ -1,83 +1,9 @@
-#include "compiler/python/bindings/Casters.h"
-
-#include <nanobind/stl/tuple.h>
-#include <nanobind/stl/variant.h>
+#include "compiler/python/bindings/Define.h"
 
 namespace solder::python {
 namespace {
 
 using namespace nb::literals;
-using List = std::vector<int64_t>;
-
-/// What Python passes for a parameter of a C++ type, and how that converts.
-template <typename T> struct Given {
-  using Type = T;
-  static T convert(T value) { return value; }
-};
-template <> struct Given<Tensor> {
-  using Type = Operand;
-  static Tensor convert(Operand operand) { return operand; }
-};
-template <> struct Given<std::vector<Tensor>> {
-  using Type = nb::typed<nb::sequence, Operand>;
-  static std::vector<Tensor> convert(nb::handle operands) { return toTensors(operands); }
-};
-template <> struct Given<Scalar> {
-  using Type = Operand;
-  static Scalar convert(Operand number) { return toScalar(number.object); }
-};
-template <> struct Given<Size> {
-  using Type = Length;
-  static Size convert(const Length &length) { return length.size; }
-};
-template <> struct Given<Shape> {
-  using Type = std::vector<Length>;
-  static Shape convert(const Type &lengths) { return toShape(lengths); }
-};
-template <> struct Given<Shifts> {
-  using Type = std::variant<Length, std::vector<Length>>;
-  static Shifts convert(const Type &given) {
-    const auto *one = std::get_if<Length>(&given);
-    return one ? Shifts(one->size) : Shifts(toShape(std::get<1>(given)));
-  }
-};
-template <> struct Given<Axes> {
-  using Type = std::optional<AxisList>;
-  static Axes convert(const Type &list) { return list ? list->axes : Axes(); }
-};
-template <> struct Given<AxisPairs> {
-  using Type = std::variant<int64_t, std::tuple<List, List>>;
-  static AxisPairs convert(const Type &given) {
-    const auto *count = std::get_if<int64_t>(&given);
-    return count ? AxisPairs(*count) : std::make_from_tuple<AxisPairs>(std::get<1>(given));
-  }
-};
-template <> struct Given<Device> {
-  using Type = std::string;
-  static Device convert(const Type &name) { return name; }
-};
-template <typename T> struct Given<std::optional<T>> {
-  using Type = std::optional<typename Given<T>::Type>;
-  static std::optional<T> convert(const Type &value) {
-    return value ? std::optional<T>(Given<T>::convert(*value)) : std::nullopt;
-  }
-};
-
-Tensor toResult(Tensor tensor) { return tensor; }
-template <size_t Count> auto toResult(const std::array<Tensor, Count> &tensors) {
-  return std::apply([](const auto &...each) { return std::tuple(each...); }, tensors);
-}
-
-template <typename Result, typename... Parameters, typename... Annotations>
-void define(nb::module_ &module, const char *name, Result (*op)(Parameters...),
-            const Annotations &...annotations) {
-  module.def(
-      name,
-      [op](typename Given<std::decay_t<Parameters>>::Type... given) {
-        return toResult(op(Given<std::decay_t<Parameters>>::convert(given)...));
-      },
-      annotations...);
-}
 
 /// How Python spells one kind of parameter.
 struct Spelling {
@@ -99,7 +25,11 @@ template <bool StartsKeywords, typename Argument> auto annotationsFor(Argument a
 }
 
 void bindTables(nb::module_ &module) {
-#define SOLDER_ELEMENTWISE(name, ...) define(module, #name, solder::name);
+  using Arity1 = Tensor (*)(Tensor);
+  using Arity2 = Tensor (*)(Tensor, Tensor);
+  using Arity3 = Tensor (*)(Tensor, Tensor, Tensor);
+#define SOLDER_ELEMENTWISE(name, arity, ...)                                                       \
+  define(module, #name, static_cast<Arity##arity>(solder::name));
 #include <solder/elementwise.def>
 
 #define SOLDER_ANNOTATE(kind, preset)                                                              \
@@ -113,11 +43,6 @@ void bindTables(nb::module_ &module) {
   }
 #define SOLDER_TRACE_OP(...)
 #include <solder/ops.def>
-
-  Tensor (*range)(const Size &, const Size &, int64_t, std::optional<DType>,
-                  std::optional<Device>) = arange;
-  define(module, "arange", range, "start"_a, "stop"_a, "step"_a = 1, nb::kw_only(),
-         "dtype"_a = DType::i64, "device"_a = nb::none());
 }
 
 /// The combiner gets, and the caller gets back, a lone tensor for a lone tensor.
@@ -164,15 +89,16 @@ void bindComposites(nb::module_ &module) {
           return pool(x,
                       {std::move(size), std::move(step), std::move(padding), std::move(dilation)});
         },
-        "x"_a, "size"_a, "step"_a = List(), "padding"_a = List(), "dilation"_a = List());
+        "x"_a, "size"_a, "step"_a = List(), "padding"_a = List(), "dilation"_a = List(),
+        docstringOf(name));
   define(module, "depthwise_conv", nn::depthwise_conv, "x"_a, "weight"_a, "step"_a = List(),
          "padding"_a = List(), "dilation"_a = List());
   define(module, "adaptive_max_pool", nn::adaptive_max_pool, "x"_a, "sizes"_a);
   define(module, "adaptive_avg_pool", nn::adaptive_avg_pool, "x"_a, "sizes"_a);
   define(module, "resize", nn::resize, "x"_a, "sizes"_a, "mode"_a = "linear");
   define(module, "split", random::split, "key"_a, "count"_a = 2);
-  define(module, "uniform", random::uniform, "key"_a, "shape"_a, "dtype"_a = DType::f32);
-  define(module, "normal", random::normal, "key"_a, "shape"_a, "dtype"_a = DType::f32);
+  define(module, "uniform", random::uniform, "key"_a, "shape"_a, "dtype"_a = nb::none());
+  define(module, "normal", random::normal, "key"_a, "shape"_a, "dtype"_a = nb::none());
   define(module, "bernoulli", random::bernoulli, "key"_a, "shape"_a, "p"_a = 0.5);
   define(module, "integers", random::integers, "key"_a, "shape"_a, "low"_a, "high"_a,
          "dtype"_a = DType::i64);
@@ -194,8 +120,10 @@ void bindTraceBuilder(nb::module_ &module) {
 } // namespace
 
 void bindOps(nb::module_ &module) {
-  nb::module_ ops = module.def_submodule("ops", "The rows of the tables, for `solder._ops`.");
+  nb::module_ ops =
+      module.def_submodule("ops", "The ops and the standard's functions, for `solder._ops`.");
   bindTables(ops);
+  bindArrayApi(module, ops);
   bindComposites(module);
   bindTraceBuilder(module);
 }

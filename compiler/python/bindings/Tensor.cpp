@@ -41,6 +41,7 @@ void defineOperators(nb::class_<Tensor> &type) {
                                                     {"ge", greater_equal}})
     defineOperator(type, name, op, false);
   type.def("__neg__", negative)
+      .def("__pos__", positive)
       .def("__invert__", bitwise_invert)
       .def("__abs__", [](const Tensor &x) { return solder::abs(x); });
   // NumPy then leaves `array + tensor` to the tensor.
@@ -86,10 +87,18 @@ nb::object itemOf(const Tensor &tensor) { return toNumpy(tensor).attr("item")();
 void defineReads(nb::class_<Tensor> &type) {
   type.def("numpy", toNumpy,
            "Waits, and copies the elements to a NumPy array; as float32 if NumPy lacks the dtype.")
-      .def("tolist", [](const Tensor &x) { return toNumpy(x).attr("tolist")(); })
+      .def(
+          "tolist", [](const Tensor &x) { return toNumpy(x).attr("tolist")(); },
+          "The elements, as nested lists of Python numbers.")
       .def("item", itemOf, "The only element, as a Python number.")
       .def("__bool__", [](const Tensor &x) { return nb::bool_(itemOf(x)); })
       .def("__int__", [](const Tensor &x) { return nb::int_(itemOf(x)); })
+      .def("__index__",
+           [](const Tensor &x) {
+             if (x.rank() != 0 || !isdtype(x.dtype(), "integral"))
+               throw nb::type_error("only an integer tensor without axes can serve as an integer");
+             return itemOf(x);
+           })
       .def("__float__", [](const Tensor &x) { return nb::float_(itemOf(x)); })
       .def(
           "__array__",
@@ -170,8 +179,14 @@ void bindTensor(nb::module_ &module) {
       .def_prop_ro("T", transposeOf)
       .def_prop_ro("size", [](const Tensor &x) { return fromSize(x.size()); })
       .def(
-          "to_device", [](const Tensor &x, const std::string &device) { return x.to(device); },
-          "device"_a, nb::call_guard<WithoutGil>(), "A dense copy on a device.");
+          "to_device",
+          [](const Tensor &x, const std::string &device, nb::handle stream) {
+            if (!stream.is_none())
+              throw nb::value_error("to_device: Solder copies in the default stream");
+            WithoutGil released;
+            return x.to(device);
+          },
+          "device"_a, nb::kw_only(), "stream"_a = nb::none(), "A dense copy on a device.");
   defineOperators(type);
   defineReads(type);
   bindIndexing(type);

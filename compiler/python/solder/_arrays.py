@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from solder._core import DType, Error, Tensor, _copy, from_dlpack
+from solder import _core
+from solder._core import DType, Error, Tensor, _copy, _dtype, default_float
 from solder._ops import astype, full
 
 
@@ -35,7 +36,7 @@ def _default_dtype(values: NDArray[Any], is_numpy_scalar: bool) -> DType:
     if values.dtype == object and all(isinstance(x, (int, np.integer)) for x in values.flat):
         return DType.uint64 if values.min() >= 0 else DType.int64
     if values.dtype.kind in "fO" and not is_numpy_scalar:
-        return DType.float32
+        return default_float()
     return DType[values.dtype.name] if values.dtype != object else DType.float64
 
 
@@ -66,20 +67,23 @@ def _array_of_numbers(data: Any, dtype: DType | None) -> tuple[NDArray[Any], DTy
 def _share(data: Any, dtype: DType | None, device: str | None) -> Tensor:
     if not hasattr(data, "__dlpack__"):
         raise ValueError("asarray: copy=False needs an array, since numbers and lists are copied")
-    tensor = data if isinstance(data, Tensor) else from_dlpack(data)
+    tensor = data if isinstance(data, Tensor) else _core.from_dlpack(data)
     if dtype not in (None, tensor.dtype) or device not in (None, tensor.device):
         raise ValueError("asarray: copy=False cannot change the dtype or the device")
     return tensor
 
 
 def asarray(
-    data: Any, *, dtype: DType | None = None, device: str | None = None, copy: bool | None = None
+    data: Any, *, dtype: Any = None, device: str | None = None, copy: bool | None = None
 ) -> Tensor:
     """A tensor of what `data` holds now: an array, a number or nested lists of numbers.
 
     An array is copied on its device, unless `copy` is False. Numbers and lists go to the default
-    device, and their floats become float32. A number that its dtype can't hold is an error.
+    device, and their floats become the default float. A number that its dtype can't hold is an
+    error.
     """
+    if dtype is not None:
+        dtype = _dtype(dtype)
     if device is not None:
         device = full((), 0, device=device).device  # Its full name.
     if copy is False:
@@ -90,3 +94,9 @@ def asarray(
     is_ready = isinstance(data, Tensor) and not copy and device in (None, data.device)
     tensor: Tensor = data if is_ready else _copy(data, device or "")
     return tensor if dtype in (None, tensor.dtype) else astype(tensor, dtype)
+
+
+def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = None) -> Tensor:
+    """Shares the memory of a NumPy, PyTorch, JAX or CuPy array, or copies it if asked to."""
+    shared = _core.from_dlpack(x)
+    return shared if device is None and not copy else asarray(shared, device=device, copy=copy)
