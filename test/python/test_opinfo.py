@@ -90,6 +90,7 @@ EXPECTED_REASONS = {
     "an integer range with fractional bounds",
     "a number that may not fit its dtype",
     "a factor that only some of eager's kernels heed",
+    "a last offset that only some of eager's kernels heed",
     "reads memory by address",
     "a size or number that depends on a tensor's contents",  # In the gradient of `index_fill`.
     "tensors on several devices",  # A GPU tensor with indices on the CPU.

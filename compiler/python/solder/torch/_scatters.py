@@ -229,9 +229,11 @@ def _embedding_bag(
 ) -> Value:
     if not statically_known_true(index.example.numel() > 0):
         raise Unsupported("a source that may be empty")
+    if has_last_offset:
+        raise Unsupported("a last offset that only some of eager's kernels heed")
     how, wide = ("sum", "mean", "amax")[mode], torch.promote_types(out.dtype, torch.float32)
     count, bags = index.sizes[0], out.shape[0]
-    starts = cast(narrow(offsets, 0, 0, bags), torch.int64)
+    starts = cast(offsets, torch.int64)
     bag = non_negative(solder.searchsorted(starts, solder.arange(length(count)), side="right") - 1)
     rows = cast(solder.take(table, non_negative(index), axis=0), wide)
     if weights is not None:
