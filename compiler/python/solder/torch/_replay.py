@@ -4,6 +4,7 @@ The trees copy inputs to fixed addresses, refuse a stale output, record again wh
 has moved, and run a graph plainly if it writes to an input that they would have copied.
 """
 
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,13 +20,13 @@ from torch._inductor.cudagraph_utils import (
     get_placeholder_info,
     log_cudagraph_skip_and_bump_counter,
 )
-from torch._inductor.output_code import complex_memory_overlap
 from torch._inductor.utils import count_tangents, get_first_incompatible_cudagraph_node
 
 from solder.torch._control_flow import CONTROL_FLOW
 from solder.torch._function import Function
 from solder.torch._graph import aten, example
 from solder.torch._programs import Launcher
+from solder.torch._symbols import estimate
 
 # These wait for the GPU, or read the host's memory.
 _UNRECORDABLE = (*CONTROL_FLOW, aten._unique.default)
@@ -47,9 +48,13 @@ def obstacle(module: fx.GraphModule) -> str | None:
     return None
 
 
-def _overlaps(x: Any) -> bool:
-    with x.fake_mode.shape_env.suppress_guards():
-        return x.layout != torch.strided or complex_memory_overlap(x)
+def _overlaps(x: torch.Tensor) -> bool:
+    """Other than by a stride of 0, which the trees' copy allows for."""
+    if x.layout != torch.strided:
+        return True
+    axes = sorted(zip(map(estimate, x.stride()), map(estimate, x.shape), strict=True))
+    steps = [(stride, size) for stride, size in axes if stride and size > 1]
+    return any(outer < inner * size for (inner, size), (outer, _) in itertools.pairwise(steps))
 
 
 @dataclass
