@@ -48,12 +48,39 @@ void Evaluator::updateInTurn(expr::UpdateOp update, Value pointer, const Scalar 
                              Value inRange) {
   Emitter &b = context->b;
   const Type element = expr::storedIn(update.getBuffer());
+  // A sorted tile goes to a few hundred places, and the next tile goes on where this one ends.
+  if (!context->analysis.arrangements.empty() && lanesOf(offsets) > 1)
+    context->memory.prefetch(
+        host::advance(b, pointer, element,
+                      offsets.with(sliceOf(b, offsets, 0, 1)) +
+                          context->index.emit(2 * kCacheLineBytes / expr::bytesOf(element))),
+        1);
   // A scatter instruction writes its lanes in order.
   if (update.getCombine() == expr::Combine::set && context->memory.isa.hasAvx512 &&
       expr::bytesOf(element) >= 4)
     return context->memory.store(
         valueOf(update.getValue()),
         {pointer, element, lanes.count, 0, spread(b, offsets, lanes.count)}, {inRange});
+  if (update.getCombine() == expr::Combine::set && !context->analysis.arrangements.empty() &&
+      lanesOf(offsets) > 1) {
+    // Its neighbours mostly stay neighbours.
+    const Scalar first = offsets.with(sliceOf(b, offsets, 0, 1));
+    const Scalar follows =
+        offsets == spread(b, first, lanes.count) + laneNumbers(b, first.type(), lanes.count);
+    const Scalar isBroken(b, anyLane(b, ~Scalar(b, both(b, inRange, follows))));
+    context->index.when(~isBroken, [&] {
+      context->memory.store(valueOf(update.getValue()),
+                            {host::advance(b, pointer, element, first), element, lanes.count});
+    });
+    return context->index.when(isBroken, [&] { updateEachLane(update, pointer, offsets, inRange); });
+  }
+  updateEachLane(update, pointer, offsets, inRange);
+}
+
+void Evaluator::updateEachLane(expr::UpdateOp update, Value pointer, const Scalar &offsets,
+                               Value inRange) {
+  Emitter &b = context->b;
+  const Type element = expr::storedIn(update.getBuffer());
   const auto spill = [&](const Scalar &vector) {
     const Type element = getElementTypeOrSelf(vector.type());
     Value slot = host::stackSlot(b, element, lanes.count);

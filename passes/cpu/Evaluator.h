@@ -88,6 +88,8 @@ private:
   /// Updates one lane after another, so that they may collide. `inRange` may be null.
   void updateInTurn(expr::UpdateOp update, mlir::Value pointer, const Scalar &offsets,
                     mlir::Value inRange);
+  void updateEachLane(expr::UpdateOp update, mlir::Value pointer, const Scalar &offsets,
+                      mlir::Value inRange);
   /// Both move the accesses that take turns with this one too. Null or false if there are none.
   mlir::Value readWithItsTurns(expr::ReadOp read, const Formula &address);
   bool writeWithItsTurns(expr::WriteOp write, llvm::ArrayRef<mlir::Operation *> sinks,
