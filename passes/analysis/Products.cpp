@@ -121,6 +121,15 @@ const Access *Products::Side::guideIn(const FusionAnalysis &analysis) const {
   return guide;
 }
 
+bool Products::Side::isCostlyToGather(const FusionAnalysis &analysis, const Digit &digit,
+                                      const Formula &other, Sizes &sizes) const {
+  constexpr int64_t kWidestStride = 2, kFewUses = 63;
+  const Access *guide = guideIn(analysis);
+  return guide && std::abs(analysis.strideOf(*guide, FusionOp::kColumn)) > kWidestStride &&
+         analysis.strideOf(*guide, FusionOp::kRow, digit.weight) != 1 &&
+         sizes.atMost(other, kFewUses);
+}
+
 std::optional<Products> Products::find(const FusionAnalysis &analysis) {
   FusionOp fusion = analysis.fusion;
   auto needsOrder = [](UpdateOp update) { return needsOwnRows(update.getCollisions()); };

@@ -38,6 +38,10 @@ struct Products {
     llvm::SmallVector<mlir::Operation *> coneIn(const FusionAnalysis &analysis) const;
     /// The largest read among them that varies with the column.
     const Access *guideIn(const FusionAnalysis &analysis) const;
+    /// Whether that read is contiguous neither along the columns nor along `digit`, and its
+    /// elements serve too few of the `other` side's places to make up for gathering them.
+    bool isCostlyToGather(const FusionAnalysis &analysis, const Digit &digit, const Formula &other,
+                          Sizes &sizes) const;
   };
 
   /// The fusion has one fold, an `exp_dot`, and the first side's factor is its score. That comes

@@ -72,7 +72,8 @@ void Evaluator::updateInTurn(expr::UpdateOp update, Value pointer, const Scalar 
       context->memory.store(valueOf(update.getValue()),
                             {host::advance(b, pointer, element, first), element, lanes.count});
     });
-    return context->index.when(isBroken, [&] { updateEachLane(update, pointer, offsets, inRange); });
+    return context->index.when(isBroken,
+                               [&] { updateEachLane(update, pointer, offsets, inRange); });
   }
   updateEachLane(update, pointer, offsets, inRange);
 }

@@ -23,7 +23,7 @@ std::optional<ProductTiles> ProductTiles::choose(const FusionAnalysis &analysis,
                                                  const Isa &isa) {
   std::optional<Products> products = Products::find(analysis);
   const Formula columns = FusionOp(analysis.fusion).getColumns();
-  if (!products || typical(columns) < kShortProduct ||
+  if (!products || sizes.isSmall(columns, kShortProduct - 1) ||
       !llvm::all_equal(llvm::map_range(products->sides[0].factors, std::mem_fn(&Value::getType))))
     return std::nullopt;
   for (Products::Side &side : products->sides)
@@ -37,7 +37,8 @@ std::optional<ProductTiles> ProductTiles::choose(const FusionAnalysis &analysis,
     const bool isContiguous = llvm::any_of(analysis.accesses, [&](const Access &access) {
       return access.isWrite && analysis.strideOf(access, FusionOp::kRow, digit.weight) == 1;
     });
-    return std::pair(isContiguous && typical(digit.extent) >= lanes, typical(digit.extent));
+    const int64_t extent = sizes.hint(digit.extent);
+    return std::pair(isContiguous && extent >= lanes, extent);
   };
   for (auto [side, product] :
        llvm::zip(std::array{&tiles.vectors, &tiles.scalars}, products->sides)) {
@@ -52,7 +53,11 @@ std::optional<ProductTiles> ProductTiles::choose(const FusionAnalysis &analysis,
   }
   if (merit(tiles.vectors.axis) < merit(tiles.scalars.axis))
     std::swap(tiles.vectors, tiles.scalars);
-  if (2 * typical(tiles.vectors.axis.extent) < lanes)
+  auto isCostly = [&](const Side &side, const Side &other) {
+    return side.product.isCostlyToGather(analysis, side.axis, other.axis.extent, sizes);
+  };
+  if (sizes.isSmall(tiles.vectors.axis.extent, lanes / 2 - 1) ||
+      isCostly(tiles.vectors, tiles.scalars) || isCostly(tiles.scalars, tiles.vectors))
     return std::nullopt;
 
   tiles.lanes = lanes;
@@ -79,6 +84,10 @@ std::optional<ProductTiles> ProductTiles::choose(const FusionAnalysis &analysis,
   };
   tiles.scalars.task =
       taskOf(tiles.scalars, tiles.takesDots ? kFewScalars : kTaskScalars, tiles.scalars.tile);
+  // Lanes that run along an axis start each task on a whole vector.
+  if (!tiles.scalars.liesAlongColumns && tiles.scalars.tasks() != 1)
+    tiles.scalars.task =
+        int64_t(llvm::alignTo(tiles.scalars.task, std::lcm(tiles.scalars.tile, lanes)));
   tiles.vectors.task = taskOf(tiles.vectors, kTaskVectors / room, lanes);
 
   const int64_t others =

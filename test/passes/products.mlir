@@ -38,6 +38,10 @@
 // RUN:   | FileCheck %s --check-prefix=PLAIN
 // PLAIN: schedule lanes:
 
+// Only the batch is contiguous, so lanes should run along that.
+// RUN: cat %t/weighted.json | %{gpu} | FileCheck %s --check-prefix=PLAIN
+// RUN: cat %t/weighted.json | %{cpu} | FileCheck %s --check-prefix=PLAIN
+
 // Four-bit weights are never stored, nor converted one by one.
 // RUN: cat %t/packed.json | %{gpu} | FileCheck %s --check-prefix=CORES
 // RUN: solder dump %t/packed.json --arch=sm_80 \
@@ -53,6 +57,13 @@
 {"version": 1, "outputs": ["y"],
  "inputs": [{"name": "x", "dtype": "bf16", "shape": [24, 1, 512]},
             {"name": "w", "dtype": "bf16", "shape": [1024, 512]}],
+ "ops": [{"out": "terms", "op": "multiply", "args": ["x", "w"]},
+         {"out": "y", "op": "sum", "args": ["terms"], "axes": [2]}]}
+
+//--- weighted.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "bf16", "shape": [64, 1, 50, 1000]},
+            {"name": "w", "dtype": "bf16", "shape": [4, 50, 1000]}],
  "ops": [{"out": "terms", "op": "multiply", "args": ["x", "w"]},
          {"out": "y", "op": "sum", "args": ["terms"], "axes": [2]}]}
 

@@ -46,6 +46,27 @@ def test_attention_of_a_decoding_step(any_device, key_heads, masked):
     assert kept() == []
 
 
+def test_attention_beside_effects():
+    def step(q, k, v):
+        k[:, :, 5:6] = q
+        return q + F.scaled_dot_product_attention(q, k, v), torch.rand(3)
+
+    q, k, v = normal(2, 4, 1, 32), normal(2, 4, 40, 32), normal(2, 4, 40, 32)
+    results = []
+    for function in (compiled(step), step):
+        torch.manual_seed(1)
+        results.append([*function(q, cache := k.clone(), v), cache])
+    for actual, expected in zip(*results, strict=True):
+        assert_near(actual, expected)
+    assert not any("attention" in op for op in kept())
+
+
+def test_scores_that_are_all_minus_infinity_give_zeros():
+    q, k = torch.ones(1, 1, 1, 16).bfloat16(), torch.full((1, 1, 20, 16), -torch.inf).bfloat16()
+    result = compiled(lambda q, k: F.scaled_dot_product_attention(q, k, k.sign()))(q, k)
+    assert torch.equal(result, F.scaled_dot_product_attention(q, k, k.sign()))
+
+
 @pytest.mark.parametrize(
     ("queries", "is_causal", "needs_gradient"),
     [(100, False, False), (8, True, False), (8, False, True)],

@@ -29,7 +29,8 @@ def product(x, w):
 def run(function, device, *tensors, **options):
     """The result as float64, and what `explain` says."""
     compiled = solder.jit(function, **options)
-    inputs = [solder.asarray(x).to_device(device) for x in tensors]
+    inputs = [solder.from_dlpack(x) for x in tensors]
+    inputs = inputs if device == "cpu" else [x.to_device(device) for x in inputs]
     result = solder.astype(compiled(*inputs), solder.float64)
     return torch.from_numpy(result.numpy()), compiled.explain(*inputs)
 
@@ -63,6 +64,17 @@ def test_each_layout(any_device, m, n, k, turned, dtype):
 def test_wide_floats_on_the_cpu(dtype):
     x, w = integers(150, 600, dtype=dtype), integers(210, 600, dtype=dtype)
     check(lambda x, w: solder.sum(x[:, None] * w, -1), "cpu", (x, w), x @ w.T)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_many_tasks_in_each_layout_on_the_cpu(seed):
+    pick = random.Random(seed).choice
+    m, n = (pick((145, 160, 256, 300, 433)) for _ in range(2))
+    dtype, k = pick((torch.float32, torch.float64)), pick((16, 64, 270))
+    x, w = integers(m, k, dtype=dtype), integers(n, k, dtype=dtype)
+    stored = [t.T.contiguous().T if seed >> bit & 1 else t for bit, t in enumerate((x, w))]
+    options = {"varying": [(0, 0), (1, 0)]} if seed & 4 else {}
+    check(lambda x, w: x @ w.T, "cpu", stored, x @ w.T, **options)
 
 
 @pytest.mark.parametrize("k", [64, 4999])

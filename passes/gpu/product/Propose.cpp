@@ -66,7 +66,20 @@ bool fitsChain(const ProductSchedule &schedule, const HalfProducts &products,
                            schedule.layers * (depth / kQuadLanes * query + kLeastColumns * score) +
                            schedule.rows * kLeastColumns * instructionsOf(products.tall, traits);
   return depth <= kMostDepth && schedule.sums() <= kMostSums &&
-         schedule.layers * depth <= 2 * kMostDepth && instructions <= 2 * kMaxInstructions;
+         schedule.layers * depth <= kMostDepth && instructions <= 2 * kMaxInstructions;
+}
+
+bool gainsOnCores(const Problem &problem, const HalfProducts &products) {
+  const Traits &traits = *problem.traits;
+  const Formula tallRows = products.tall.axis.extent(), flatRows = products.flat.axis.extent();
+  // Plain FMAs keep up with memory for a single row of 16-bit weights.
+  const int bytes = chunkBytesOf(products.tall, traits);
+  if (flatRows == 1 && (bytes == 0 || bytes >= kMaxAccessBytes))
+    return false;
+  return !problem.sizes.isSmall(tallRows, kShortProduct - 1) &&
+         !problem.sizes.isSmall(traits.columns, kShortProduct - 1) &&
+         !products.tall.isCostlyToGather(traits, products.tall.axis.digits.front(), flatRows,
+                                         problem.sizes);
 }
 
 /// What a warp's tile spans.
@@ -154,16 +167,7 @@ std::optional<ProductSchedule> proposeProduct(const Problem &problem, bool isFor
   const std::optional<HalfProducts> products = HalfProducts::find(traits);
   if (!products || problem.settings.batchInvariant || (!traits.dot && !fits({}, *products, traits)))
     return std::nullopt;
-  auto isBelow = [](const Formula &size, int64_t bound) {
-    return size.asConstant().value_or(bound) < bound;
-  };
-  // Plain FMAs keep up with memory for a single row of 16-bit weights.
-  const int bytes = chunkBytesOf(products->tall, traits);
-  const bool isPlain =
-      products->flat.axis.extent() == 1 && (bytes == 0 || bytes >= kMaxAccessBytes);
-  if (!isForced && !traits.dot &&
-      (isPlain || isBelow(products->tall.axis.extent(), kShortProduct) ||
-       isBelow(traits.columns, kShortProduct)))
+  if (!isForced && !traits.dot && !gainsOnCores(problem, *products))
     return std::nullopt;
   ProductSchedule schedule = proposeTile(problem, *products);
   spreadColumns(schedule, problem, *products);

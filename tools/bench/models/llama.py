@@ -25,7 +25,9 @@ TASKS = ["prefill", "a token"]
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--example", default="build/bin/example-llm")
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="or a folder")
+    parser.add_argument(
+        "--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="or a folder"
+    )
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--dtype", choices=DTYPES, default="bf16")
     parser.add_argument("--prompt", type=int, default=512, help="its length")

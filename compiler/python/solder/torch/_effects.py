@@ -37,6 +37,8 @@ def is_ordered(node: fx.Node) -> bool:
     """
     if node.op != "call_function" or node.target is SCAN:
         return False
+    if node.meta.get("is_our_product"):  # Attention is tagged as a draw even without dropout.
+        return False
     is_higher_order = isinstance(node.target, torch._ops.HigherOrderOperator)
     return is_barrier(node) or is_higher_order or is_random(node) or node.is_impure()
 

@@ -94,6 +94,8 @@ def _product_with_bias(
 def _attention(op: Any, out: Tensor, *args: Any, result: int, **kwargs: Any) -> Value:
     named = _named(op, args, kwargs)
     mask = named.get("attn_mask", named.get("attn_bias"))
+    # Even with no mask, PyTorch gives 0 for scores that are all -inf.
+    mask = solder.full([1], True) if mask is None else mask
     query, key, value = args[:3]
     return solder.nn.attention(query, key, value, mask=mask, scale=named.get("scale"))
 
