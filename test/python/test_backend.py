@@ -321,6 +321,15 @@ def test_a_refused_region_stays_with_pytorch():
     assert "refused its region" in str(solder.torch.report(clear=True))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int32], ids=str)
+def test_update_scaled_by_a_tensor(dtype):
+    def function(x, y, factor):
+        return x.clone().addcmul_(y, y, value=factor), torch.ops.prims.fma(x, y, x)
+
+    x, y, factor = torch.arange(8).to(dtype), torch.arange(8).flip(0).to(dtype), torch.tensor(3)
+    assert not check(function, x, y, factor).kept
+
+
 def test_profiler_shows_the_regions():
     fast, x = compiled(lambda x: (x.sin() @ x).cos()), torch.ones(4, 4)
     fast(x)

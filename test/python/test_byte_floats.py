@@ -104,6 +104,13 @@ def test_quantization_has_eagers_bits(groups, axes, any_device):
     assert not kept()
 
 
+@pytest.mark.parametrize("narrow", FORMATS)
+def test_the_back_end_overflows_as_eager_does(narrow, device):
+    x = every(torch.bfloat16).to(device)
+    assert_same(compiled(lambda x: x.to(narrow))(x), x.to(narrow))
+    assert not kept()
+
+
 def test_views_as_other_dtypes(any_device):
     def function(x, packed):
         doubled = (x * 2).t().view(torch.int32)

@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._inductor import inductor_prims
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 import solder
@@ -57,6 +58,15 @@ def _sum(op: Callable[..., Value], out: Tensor, x: Any, y: Any, alpha: Any = 1) 
 lowers(*overloads("add"))(partial(_sum, solder.add))
 lowers(*overloads("sub"))(partial(_sum, solder.subtract))
 lowers(*overloads("rsub"))(lambda out, x, y, alpha=1: _sum(solder.subtract, out, y, x, alpha))
+
+
+@lowers(inductor_prims.fma)
+def _fma(out: Tensor, *args: Any) -> Value:
+    """What Dynamo makes of `addcmul_` and its kin, whose kernels round once."""
+    if not out.is_floating_point():
+        x, y, z = (cast(arg, out.dtype) for arg in args)
+        return x * y + z
+    return solder.fma(*operands(torch.promote_types(out.dtype, torch.float32), *args))
 
 
 @lowers(*overloads("mul"))

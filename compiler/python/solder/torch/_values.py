@@ -110,6 +110,9 @@ def cast(x: Any, dtype: torch.dtype) -> Value:
         x = solder.astype(x, solder.int64)  # Solder would saturate.
     elif dtype in _NARROW and given.itemsize >= 4 and given != torch.float32:
         x = solder.astype(x, solder.float32)  # PyTorch rounds twice.
+    if dtype == torch.float8_e4m3fn and math.isfinite(most := _nearest(math.inf, dtype)):
+        # Later versions of PyTorch saturate, where Solder gives NaN.
+        x = solder.minimum(solder.maximum(solder.astype(x, solder.float32), -most), most)
     return solder.astype(x, DTYPES[dtype])
 
 
