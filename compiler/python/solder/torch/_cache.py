@@ -24,6 +24,7 @@ from torch._functorch._aot_autograd.autograd_cache import (
     should_bundle_autograd_cache,
 )
 from torch._guards import TracingContext
+from torch._inductor import codecache
 
 import solder
 from solder.torch._programs import Settings
@@ -46,6 +47,9 @@ def caching(module: fx.GraphModule, inputs: Sequence[Any], settings: Settings) -
         aot_config.patch(force_autograd_cache=True),
         mock.patch.object(module, "_backend_id", name, create=True),
         mock.patch.object(graph_compile, "_cache_autograd_info", _store_after_backward),
+        # The key would spend a second on loading Inductor's code generators, and hashing Triton.
+        mock.patch.object(codecache, "init_backend_registration"),
+        mock.patch.object(codecache.CacheBase, "get_system", return_value={}),
         _storing(),
     ):
         yield
