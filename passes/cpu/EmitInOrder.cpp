@@ -5,7 +5,6 @@
 #include "passes/host/HostCode.h"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
-#include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/IR/TypeUtilities.h>
 
 using namespace mlir;
@@ -24,11 +23,7 @@ struct Carry {
 /// LLVM would fill the lanes whose results are discarded with any bits, and subnormal ones are
 /// slow.
 Value keptWhole(Emitter &b, Value vector) {
-  if (!isa<FloatType>(getElementTypeOrSelf(vector)))
-    return vector;
-  return LLVM::CallIntrinsicOp::create(b, vector.getType(),
-                                       b.getStringAttr("llvm.arithmetic.fence"), ValueRange(vector))
-      .getResult(0);
+  return isa<FloatType>(getElementTypeOrSelf(vector)) ? fenced(b, vector) : vector;
 }
 
 /// Takes one row, or a vector of rows, through one sweep.

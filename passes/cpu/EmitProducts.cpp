@@ -245,12 +245,9 @@ private:
     const Values dots = Walk{{{1, columns}}, width}.forEachVector(
         context.kernel, {0, 1, depth.start, depth.length},
         Values(size_t(vectors.tile) * scalars.tile, zeros(width)), addVector);
-    for (auto [number, dot] : llvm::enumerate(dots)) {
-      Scalar sum(b, dot);
-      for (int half = width / 2; half > 0; half /= 2)
-        sum = sum.with(sliceOf(b, sum, 0, half)) + sum.with(sliceOf(b, sum, half, half));
-      addToSums(sum, corner, number % scalars.tile, apart * int64_t(number / scalars.tile));
-    }
+    for (auto [number, dot] : llvm::enumerate(dots))
+      addToSums({b, sumOfLanes(b, dot)}, corner, number % scalars.tile,
+                apart * int64_t(number / scalars.tile));
   }
 
   void addTile(const Corner &corner, const Packed &strips, const Packed &panel,

@@ -61,21 +61,23 @@ void Evaluator::updateInTurn(expr::UpdateOp update, Value pointer, const Scalar 
     return context->memory.store(
         valueOf(update.getValue()),
         {pointer, element, lanes.count, 0, spread(b, offsets, lanes.count)}, {inRange});
-  if (update.getCombine() == expr::Combine::set && !context->analysis.arrangements.empty() &&
-      lanesOf(offsets) > 1) {
-    // Its neighbours mostly stay neighbours.
-    const Scalar first = offsets.with(sliceOf(b, offsets, 0, 1));
-    const Scalar follows =
-        offsets == spread(b, first, lanes.count) + laneNumbers(b, first.type(), lanes.count);
-    const Scalar isBroken(b, anyLane(b, ~Scalar(b, both(b, inRange, follows))));
-    context->index.when(~isBroken, [&] {
-      context->memory.store(valueOf(update.getValue()),
-                            {host::advance(b, pointer, element, first), element, lanes.count});
-    });
-    return context->index.when(isBroken,
-                               [&] { updateEachLane(update, pointer, offsets, inRange); });
-  }
-  updateEachLane(update, pointer, offsets, inRange);
+  // The neighbours in a sorted tile mostly stay neighbours. Counts of one bin would wait for each
+  // other, and integers may be added up first.
+  const bool isSorted =
+      update.getCombine() == expr::Combine::set && !context->analysis.arrangements.empty();
+  const bool isCount = update.isBinned() && element.isInteger();
+  if (!(isSorted || isCount) || lanesOf(offsets) == 1)
+    return updateEachLane(update, pointer, offsets, inRange);
+  const Scalar first = offsets.with(sliceOf(b, offsets, 0, 1));
+  Scalar expected = spread(b, first, lanes.count);
+  expected = isSorted ? expected + laneNumbers(b, first.type(), lanes.count) : expected;
+  const Scalar isBroken(b, anyLane(b, ~Scalar(b, both(b, inRange, offsets == expected))));
+  context->index.when(isBroken, [&] { updateEachLane(update, pointer, offsets, inRange); });
+  context->index.when(~isBroken, [&] {
+    const Value value = valueOf(update.getValue()), all = isSorted ? value : sumOfLanes(b, value);
+    updateAt(context->memory, update, all,
+             {host::advance(b, pointer, element, first), element, lanesOf(all)}, {});
+  });
 }
 
 void Evaluator::updateEachLane(expr::UpdateOp update, Value pointer, const Scalar &offsets,

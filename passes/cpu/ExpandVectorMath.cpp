@@ -100,7 +100,10 @@ private:
 
   /// LLVM's own form also orders the two zeros, at three times the cost. Here `x` wins their tie.
   static Scalar extremum(const Scalar &x, const Scalar &y, bool isMax) {
-    const Scalar better = select(isMax ? x < y : y < x, y, x);
+    Scalar better = select(isMax ? x < y : y < x, y, x);
+    // LLVM would merge a scalar's two selects into a branch that can't be predicted.
+    if (lanesOf(better) == 1)
+      better = better.with(fenced(x.builder(), better));
     return select(isNan(y), y, better);
   }
 

@@ -64,7 +64,7 @@ std::optional<ProductTiles> ProductTiles::choose(const FusionAnalysis &analysis,
   tiles.takesDots = tiles.vectors.liesAlongColumns && tiles.scalars.liesAlongColumns &&
                     sizes.isSmall(tiles.scalars.axis.extent, kFewScalars);
   // A vector times a matrix that lies across it is a plain reduction down the columns.
-  if (tiles.scalars.axis.extent == 1 && !tiles.takesDots)
+  if (!tiles.takesDots && sizes.isSmall(tiles.scalars.axis.extent, 1))
     return std::nullopt;
   tiles.depth = tiles.takesDots ? kDotDepth : tiles.depth;
 

@@ -106,6 +106,11 @@ private:
     const bool isNarrow =
         analysis.isOrdered() || (!demands.isBatchInvariant && (isWide || bodyCost > kLongBody));
     int lanes = isa.registerBytes() / (isNarrow ? 4 : 2);
+    // Updates that go one by one wait for memory, and more of them can then wait together.
+    constexpr int kUpdatesTogether = 32;
+    if (analysis.isOrdered() && !needsScratchRow() && analysis.prefixes.empty() &&
+        analysis.folds.empty() && bodyCost <= kLongBody / 2)
+      lanes = kUpdatesTogether;
     // In a long chain each instruction waits for the one before, so more registers go side by side.
     constexpr int kLongChain = 48, kLongestWidened = 600;
     if (!demands.isBatchInvariant && longestPath >= kLongChain && 2 * longestPath >= bodyCost &&

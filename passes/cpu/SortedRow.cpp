@@ -128,7 +128,30 @@ void SortedRow::sortByNetwork() {
   });
 }
 
+/// The upper digits of small numbers are all the same, and each count would wait for the last.
 void SortedRow::sortByDigit(ArrayRef<int> digit) {
+  FormulaEmitter &index = context.index;
+  const Scalar first = spread(b, load(input, index.emit(0), 1)[0], lanes);
+  const Values differences = index.loop(
+      capacity / lanes, Value(first.like(0)), [&](const Formula &vector, ValueRange soFar) {
+        const Scalar keys(b, load(input, index.emit(vector * lanes), lanes)[0]);
+        return Values{(keys ^ first) | keys.with(soFar[0])};
+      });
+  const Scalar inDigit = digitOf({b, differences[0]}, digit);
+  const Scalar differs(b, anyLane(b, inDigit != inDigit.like(0)));
+  index.when(differs, [&] { sortByCounting(digit); });
+  index.when(~differs, [&] {
+    repeat(capacity / lanes, [&](const Scalar &vector) {
+      const Scalar start = vector * vector.like(lanes);
+      Tuple items = load(input, start, lanes);
+      items.push_back(spread(b, start.to(b.getI32Type()), lanes) +
+                      laneNumbers(b, b.getI32Type(), lanes));
+      store(output, items, start);
+    });
+  });
+}
+
+void SortedRow::sortByCounting(ArrayRef<int> digit) {
   const int bins = 1 << digit[1];
   const Formula columns = expr::FusionOp(context.analysis.fusion).getColumns();
   const Arrays counts = allocate(b.getI32Type(), bins), starts = allocate(b.getI32Type(), bins);

@@ -34,6 +34,7 @@ private:
   Tuple mergeWithinVector(Tuple items, int distance) const;
   /// Orders each vector with the one `half` vectors away, or with its mirror image in their run.
   void acrossVectors(const Scalar &half, bool isMirror) const;
+  void sortByCounting(llvm::ArrayRef<int> digit);
   void sortByDigit(llvm::ArrayRef<int> digit);
 
   Context &context;

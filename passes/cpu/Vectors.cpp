@@ -248,6 +248,20 @@ Value loadSome(const Memory &memory, const Span &span, const Mask &mask) {
 
 } // namespace
 
+Value fenced(Emitter &b, Value floats) {
+  return LLVM::CallIntrinsicOp::create(b, floats.getType(),
+                                       b.getStringAttr("llvm.arithmetic.fence"), ValueRange(floats))
+      .getResult(0);
+}
+
+Value sumOfLanes(Emitter &b, Value value) {
+  for (int half = lanesOf(value) / 2; half > 0; half /= 2) {
+    const Scalar low(b, sliceOf(b, value, 0, half));
+    value = low + low.with(sliceOf(b, value, half, half));
+  }
+  return value;
+}
+
 Value anyLane(Emitter &b, Value condition) {
   if (lanesOf(condition) == 1)
     return condition;

@@ -21,6 +21,9 @@ mlir::Value shuffle(Emitter &b, mlir::Value x, mlir::Value y, int lanes,
 mlir::Value sliceOf(Emitter &b, mlir::Value value, int first, int lanes);
 /// Joins a power of two of equal vectors.
 mlir::Value concatenate(Emitter &b, llvm::ArrayRef<mlir::Value> pieces);
+/// The same floats, but LLVM doesn't merge what computed them with what uses them.
+mlir::Value fenced(Emitter &b, mlir::Value floats);
+mlir::Value sumOfLanes(Emitter &b, mlir::Value value);
 mlir::Value anyLane(Emitter &b, mlir::Value condition);
 
 /// The lanes that count.

@@ -102,3 +102,20 @@ def test_many_additions_leave_other_elements_alone(device):
     sums = np.asarray(x.at[solder.asarray(np.zeros(70000, "int64"), device=device)].add(1.0))
     assert sums.tolist() == [70000, 0]
     assert np.signbit(sums[1])
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_a_long_sort_whose_upper_digits_differ_only_in_places(dtype, device, random):
+    x = np.sort(random.integers(0, 700, 20001)).astype(dtype)
+    x[[5, 9000, 20000]] = [1 << 20, -3, 1 << 30]
+    tensor = solder.asarray(x, device=device)
+    assert_array_equal(solder.argsort(tensor), np.argsort(x, kind="stable"))
+
+
+def test_counts_of_long_runs(device, random):
+    x = np.repeat(random.integers(0, 50, 3000), random.integers(1, 70, 3000))
+    weights = random.integers(-9, 9, x.size)
+    counts = solder.bincount(
+        solder.asarray(x, device=device), 50, solder.asarray(weights, device=device)
+    )
+    assert_array_equal(counts, np.bincount(x, weights, 50))
