@@ -166,3 +166,9 @@ def test_artifacts_warm_another_machine(tmp_path):
 
     (cold, gradient), warm = step("first"), step("second")
     assert cold == "0" and warm == ["1", gradient]
+
+
+def test_the_back_end_may_be_called_without_dynamo():
+    x = torch.randn(4)
+    function = solder.torch.backend(torch.fx.symbolic_trace(lambda x: (x * 2 + 1,)), [x])
+    assert torch.equal(function(x)[0], x * 2 + 1)

@@ -190,3 +190,21 @@ def test_failed_check_comes_before_the_kernels(holds):
     with pytest.raises(RuntimeError, match="Runtime assertion failed"):
         fast(x, torch.tensor([1, 999]))
     assert_fused("sin")
+
+
+def test_a_size_that_tracing_equates_with_another_is_checked():
+    x, function = torch.randn(6, 3), compiled(lambda x, mask: x[mask].t() @ x)
+    torch.testing.assert_close(function(x, torch.arange(6) < 6), x.t() @ x)
+    with pytest.raises(RuntimeError, match="from data is 3"):
+        function(x, torch.arange(6) < 3)
+
+
+def test_so_is_a_number():
+    function = compiled(lambda x, n: x + torch.arange(n.item()))
+    with pytest.raises(RuntimeError, match="from data is 1"):
+        function(torch.ones(3), torch.tensor(1))
+
+
+def test_a_stepped_slice_of_no_rows():
+    function = compiled(lambda x, mask: x[mask][::2] + 1)
+    assert function(torch.ones(6, 3), torch.zeros(6, dtype=torch.bool)).shape == (0, 3)

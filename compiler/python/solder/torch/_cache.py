@@ -36,7 +36,7 @@ _pickle_entry = AOTAutogradCache._pickle_entry
 @contextlib.contextmanager
 def caching(module: fx.GraphModule, inputs: Sequence[Any], settings: Settings) -> Iterator[None]:
     """Within this, AOTAutograd looks Dynamo's graph up, and stores what it compiles."""
-    if not _is_described_by_key(module, inputs):
+    if TracingContext.try_get() is None or not _is_described_by_key(module, inputs):
         yield
         return
     ours = _source_digest(), settings, _tracing_state(), _assumptions(inputs)

@@ -17,7 +17,8 @@ def is_barrier(node: fx.Node) -> bool:
     Such are collectives, waits, writes to inputs, and every op from outside PyTorch's core.
     Nor may a kernel run before a size that it needs has been found and checked.
     """
-    if "gives_a_symbol" in node.meta or node.target is aten._assert_scalar.default:
+    finds_a_size = "gives_a_symbol" in node.meta or node.meta.get("unbacked_bindings")
+    if finds_a_size or node.target is aten._assert_scalar.default:
         return True
     if node.op != "call_function" or node.target in (operator.getitem, SCAN):
         return False

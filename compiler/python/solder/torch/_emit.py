@@ -8,6 +8,7 @@ import sympy
 import torch
 from torch import fx
 from torch._C._dynamo.guards import _reinterpret_tensor
+from torch.utils import _pytree as pytree
 
 from solder.torch._function import Function
 from solder.torch._graph import example, first_argument, is_gradient, is_view
@@ -44,6 +45,14 @@ def _materialized(gradient: torch.Tensor) -> torch.Tensor:
     return gradient.resolve_neg().resolve_conj()
 
 
+def _check_number(result: Any, path: Any, assumed: Any) -> None:
+    """AOTAutograd drops the assertion on a number from data that it has equated with another."""
+    if (found := pytree.key_get(result, path)) != assumed:
+        raise RuntimeError(
+            f"Runtime assertion failed: a number from data is {found}, not {assumed}"
+        )
+
+
 class Emitter:
     """Builds an FX graph, whose generated code drops each tensor after its last use."""
 
@@ -75,6 +84,12 @@ class Emitter:
         self._values[node].meta = {}
         self._values[node].target = replacement or node.target
         self._read_symbols(node)
+        for path in (node.meta.get("unbacked_bindings") or {}).values():
+            assumed = pytree.key_get(example(node), path)
+            symbols = getattr(simplified(assumed), "free_symbols", set())
+            if symbols <= self._numbers.keys() - set(self._symbols_of[node]):
+                arguments = self._values[node], self._attribute("path", path), self._number(assumed)
+                self._graph.call_function(_check_number, arguments)
 
     def add_custom_write(self, node: fx.Node, in_place: Collection[fx.Node]) -> None:
         """A custom op that writes to copies of its arguments, but for those `in_place`."""

@@ -71,7 +71,7 @@ class Lowering:
                 self._misshapen.add(node)
             if node.target is not operator.getitem:
                 self.keep(node, "a size or number that depends on a tensor's contents")
-        elif node in self._checked:
+        elif node in self._checked or node.target is aten._local_scalar_dense.default:
             if node.target is not operator.getitem:
                 self.keep(node, "checks a size or number")
         elif isinstance(example(node), SYMBOLIC) and self.symbols.determine(example(node)):

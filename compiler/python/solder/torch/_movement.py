@@ -102,7 +102,9 @@ def _slice(
     if same_sizes(x.sizes, out.shape):
         return x
     first = _position(start, x.sizes[axis])
-    return narrow(x, axis, first, first + (out.shape[axis] - 1) * step + 1, fixed(step, "a step"))
+    stop = first + (out.shape[axis] - 1) * step + 1
+    stop = stop if statically_known_true(stop >= 0) else sym_max(stop, 0)
+    return narrow(x, axis, first, stop, fixed(step, "a step"))
 
 
 @lowers(aten.select.int)
