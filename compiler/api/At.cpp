@@ -22,7 +22,7 @@ bool isMask(const Index &item) {
 /// The same elements of the flipped axis, in which position i is position -1 - i.
 Slice mirrored(const Slice &range) {
   auto mirror = [](const std::optional<Size> &i) { return i ? std::optional(-1 - *i) : i; };
-  return {mirror(range.start), mirror(range.stop), -range.step};
+  return {mirror(range.start), mirror(range.stop), -std::max(range.step, -INT64_MAX)};
 }
 
 Tensor sliceOf(const Tensor &x, int axis, const Slice &range) {

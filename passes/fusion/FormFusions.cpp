@@ -29,11 +29,6 @@ bool isTemporary(Operation *op) {
   return buffer && buffer.getRole() == Role::temporary;
 }
 
-bool isWanted(Value buffer) {
-  return buffer && (!isTemporary(buffer.getDefiningOp()) ||
-                    llvm::any_of(buffer.getUsers(), llvm::IsaPred<ReadOp>));
-}
-
 /// Whether a row is broken into runs that fill no CPU vector, as a pooling window is. Its last axis
 /// must be reduced.
 bool hasShortRuns(ReduceOp reduce) {
@@ -133,6 +128,12 @@ struct FormFusions : impl::FormFusionsBase<FormFusions> {
     for (Operation &op : *module.getBody())
       order.try_emplace(&op, int(order.size()));
 
+    // A gather along an axis of one element never uses its positions, but they must be checked.
+    DenseSet<Value> positions;
+    auto isWanted = [&](Value buffer) {
+      return buffer && (!isTemporary(buffer.getDefiningOp()) || positions.contains(buffer) ||
+                        llvm::any_of(buffer.getUsers(), llvm::IsaPred<ReadOp>));
+    };
     Temporaries temporaries(module);
     auto b = OpBuilder::atBlockEnd(module.getBody());
     for (Group *group : llvm::reverse(groups)) {
@@ -158,6 +159,9 @@ struct FormFusions : impl::FormFusionsBase<FormFusions> {
         fusion.setReductions(reductions);
       b.setInsertionPoint(fusion);
       BodyBuilder(fusion, *group, grouping, order, temporaries).write(roots);
+      for (ReadOp read : fusion.getOps<ReadOp>())
+        if (read.getType().isInteger(64))
+          positions.insert(read.getBuffer());
       eraseDeadOps(fusion);
     }
   }

@@ -215,3 +215,78 @@ def test_a_jit_method_sees_its_objects_present_attributes() -> None:
     del first
     gc.collect()
     assert watcher() is None
+
+
+def test_a_jit_method_sees_class_attributes_and_objects_behind_methods() -> None:
+    class Part:
+        scale = 2
+
+        def get(self) -> int:
+            return self.scale
+
+    class Model(dict):
+        shift = 1
+
+        @solder.jit
+        def apply(self, x):
+            return x * self.get_scale() + self.shift + self.lists[2][0]
+
+    model, part, x = Model(), Part(), solder.asarray([1.0])
+    model.get_scale, (a, b) = part.get, ([0], [10])
+    model.lists = [a, b, a]
+    results = [model.apply(x).item()]
+    for change in [(part, "scale", 3), (Model, "shift", 2), (model, "lists", [a, b, b])]:
+        setattr(*change)
+        results.append(model.apply(x).item())
+    assert results == [3, 4, 5, 15]
+
+
+def test_an_object_that_refers_to_itself_is_freed_after_its_jit_method() -> None:
+    class Model:
+        def activate(self, x):
+            return x
+
+        @solder.jit
+        def apply(self, x):
+            return self.parts[0](x * 2)
+
+    model = Model()
+    model.parts = [model.activate, Model()]
+    model.parts[1].parent = model
+    model.apply(solder.asarray([1.0]))
+    alive = weakref.ref(model)
+    del model
+    gc.collect()
+    assert alive() is None
+
+
+def test_jit_leaves_alone_a_function_in_a_class_and_a_tuple_of_ones_own() -> None:
+    class Sizes(tuple):
+        def __new__(cls, *sizes):
+            return super().__new__(cls, sizes)
+
+    class Kernels:
+        scale = solder.jit(lambda x, sizes: x * len(sizes))
+
+    assert Kernels().scale(solder.asarray([1.0]), sizes=Sizes(4, 5, 6)).item() == 3
+
+
+def test_extreme_steps_and_bounds() -> None:
+    assert solder.arange(4)[:: -(2**63)].tolist() == [3]
+    with pytest.raises(solder.Error, match="must fit int64"):
+        solder.arange(2**63, 2**63 + 3, dtype=solder.uint64)
+
+
+def test_a_tensor_does_not_repeat_a_list() -> None:
+    for multiply in (lambda x: x * [1, 2], lambda x: (1, 2) * x):
+        with pytest.raises(TypeError, match="asarray"):
+            multiply(solder.asarray(2))
+
+
+@pytest.mark.parametrize(
+    "source", [np.full((1, 5000), 7), np.broadcast_to(np.ones(5000), (3, 5000))]
+)
+def test_a_bad_index_is_reported_where_its_value_would_not_matter(source) -> None:
+    pick = solder.jit(lambda x, i: solder.broadcast_to(x[:1], x.shape)[i])
+    with pytest.raises(solder.Error, match="index"):
+        pick(solder.asarray(source, device="cpu"), solder.asarray([5, 5, 5], device="cpu")).numpy()

@@ -50,12 +50,12 @@ Tensor diff(Tensor x, int64_t axis, int64_t n, std::optional<Tensor> prepend,
     shape[along] = 1;
     return where(full(shape, true), std::move(part), full({}, false, x.dtype()));
   };
+  if (n == 0)
+    return positive(std::move(x));
   if (prepend)
     x = onBehalfOf("diff", [&] { return concat({edge(std::move(*prepend)), x}, along); });
   if (append)
     x = onBehalfOf("diff", [&] { return concat({x, edge(std::move(*append))}, along); });
-  if (n == 0)
-    return positive(std::move(x));
   // Once the axis is empty, further differences change nothing.
   for (; n > 0 && (Access::symbolic(x.size(along)) || x.size(along) > 0); --n) {
     Tensor later = slice(x, along, 1), earlier = slice(x, along, 0, -1);

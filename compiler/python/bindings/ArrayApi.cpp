@@ -29,7 +29,10 @@ Tensor integerRange(const Size &start, const std::optional<Size> &stop, const Si
 double boundOf(Operand number) {
   if (nb::isinstance<Tensor>(number.object) && isTracing())
     throw nb::type_error("arange: inside a jit function, a tensor can't be a bound or a step");
-  return double(nb::float_(number.object));
+  const nb::float_ real(number.object);
+  if (nb::isinstance<nb::int_>(number.object) && !real.equal(number.object))
+    throw Error("arange: an integer bound or step must fit int64, or else a float exactly");
+  return double(real);
 }
 
 Tensor floatRange(Operand start, std::optional<Operand> stop, Operand step, AnyDType dtype,

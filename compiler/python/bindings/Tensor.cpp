@@ -40,6 +40,11 @@ void defineOperators(nb::class_<Tensor> &type) {
                                                     {"gt", greater},
                                                     {"ge", greater_equal}})
     defineOperator(type, name, op, false);
+  // Python would take a tensor without axes for a count, and repeat the sequence.
+  auto refuse = [](const Tensor &, const nb::sequence &) {
+    throw nb::type_error("cannot multiply a tensor and a sequence; convert that with asarray");
+  };
+  type.def("__mul__", refuse, nb::is_operator()).def("__rmul__", refuse, nb::is_operator());
   type.def("__neg__", negative)
       .def("__pos__", positive)
       .def("__invert__", bitwise_invert)

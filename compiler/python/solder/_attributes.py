@@ -1,47 +1,74 @@
 """What an object holds, so that a `jit` method can tell when an attribute has been set anew."""
 
+import functools
 import operator
-from types import FunctionType, ModuleType
+import weakref
+from collections import deque
+from types import FunctionType, MappingProxyType, MethodType, ModuleType
 
 from solder._core import Tensor
 
 _OPAQUE = (Tensor, int, float, str, type, ModuleType, FunctionType)
+_CONTAINERS = (dict, tuple, list, MethodType)
 _END = object()
 
 
-def _parts_of(holder: object) -> list[object]:
-    if isinstance(holder, dict):
+def _items_of(holder: object) -> list[object]:
+    if isinstance(holder, (dict, MappingProxyType)):
         return [*holder, *holder.values()]
-    if isinstance(holder, (tuple, list, set)):
+    if isinstance(holder, (tuple, list, set, frozenset, deque)):
         return list(holder)
-    if hasattr(holder, "__wrapped__"):  # A decorated function, whose caches come and go.
-        return []
-    # What pickling would save: the instance's dict and slots.
-    if hasattr(holder, "__dict__") or hasattr(holder, "__slots__"):
-        try:
-            state = object.__getstate__(holder)
-        except TypeError:
-            state = getattr(holder, "__dict__", None)
-        tables = state if isinstance(state, tuple) else (state,)
-        return [part for table in tables for part in _parts_of(table or {})]
+    if isinstance(holder, MethodType):
+        return [holder.__self__, holder.__func__]
+    if isinstance(holder, functools.partial):
+        return [holder.func, holder.args, holder.keywords]
     return []
+
+
+def _parts_of(holder: object) -> list[object]:
+    parts = _items_of(holder)
+    if type(holder) in (dict, tuple, list, set, MethodType):
+        return parts
+    # What pickling would save: the instance's dict and slots.
+    try:
+        state = object.__getstate__(holder)
+    except TypeError:
+        state = getattr(holder, "__dict__", None)
+    tables = [table or {} for table in (state if isinstance(state, tuple) else (state,))]
+    if "__wrapped__" in tables[0]:  # A decorated function, whose caches come and go.
+        return []
+    parts += [part for table in tables for part in _items_of(table)]
+    for kind in type(holder).__mro__[:-1]:
+        parts += [value for name, value in vars(kind).items() if not name.startswith("__")]
+    return parts
+
+
+def _mark_of(part: object) -> object:
+    """What stands for a part without keeping it alive, since it may lead back to the owner."""
+    if isinstance(part, _CONTAINERS):
+        return type(part)  # Its own parts follow.
+    return weakref.ref(part) if type(part).__weakrefoffset__ else part
 
 
 class Attributes:
     """All that an object refers to, through containers and other objects' attributes."""
 
     def __init__(self, owner: object) -> None:
-        self._held: list[object] = []
-        seen, waiting = {id(owner)}, [owner]
+        self._marks: list[object] = []
+        # Which of the holders each is, in the order in which they were first met.
+        self._numbers: list[int] = []
+        numbers, waiting = {id(owner): 0}, [owner]
         while waiting:
             for part in _parts_of(waiting.pop()):
-                # Holding the owner would keep it alive.
-                self._held.append(_END if part is owner else part)
-                if not isinstance(part, _OPAQUE) and id(part) not in seen:
-                    seen.add(id(part))
+                self._marks.append(_mark_of(part))
+                if isinstance(part, _OPAQUE):
+                    continue
+                if id(part) not in numbers:
                     waiting.append(part)
-            self._held.append(_END)
+                self._numbers.append(numbers.setdefault(id(part), len(numbers)))
+            self._marks.append(_END)
 
     def are(self, other: "Attributes") -> bool:
-        mine, theirs = self._held, other._held
-        return len(mine) == len(theirs) and all(map(operator.is_, mine, theirs))
+        mine, theirs = self._marks, other._marks
+        is_alike = len(mine) == len(theirs) and self._numbers == other._numbers
+        return is_alike and all(map(operator.is_, mine, theirs))

@@ -112,6 +112,7 @@ class Jitted(Generic[_Result]):
         self._function = function
         self._new_variants = functools.partial(_Variants, varying, settings)
         self._variants = self._new_variants()
+        self._is_method = True
         self._by_owner: dict[int, tuple[Attributes, _Variants]] = {}
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> _Result:
@@ -127,8 +128,13 @@ class Jitted(Generic[_Result]):
         variant, inputs = self._find(arguments, keywords)
         return variant.function.explain(functools.partial(variant.trace, self._function), inputs)
 
+    def __set_name__(self, kind: type, name: str) -> None:
+        """A function that is only kept in a class takes no `self`."""
+        home, _, own = getattr(self._function, "__qualname__", "").rpartition(".")
+        self._is_method = home.rpartition(".")[2] not in ("", "<locals>") and own != "<lambda>"
+
     def __get__(self, owner: object, kind: type | None = None) -> "Jitted[_Result]":
-        return self if owner is None else _Method(self, owner)
+        return self if owner is None or not self._is_method else _Method(self, owner)
 
     def _find(
         self, arguments: tuple[Any, ...], keywords: dict[str, Any]

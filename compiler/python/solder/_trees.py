@@ -3,7 +3,7 @@
 import numbers
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 
 class Layout(NamedTuple):
@@ -27,8 +27,19 @@ def constant(value: object) -> Constant:
     return Constant(value, (type(value), repr(value) if isinstance(value, numbers.Real) else None))
 
 
+def _is_custom(tree: object) -> TypeGuard[Any]:
+    """A hashable subclass of a container, which may not survive being rebuilt."""
+    is_container = isinstance(tree, (tuple, list, dict)) and type(tree) is not tuple
+    return is_container and isinstance(tree, Hashable)
+
+
 def flatten(tree: object, is_leaf: Callable[[object], bool], leaves: list[Any]) -> Hashable:
     """Adds to `leaves`, and gives the layout, in which a leaf is None and all else is constant."""
+    if _is_custom(tree):
+        inner: list[Any] = []
+        flatten(dict(tree) if isinstance(tree, dict) else list(tree), is_leaf, inner)
+        if not inner:
+            return constant(tree)
     if isinstance(tree, dict):
         items = tuple(flatten(item, is_leaf, leaves) for item in tree.values())
         kind = OrderedDict if isinstance(tree, OrderedDict) else dict
