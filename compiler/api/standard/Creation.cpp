@@ -79,8 +79,8 @@ Tensor linspace(double start, double stop, int64_t num, std::optional<DType> dty
   return astype(isInteger(type) ? floor(std::move(numbers)) : std::move(numbers), type);
 }
 
-Tensor detail::arangeOfFloats(double start, double stop, double step, std::optional<DType> dtype,
-                              std::optional<Device> device) {
+Tensor float_arange(double start, double stop, double step, std::optional<DType> dtype,
+                    std::optional<Device> device) {
   if (step == 0)
     throw Error("arange: the step must not be 0");
   const DType type = dtype.value_or(default_float());

@@ -75,17 +75,15 @@ SOLDER_API std::vector<Tensor> meshgrid(std::vector<Tensor> vectors,
 SOLDER_API Tensor tril(Tensor x, std::int64_t k = 0);
 SOLDER_API Tensor triu(Tensor x, std::int64_t k = 0);
 
-namespace detail {
-SOLDER_API Tensor arangeOfFloats(double start, double stop, double step, std::optional<DType> dtype,
-                                 std::optional<Device> device);
-} // namespace detail
-/// A range in which some number is a float.
+/// `arange` counted in `double`, which a call with a float among its numbers selects.
+SOLDER_API Tensor float_arange(double start, double stop, double step, std::optional<DType> dtype,
+                               std::optional<Device> device);
 template <
     typename Start, typename Stop, typename Step = int,
     std::enable_if_t<std::is_floating_point_v<std::common_type_t<Start, Stop, Step>>, int> = 0>
 Tensor arange(Start start, Stop stop, Step step = 1, std::optional<DType> dtype = std::nullopt,
               std::optional<Device> device = std::nullopt) {
-  return detail::arangeOfFloats(start, stop, step, dtype, device);
+  return float_arange(start, stop, step, dtype, device);
 }
 
 /// `x` as `dtype` and on `device`, where those are given.
