@@ -86,7 +86,7 @@ class Emitter:
         self._read_symbols(node)
         for path in (node.meta.get("unbacked_bindings") or {}).values():
             assumed = pytree.key_get(example(node), path)
-            symbols = getattr(simplified(assumed), "free_symbols", set())
+            symbols: set[sympy.Basic] = getattr(simplified(assumed), "free_symbols", set())
             if symbols <= self._numbers.keys() - set(self._symbols_of[node]):
                 arguments = self._values[node], self._attribute("path", path), self._number(assumed)
                 self._graph.call_function(_check_number, arguments)
