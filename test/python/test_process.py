@@ -30,6 +30,14 @@ def start_compiling(work, **options):
         time.sleep(0.001)
     return thread
 
+def interrupt_once_compiling():
+    def interrupt():
+        while compilations() == 0:
+            time.sleep(0.001)
+        os.kill(os.getpid(), signal.SIGALRM)
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    threading.Thread(target=interrupt, daemon=True).start()
+
 def in_child(work):
     child = os.fork()
     if child == 0:
@@ -92,10 +100,12 @@ def test_forks_amid_warm_calls():
     """)
 
 
-@pytest.mark.parametrize("slow", ["deep(x).numpy", "lambda: solder.jit(lambda y: y + captured)(x)"])
+@pytest.mark.parametrize(
+    "slow", ["captured.numpy", "lambda: solder.jit(lambda y: y + captured)(x)"]
+)
 def test_warm_calls_go_on_while_another_thread_compiles(slow):
     run(f"""
-        double, captured = solder.jit(lambda x: x * 2), deep(x)
+        double, captured = solder.jit(lambda x: x * 2), deep(x, 1000)
         def warm():
             assert double(x + 1).numpy().min() == 4
         warm()
@@ -113,8 +123,8 @@ def test_a_signal_ends_the_wait_for_a_compilation(is_shared):
         if {is_shared}:
             start_compiling(slow.numpy, daemon=True)
         signal.signal(signal.SIGALRM, signal.default_int_handler)
-        signal.setitimer(signal.ITIMER_REAL, 0.2)
         try:
+            signal.setitimer(signal.ITIMER_REAL, 0.05)
             slow.numpy()
         except KeyboardInterrupt:
             assert '"sin"' in solder.save_trace(slow), "it is no longer pending"
@@ -126,15 +136,16 @@ def test_a_signal_ends_the_wait_for_a_compilation(is_shared):
 
 def test_an_interrupted_call_can_be_made_again():
     run("""
-        function = solder.jit(deep)
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
-        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        function = solder.jit(lambda x: deep(x, 1000))
+        interrupt_once_compiling()
         try:
             function(x)
         except KeyboardInterrupt:
             pass
+        else:
+            sys.exit("it was not interrupted")
         expected = np.float32(1)
-        for _ in range(150):
+        for _ in range(1000):
             expected += np.sin(expected)
         np.testing.assert_allclose(function(x), expected, 1e-5)
     """)
