@@ -23,17 +23,19 @@ def compilations():
     assert library.solder_counter(b"compilations", ctypes.byref(count)) == 0
     return count.value
 
+def wait_for_compilation(before):
+    while compilations() == before:
+        time.sleep(0.001)
+
 def start_compiling(work, **options):
     before, thread = compilations(), threading.Thread(target=work, **options)
     thread.start()
-    while compilations() == before:
-        time.sleep(0.001)
+    wait_for_compilation(before)
     return thread
 
 def interrupt_once_compiling():
     def interrupt():
-        while compilations() == 0:
-            time.sleep(0.001)
+        wait_for_compilation(0)
         os.kill(os.getpid(), signal.SIGALRM)
     signal.signal(signal.SIGALRM, signal.default_int_handler)
     threading.Thread(target=interrupt, daemon=True).start()
