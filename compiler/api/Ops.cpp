@@ -125,7 +125,7 @@ private:
 
 #define SOLDER_DEFINE(kind, preset) detail::Parameters::kind kind
 #define SOLDER_PASS(kind, preset) call.kind(std::forward<detail::Parameters::kind>(kind))
-#define SOLDER_OP(name, family, rule, role, results, ...)                                          \
+#define SOLDER_OP(name, summary, family, rule, role, reach, results, ...)                          \
   detail::Results<results> name(SOLDER_EACH(SOLDER_DEFINE, __VA_ARGS__)) {                         \
     Recording call;                                                                                \
     SOLDER_EACH(SOLDER_PASS, __VA_ARGS__);                                                         \
@@ -182,7 +182,7 @@ std::vector<Tensor> associative_scan(const ScanCombiner &combine, std::vector<Te
 #define SOLDER_DEFINE_1(name, op) Tensor name(Tensor x) { return elementwise(Op::op, x); }
 #define SOLDER_DEFINE_2(name, op) Tensor name(Tensor x, Tensor y) { return elementwise(Op::op, x, y); }
 #define SOLDER_DEFINE_3(name, op) Tensor name(Tensor x, Tensor y, Tensor z) { return elementwise(Op::op, x, y, z); }
-#define SOLDER_ELEMENTWISE(name, arity, ...) SOLDER_DEFINE_##arity(name, name)
+#define SOLDER_ELEMENTWISE(name, summary, arity, ...) SOLDER_DEFINE_##arity(name, name)
 #include <solder/elementwise.def>
 
 SOLDER_DEFINE_1(operator-,  negative)

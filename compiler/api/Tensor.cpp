@@ -1,5 +1,6 @@
 // Making tensors, and asking about them.
 
+#include "compiler/api/Axis.h"
 #include "compiler/api/Handle.h"
 #include "compiler/api/Tracing.h"
 
@@ -79,11 +80,7 @@ int Tensor::rank() const {
 }
 
 Size Tensor::size(int64_t axis) const {
-  int axes = rank();
-  if (axis < -axes || axis >= axes)
-    throw Error("axis " + std::to_string(axis) + " is out of range for a tensor of rank " +
-                std::to_string(axes));
-  axis += axis < 0 ? axes : 0;
+  axis = checkedAxis("size", axis, rank());
   const ValueRef pending = handle->pendingValue();
   return pending ? sizeOf(pending->shape()[axis]) : Size(handle->stored()->sizes[axis]);
 }

@@ -51,9 +51,9 @@ public:
       return map(shapeOf(top), top, [](Args v) { return v[0].like(0) < v[0]; });
     }
     case trace::Op::argmax:
-      return extremum(Reduction::argmax, x);
+      return position(Reduction::argmax, x);
     case trace::Op::argmin:
-      return extremum(Reduction::argmin, x);
+      return position(Reduction::argmin, x);
     default:
       refuseOp(node.op);
     }
@@ -94,6 +94,15 @@ private:
     return isIndex ? result : convert(reorder(result), wide, dtype);
   }
 
+  /// A node without exactly one axis has them all, and counts in row-major order.
+  Value position(Reduction kind, Value source) {
+    if (axes.size() != 1) {
+      source = reshape(source, {Formula::product(shapeOf(source))});
+      axes = {0};
+    }
+    return extremum(kind, source);
+  }
+
   /// Divides by the number of terms in `source`, less `correction`.
   Value perElement(Value sum, Value source, double correction) {
     Formula count = 1;
@@ -117,7 +126,7 @@ private:
   }
 
   const trace::Node &node;
-  ArrayRef<int> axes;
+  std::vector<int> axes;
   DType dtype;
 };
 

@@ -16,9 +16,9 @@ namespace {
 enum class Role : uint8_t { computes, picks, decides };
 
 constexpr Role kRoles[] = {
-#define SOLDER_ELEMENTWISE(name, arity, rule, role, ...) Role::role,
+#define SOLDER_ELEMENTWISE(name, summary, arity, rule, role, ...) Role::role,
 #include <solder/elementwise.def>
-#define SOLDER_OP(name, family, rule, role, ...) Role::role,
+#define SOLDER_OP(name, summary, family, rule, role, ...) Role::role,
 #include <solder/ops.def>
     Role::picks, Role::picks};
 

@@ -174,7 +174,7 @@ Scalar elementwise(trace::Op op, DType dtype, ArrayRef<Scalar> operands) {
   bool isNarrow = isNarrowFloat(dtype);
   const Scalar &x = operands.front(), &y = operands[operands.size() / 2], &z = operands.back();
   switch (op) {
-#define SOLDER_ELEMENTWISE(name, arity, rule, role, outsiders, body)                               \
+#define SOLDER_ELEMENTWISE(name, summary, arity, rule, role, outsiders, body)                      \
   case trace::Op::name:                                                                            \
     return body;
 #include <solder/elementwise.def>

@@ -28,6 +28,7 @@ set_target_properties(solder_python PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${package}
   INSTALL_RPATH $ORIGIN)
 
+set_property(TARGET solder_python PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/write_ops.py)
 set(generated ${package}/_ops.py ${package}/_ops.pyi)
 add_custom_command(TARGET solder_python POST_BUILD BYPRODUCTS ${generated}
   COMMAND ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/write_ops.py ${package})

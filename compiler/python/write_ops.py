@@ -6,9 +6,15 @@ Usage: write_ops.py FOLDER, where FOLDER holds the extension module.
 import importlib
 import re
 import sys
+import textwrap
 from pathlib import Path
 
 NOTICE = '"""The ops and dtypes. Generated from the tables by write_ops.py."""'
+# The functions that are also methods of a tensor, since NumPy's arrays have them.
+METHODS = """
+    all any argmax argmin argsort astype clip conj max mean min nonzero prod repeat round squeeze
+    sum
+"""
 STUB_IMPORTS = """
 import builtins
 import collections.abc
@@ -31,6 +37,11 @@ def stubs_of(name: str, docstring: str) -> list[str]:
     return [f"{decorator}def {signature}:\n    {summary!r}" for signature in signatures]
 
 
+def as_method(stub: str) -> str:
+    """A function's stub, with `self` as its first operand."""
+    return textwrap.indent(re.sub(r"\(\w+: Operand", "(self", stub, count=1), "    ")
+
+
 def main(folder: Path) -> None:
     sys.path.insert(0, str(folder))
     core = importlib.import_module("_core")
@@ -41,12 +52,16 @@ def main(folder: Path) -> None:
     module = [NOTICE, "from solder._core import DType, ops", exports]
     module += [f"{name} = ops.{name}" for name in ops]
     module += [f"{name} = DType.{name}" for name in dtypes]
+    module += [f"_METHODS = {METHODS.split()}"]
     (folder / "_ops.py").write_text("\n".join(module) + "\n")
 
     stub = [NOTICE, STUB_IMPORTS, exports, "class DType(enum.Enum):"]
     stub += [f"    {dtype.name} = {dtype.value}" for dtype in core.DType]
     stub += [line for name, op in ops.items() for line in stubs_of(name, op.__doc__)]
     stub += [f"{name}: DType" for name in dtypes]
+    stub += ["_METHODS: list[str]", "class _TensorMethods:"]
+    for name in METHODS.split():
+        stub += map(as_method, stubs_of(name, ops[name].__doc__))
     (folder / "_ops.pyi").write_text("\n".join(stub) + "\n")
 
 

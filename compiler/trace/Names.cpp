@@ -39,10 +39,10 @@ OpSyntax syntaxFrom(std::string_view name, int results, std::initializer_list<Pa
 const std::map<Op, OpSyntax> &opTable() {
   // Never destroyed, since threads may still be tracing while the process exits.
   static const auto *table = new std::map<Op, OpSyntax>{
-#define SOLDER_ELEMENTWISE(name, arity, ...) {Op::name, {#name, arity}},
+#define SOLDER_ELEMENTWISE(name, summary, arity, ...) {Op::name, {#name, arity}},
 #include <solder/elementwise.def>
 #define SOLDER_KIND(kind, preset) parameters::kind
-#define SOLDER_OP(name, family, rule, role, results, ...)                                          \
+#define SOLDER_OP(name, summary, family, rule, role, reach, results, ...)                          \
   {Op::name, syntaxFrom(#name, results, {SOLDER_EACH(SOLDER_KIND, __VA_ARGS__)})},
 #include <solder/ops.def>
       {Op::input, {"input"}},

@@ -14,7 +14,7 @@ namespace {
 enum class Taken : uint8_t { none, any, above, below, bounds, second, modulus, mask };
 
 constexpr Taken kTaken[] = {
-#define SOLDER_ELEMENTWISE(name, arity, rule, role, outsiders, body) Taken::outsiders,
+#define SOLDER_ELEMENTWISE(name, summary, arity, rule, role, outsiders, body) Taken::outsiders,
 #include <solder/elementwise.def>
 };
 

@@ -10,7 +10,7 @@ namespace {
 enum class Rule : uint8_t { same, numeric, real, predicate, logical, bitwise, shift, select };
 
 constexpr Rule kRules[] = {
-#define SOLDER_ELEMENTWISE(name, arity, rule, ...) Rule::rule,
+#define SOLDER_ELEMENTWISE(name, summary, arity, rule, ...) Rule::rule,
 #include <solder/elementwise.def>
 };
 

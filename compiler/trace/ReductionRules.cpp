@@ -56,9 +56,9 @@ void rules::extremum(const Inference &op) {
   requireElements(op);
 }
 
+/// Along one axis, or in row-major order among all the elements.
 void rules::position(const Inference &op) {
-  reduce(op, {op.axis()}, op.operands[0].dtype);
-  requireElements(op);
+  extremum(op);
   op.node.dtype = DType::i64;
 }
 

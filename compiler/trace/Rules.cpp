@@ -131,7 +131,7 @@ Node infer(Op op, Operands operands, const Attributes &attributes, SizeRules &si
     node.shape = operands[0].shape;
   }
   switch (op) {
-#define SOLDER_OP(name, family, rule, ...)                                                         \
+#define SOLDER_OP(name, summary, family, rule, ...)                                                \
   case Op::name:                                                                                   \
     rules::rule({node, operands, attributes, sizes});                                              \
     break;

@@ -38,7 +38,7 @@ struct Inference {
 /// Those that ops.def names.
 namespace rules {
 // NOLINTBEGIN(readability-redundant-declaration): ops share rules.
-#define SOLDER_OP(name, family, rule, ...) void rule(const Inference &op);
+#define SOLDER_OP(name, summary, family, rule, ...) void rule(const Inference &op);
 #include <solder/ops.def>
 // NOLINTEND(readability-redundant-declaration)
 } // namespace rules

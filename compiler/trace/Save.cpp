@@ -112,7 +112,7 @@ private:
     if (key == "value" || key == "correction" || key == "stream")
       return scalarText(node.value);
     if (key == "axis")
-      return std::to_string(node.axes[0]);
+      return isReduction(node.op) && !node.given->axes ? "null" : std::to_string(node.axes[0]);
     if (key == "axes")
       return listText(node.axes, [](int axis) { return std::to_string(axis); });
     const Attributes &given = *node.given;

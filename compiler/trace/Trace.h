@@ -36,7 +36,7 @@ enum class Family : uint8_t {
 inline constexpr Family kFamilies[] = {
 #define SOLDER_ELEMENTWISE(...) Family::elementwise,
 #include <solder/elementwise.def>
-#define SOLDER_OP(name, family, ...) Family::family,
+#define SOLDER_OP(name, summary, family, ...) Family::family,
 #include <solder/ops.def>
     Family::source, Family::source};
 constexpr Family familyOf(Op op) { return kFamilies[size_t(op)]; }
@@ -45,17 +45,24 @@ constexpr bool isReduction(Op op) { return familyOf(op) == Family::reduction; }
 constexpr bool isProduct(Op op) { return familyOf(op) == Family::product; }
 /// Whether it is a scan, a scatter or a selection, each of which goes over all of its arguments.
 constexpr bool isOrdering(Op op) { return familyOf(op) > Family::product; }
+
+/// What becomes of an op's first argument; see ops.def.
+enum class Reach : uint8_t { whole, part, update };
+
+inline constexpr Reach kReaches[] = {
+#define SOLDER_ELEMENTWISE(...) Reach::whole,
+#include <solder/elementwise.def>
+#define SOLDER_OP(name, summary, family, rule, role, reach, ...) Reach::reach,
+#include <solder/ops.def>
+    Reach::whole, Reach::whole};
+constexpr Reach reachOf(Op op) { return kReaches[size_t(op)]; }
 /// Whether its result is its first argument, but for some elements.
-constexpr bool isUpdate(Op op) {
-  return op == Op::slice_update || op == Op::scatter_at || op == Op::scatter_along_axis;
-}
+constexpr bool isUpdate(Op op) { return reachOf(op) == Reach::update; }
 /// Whether every element of an argument shows in the op's result, unless that is empty.
 constexpr bool usesAll(Op op, size_t argument) {
   if (op == Op::where)
     return argument == 0;
-  if (op == Op::slice_update || familyOf(op) == Family::gather)
-    return argument > 0;
-  return op != Op::slice && op != Op::sliding_window;
+  return argument > 0 || reachOf(op) == Reach::whole || isOrdering(op);
 }
 
 /// Among a product's `Node::axes`, an operand's axis of size 1 that is broadcast.

@@ -261,9 +261,10 @@ private:
     const Name op = random.pick({"sum", "sum", "sum", "mean", "prod", "max", "min", "max_abs",
                                  "any", "all", "var", "var_mean", "logsumexp", "argmax", "argmin"});
     Json attributes = {{"keepdims", keepdims}};
-    if (op.starts_with("arg"))
+    const bool namesAxes = random.chance(0.92);
+    if (namesAxes && op.starts_with("arg"))
       attributes["axis"] = spellAxis(randomAxis(x), x);
-    else if (random.chance(0.92))
+    else if (namesAxes)
       attributes["axes"] = randomAxes(x);
     if (op.starts_with("var"))
       attributes["correction"] = random.between(0, 1);

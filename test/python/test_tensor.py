@@ -141,5 +141,6 @@ def test_stubs_name_what_the_module_has():
     assert public - internal <= {*solder.__all__, *solder.nn.__all__, *solder.random.__all__}
     for name in ("Tensor", "Size", "Function", "Program"):
         methods = {node.name for node in declared[name].body if isinstance(node, kinds)}
+        methods |= set(solder._ops._METHODS if name == "Tensor" else ())
         actual = set(vars(getattr(solder._core, name)))
         assert {each for each in actual if not each.startswith("_")} <= methods <= actual

@@ -118,4 +118,8 @@ Tensor concat(std::vector<Tensor> parts, std::nullopt_t /*axis*/) {
   return concat(std::move(parts), 0);
 }
 
+Tensor take(Tensor x, Tensor indices, std::nullopt_t /*axis*/) {
+  return take(flattened(std::move(x)), std::move(indices), 0);
+}
+
 } // namespace solder

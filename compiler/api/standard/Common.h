@@ -2,6 +2,7 @@
 
 // What the array API standard's functions share.
 
+#include "compiler/api/Axis.h"
 #include "compiler/api/Handle.h"
 
 #include <solder/array_api.h>
@@ -22,14 +23,6 @@ inline Tensor flattened(Tensor x) {
 /// Leaves a tensor of that dtype alone, since `astype` would round a narrow float.
 inline Tensor converted(Tensor x, DType dtype) {
   return x.dtype() == dtype && !x.is_weak() ? std::move(x) : astype(std::move(x), dtype);
-}
-
-/// Counts a negative axis from the end.
-inline int checkedAxis(std::string_view caller, int64_t axis, int rank) {
-  if (axis < -rank || axis >= rank)
-    throw Error(std::string(caller) + ": axis " + std::to_string(axis) +
-                " is out of range for a tensor of rank " + std::to_string(rank));
-  return int(axis < 0 ? axis + rank : axis);
 }
 
 /// Puts the caller's name before the message of an op that refuses.

@@ -2,6 +2,7 @@
 
 #include "compiler/api/Numbers.h"
 #include "compiler/api/standard/Common.h"
+#include "compiler/trace/Limits.h"
 
 #include <algorithm>
 #include <cmath>
@@ -85,7 +86,7 @@ Tensor float_arange(double start, double stop, double step, std::optional<DType>
     throw Error("arange: the step must not be 0");
   const DType type = dtype.value_or(default_float());
   const double count = std::ceil((stop - start) / step);
-  if (!std::isfinite(count) || !std::isfinite(step) || count > 0x1p61)
+  if (!std::isfinite(count) || !std::isfinite(step) || count > double(trace::kMaxElements))
     throw Error("arange: the bounds and the step must be finite, and give at most 2^48 numbers");
   if (!isFloat(type) && (start != std::trunc(start) || step != std::trunc(step)))
     throw Error("arange: cannot count in " + std::string(nameOf(type)) +

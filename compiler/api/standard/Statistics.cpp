@@ -3,16 +3,8 @@
 #include "compiler/api/standard/Common.h"
 
 namespace solder {
-namespace {
 
 using namespace detail;
-
-Tensor flatPosition(Tensor (*find)(Tensor, int64_t, bool), Tensor x, bool keepdims) {
-  const Shape shape = std::vector<int>(keepdims ? x.rank() : 0, 1);
-  return reshape(find(flattened(std::move(x)), 0, false), shape);
-}
-
-} // namespace
 
 Tensor sum(Tensor x, Axes axes, DType dtype, bool keepdims) {
   return converted(sum(converted(std::move(x), dtype), std::move(axes), keepdims), dtype);
@@ -28,14 +20,6 @@ Tensor std(Tensor x, Axes axes, bool keepdims, double correction) {
 
 Tensor count_nonzero(Tensor x, Axes axes, bool keepdims) {
   return sum(std::move(x) != false, std::move(axes), keepdims);
-}
-
-Tensor argmax(Tensor x, std::nullopt_t /*axis*/, bool keepdims) {
-  return flatPosition(argmax, std::move(x), keepdims);
-}
-
-Tensor argmin(Tensor x, std::nullopt_t /*axis*/, bool keepdims) {
-  return flatPosition(argmin, std::move(x), keepdims);
 }
 
 Tensor diff(Tensor x, int64_t axis, int64_t n, std::optional<Tensor> prepend,

@@ -117,7 +117,8 @@ Tensor concatAlong(std::vector<Tensor> parts, AnyAxis axis) {
 }
 
 Tensor takeAlong(Tensor x, Tensor indices, AnyAxis axis) {
-  return take(axis ? x : reshape(x, {x.size()}), std::move(indices), axis.value_or(0));
+  return axis ? take(std::move(x), std::move(indices), *axis)
+              : take(std::move(x), std::move(indices), std::nullopt);
 }
 
 void bindAxes(nb::module_ &ops) {
@@ -146,22 +147,10 @@ Tensor prodAs(Tensor x, Axes axes, AnyDType dtype, bool keepdims) {
                : prod(std::move(x), std::move(axes), keepdims);
 }
 
-Tensor argmaxAlong(Tensor x, AnyAxis axis, bool keepdims) {
-  return axis ? argmax(std::move(x), *axis, keepdims)
-              : argmax(std::move(x), std::nullopt, keepdims);
-}
-
-Tensor argminAlong(Tensor x, AnyAxis axis, bool keepdims) {
-  return axis ? argmin(std::move(x), *axis, keepdims)
-              : argmin(std::move(x), std::nullopt, keepdims);
-}
-
 void bindStatistics(nb::module_ &ops) {
   for (auto [name, total] : {std::pair{"sum", &sumAs}, {"prod", &prodAs}})
     define(ops, name, total, "x"_a, "axis"_a = nb::none(), nb::kw_only(), "dtype"_a.none(),
            "keepdims"_a = false);
-  for (auto [name, find] : {std::pair{"argmax", &argmaxAlong}, {"argmin", &argminAlong}})
-    define(ops, name, find, "x"_a, "axis"_a = nb::none(), nb::kw_only(), "keepdims"_a = false);
   define(ops, "std", solder::std, "x"_a, "axis"_a = nb::none(), nb::kw_only(), "keepdims"_a = false,
          "correction"_a = 0.0);
   define(ops, "count_nonzero", count_nonzero, "x"_a, "axis"_a = nb::none(), nb::kw_only(),

@@ -21,7 +21,7 @@ void bindFiles(nb::module_ &module);
 void bindFunction(nb::module_ &module);
 void bindProgram(nb::module_ &module);
 
-/// What `help` says of a function. Empty for a name that Docstrings.cpp lacks.
+/// What `help` says of a function. Empty for a name that the op tables and Docstrings.cpp lack.
 const char *docstringOf(std::string_view name);
 
 /// Whether this thread is inside the body of a compiled function, where sizes may be symbolic.

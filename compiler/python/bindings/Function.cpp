@@ -38,8 +38,8 @@ std::vector<Tensor> traceBody(const std::vector<Tensor> &inputs) {
   WithGil acquired;
   Override<bool> scope(tracing, true);
   nb::object arguments = nb::cast(inputs);
-  nb::object outputs =
-      nb::steal(callOrSleep([&] { return PyObject_CallOneArg(currentBody, arguments.ptr()); }));
+  nb::object outputs = nb::steal(callOrSleep(
+      [&] { return PyObject_CallFunctionObjArgs(currentBody, arguments.ptr(), nullptr); }));
   if (outputs)
     return nb::cast<std::vector<Tensor>>(outputs);
   nb::python_error error;

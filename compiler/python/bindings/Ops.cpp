@@ -28,14 +28,14 @@ void bindTables(nb::module_ &module) {
   using Arity1 = Tensor (*)(Tensor);
   using Arity2 = Tensor (*)(Tensor, Tensor);
   using Arity3 = Tensor (*)(Tensor, Tensor, Tensor);
-#define SOLDER_ELEMENTWISE(name, arity, ...)                                                       \
+#define SOLDER_ELEMENTWISE(name, summary, arity, ...)                                              \
   define(module, #name, static_cast<Arity##arity>(solder::name));
 #include <solder/elementwise.def>
 
 #define SOLDER_ANNOTATE(kind, preset)                                                              \
   annotationsFor<spellings::kind.startsKeywords>(nb::arg(spellings::kind.name) preset)
 #define SOLDER_TYPE(kind, preset) detail::Parameters::kind
-#define SOLDER_OP(name, family, rule, role, results, ...)                                          \
+#define SOLDER_OP(name, summary, family, rule, role, reach, results, ...)                          \
   {                                                                                                \
     detail::Results<results> (*op)(SOLDER_EACH(SOLDER_TYPE, __VA_ARGS__)) = solder::name;          \
     std::apply([&](const auto &...each) { define(module, #name, op, each...); },                   \

@@ -11,10 +11,6 @@ from solder._arrays import asarray
 from solder._core import Tensor, is_tracing
 from solder._inspection import API_VERSIONS
 
-_SAME_NAME = """
-    all any argmax argmin argsort astype clip conj max mean min nonzero prod repeat round squeeze
-    sum
-"""
 _added: set[str] = set()
 
 
@@ -35,7 +31,7 @@ def _forward(name: str) -> None:
     _method(method)
 
 
-for _name in _SAME_NAME.split():
+for _name in _ops._METHODS:
     _forward(_name)
 
 

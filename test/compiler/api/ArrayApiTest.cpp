@@ -23,6 +23,10 @@ TEST_P(ArrayApi, OverloadsAreToldApart) {
   EXPECT_EQ(floats(clip(x[0], 1, 1.5)), (Floats{1, 1, 1.5}));
   EXPECT_EQ(argmax(x).item<int>(), 5);
   EXPECT_EQ(integers(argmax(x, 1)), (Integers{2, 2}));
+  EXPECT_EQ(argmin(x, std::nullopt, true).shape(), (Shape{1, 1}));
+  EXPECT_EQ(argmax(matrix_transpose(x) == 1).item<int>(), 2);
+  EXPECT_EQ(argmin(x[1][1]).item<int>(), 0);
+  EXPECT_EQ(take(x, 4, std::nullopt).item<float>(), 4);
   EXPECT_EQ(sum(x, 0, DType::f64).dtype(), DType::f64);
   EXPECT_EQ(concat({x, x[0]}, std::nullopt).shape(), Shape{9});
   EXPECT_EQ(floats(solder::std(x, 0)), (Floats{1.5, 1.5, 1.5}));

@@ -52,6 +52,18 @@ TEST(Json, SavedSlicesKeepTheirMeaning) {
   }
 }
 
+TEST(Json, APositionWithoutAnAxisIsAmongAllElements) {
+  const Trace trace = load(withOps(R"({"out": "y", "op": "argmin", "args": ["x"]})"));
+  EXPECT_EQ(trace.signature.outputs[0].shape, Shape{});
+  EXPECT_EQ(load(save(trace)).nodes[1].axes, (std::vector{0, 1}));
+}
+
+TEST(Json, AGatherAtPointsIsSavedWithItsFirstAxis) {
+  const Trace trace =
+      load(withOps(R"({"out": "y", "op": "take_at", "args": ["x", 0, 0], "axis": 0})"));
+  EXPECT_EQ(load(save(trace)).nodes.back().axes, (std::vector{0, 1}));
+}
+
 TEST(Json, AnOpMayHaveSeveralResultsAndASource) {
   Trace trace = load(withOps(R"({"out": ["v", "mu"], "op": "var_mean", "args": ["x"], "axes": [1],
                                  "source": "C:/net.py:7"},
@@ -98,7 +110,7 @@ TEST(Json, ErrorsNameThePlaceAndTheNearestName) {
       {R"("op": "sum", "args": ["x"], "axis": 0)", "did you mean 'axes'?"},
       {R"("op": "sum", "args": ["x"], "keepdim": true)", "did you mean 'keepdims'?"},
       {R"("op": "sum", "args": ["x"], "axes": [0.5])", "sum: 'axes': expected an integer, not 0.5"},
-      {R"("op": "argmax", "args": ["x"])", "argmax: 'axis' is missing"},
+      {R"("op": "slice", "args": ["x"])", "slice: 'axis' is missing"},
       {R"("op": "arange", "stop": "rows")", "no input has a size called 'rows'"},
       {R"("op": "arange", "stop": "m +")", "cannot read the size 'm +'"},
       {R"("op": "concat", "args": [], "axis": 0)", "needs at least one tensor"},

@@ -119,6 +119,8 @@ SOLDER_API Tensor stack(std::vector<Tensor> parts, std::int64_t axis = 0);
 SOLDER_API std::vector<Tensor> unstack(Tensor x, std::int64_t axis = 0);
 /// Flattens the parts first.
 SOLDER_API Tensor concat(std::vector<Tensor> parts, std::nullopt_t axis);
+/// Flattens `x` first.
+SOLDER_API Tensor take(Tensor x, Tensor indices, std::nullopt_t axis);
 
 // Statistics.
 
@@ -129,9 +131,6 @@ SOLDER_API Tensor prod(Tensor x, Axes axes, DType dtype, bool keepdims = false);
 SOLDER_API Tensor std(Tensor x, Axes axes = std::nullopt, bool keepdims = false,
                       double correction = 0);
 SOLDER_API Tensor count_nonzero(Tensor x, Axes axes = std::nullopt, bool keepdims = false);
-/// The row-major position among all the elements.
-SOLDER_API Tensor argmax(Tensor x, std::nullopt_t axis = std::nullopt, bool keepdims = false);
-SOLDER_API Tensor argmin(Tensor x, std::nullopt_t axis = std::nullopt, bool keepdims = false);
 SOLDER_API Tensor diff(Tensor x, std::int64_t axis = -1, std::int64_t n = 1,
                        std::optional<Tensor> prepend = std::nullopt,
                        std::optional<Tensor> append = std::nullopt);

@@ -3,7 +3,7 @@
 // The ops, named as in the Python array API standard. Each checks its shapes and dtypes at once and
 // gives a pending tensor, whose value never changes with later writes to its operands.
 //
-// They are declared from two tables: elementwise.def and ops.def.
+// They are declared from two tables: elementwise.def and ops.def, whose rows say what each does.
 
 #include <solder/each.h>
 #include <solder/tensor.h>
@@ -27,11 +27,12 @@ struct Parameters {
 #define SOLDER_OPERANDS_1 Tensor x
 #define SOLDER_OPERANDS_2 Tensor x, Tensor y
 #define SOLDER_OPERANDS_3 Tensor x, Tensor y, Tensor z
-#define SOLDER_ELEMENTWISE(name, arity, ...) SOLDER_API Tensor name(SOLDER_OPERANDS_##arity);
+#define SOLDER_ELEMENTWISE(name, summary, arity, ...)                                              \
+  SOLDER_API Tensor name(SOLDER_OPERANDS_##arity);
 #include <solder/elementwise.def>
 
 #define SOLDER_DECLARE(kind, preset) detail::Parameters::kind kind preset
-#define SOLDER_OP(name, family, rule, role, results, ...)                                          \
+#define SOLDER_OP(name, summary, family, rule, role, reach, results, ...)                          \
   SOLDER_API detail::Results<results> name(SOLDER_EACH(SOLDER_DECLARE, __VA_ARGS__));
 #define SOLDER_TRACE_OP(...)
 #include <solder/ops.def>
