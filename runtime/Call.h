@@ -38,6 +38,8 @@ struct RunOptions {
   uint64_t errorFlag = 0;
   /// Launch a run that comes again from a `Recording`, unless the stream is capturing.
   bool replays = false;
+  /// Called with each launch's index in the plan, just before it. A replay doesn't call it.
+  const std::function<void(size_t launch)> *beforeLaunch = nullptr;
 };
 
 /// The value of each of the signature's size symbols. Throws unless the inputs' count, dtypes and

@@ -62,10 +62,21 @@ MappedMemory Device::allocateMapped(size_t bytes) {
   return {memory, reinterpret_cast<uintptr_t>(memory)};
 }
 
-double Device::time(Stream /*stream*/, const std::function<void()> &work) {
-  auto start = std::chrono::steady_clock::now();
+Fence Device::stamp(Stream /*stream*/) {
+  return std::make_shared<std::chrono::steady_clock::time_point>(std::chrono::steady_clock::now());
+}
+
+double Device::secondsBetween(const Fence &start, const Fence &end) {
+  const auto timeOf = [](const Fence &fence) {
+    return *static_cast<std::chrono::steady_clock::time_point *>(fence.get());
+  };
+  return std::chrono::duration<double>(timeOf(end) - timeOf(start)).count();
+}
+
+double Device::time(Stream stream, const std::function<void()> &work) {
+  const Fence start = stamp(stream);
   work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return secondsBetween(start, stamp(stream));
 }
 
 } // namespace solder::runtime

@@ -169,6 +169,10 @@ public:
   virtual std::unique_ptr<Recording> record(std::span<const Step> /*steps*/, Stream /*stream*/) {
     return nullptr;
   }
+  /// Like `mark`, but it also notes when the device gets there.
+  virtual Fence stamp(Stream stream);
+  /// Takes two stamps of one stream, and waits for the later one.
+  virtual double secondsBetween(const Fence &start, const Fence &end);
   /// The seconds that the device spends on what `work` puts in `stream`. Waits for it.
   virtual double time(Stream stream, const std::function<void()> &work);
 

@@ -8,6 +8,9 @@ namespace solder::runtime {
 /// and guards; a run takes the first that suits it.
 std::string writePlans(std::span<const Plan> plans);
 
+/// Whether the bytes start as a plan file's do.
+bool isPlanFile(std::string_view bytes);
+
 /// Reads a plan file of this or any earlier version, and checks that its parts agree with each
 /// other. Throws `Error` for anything else. The code inside is not examined.
 std::vector<Plan> readPlans(std::string_view bytes);

@@ -39,6 +39,7 @@ public:
   }
 
   bool replays() const { return options.cudaGraph && !device().isHost(); }
+  const CompileOptions &compileOptions() const { return options.compile; }
 
   using Dispatcher::plans;
   std::atomic<bool> mayCompile;
@@ -177,6 +178,8 @@ Program::~Program() = default;
 const trace::Trace &Program::trace() const { return impl->trace; }
 const runtime::Signature &Program::signature() const { return impl->signature(); }
 runtime::Device &Program::device() const { return impl->device(); }
+const CompileOptions &Program::compileOptions() const { return impl->compileOptions(); }
+runtime::Dispatcher &Program::dispatcher() { return *impl; }
 
 void Program::run(runtime::Views inputs, runtime::Views outputs,
                   const runtime::RunOptions &options) {

@@ -4,6 +4,10 @@
 #include "compiler/trace/Trace.h"
 #include "runtime/Call.h"
 
+namespace solder::runtime {
+class Dispatcher;
+}
+
 namespace solder::jit {
 
 /// A trace on a device. It compiles for the sizes and layouts that it meets, and remembers them.
@@ -20,6 +24,9 @@ public:
   const trace::Trace &trace() const;
   const runtime::Signature &signature() const;
   runtime::Device &device() const;
+  const CompileOptions &compileOptions() const;
+  /// What finds and launches its plans, each of which is a `CompiledPlan`.
+  runtime::Dispatcher &dispatcher();
 
   /// Checks the tensors and puts the launches in the stream. Outputs may overlap inputs: the result
   /// is as if all reads came first. With the last call's shapes and strides this only patches

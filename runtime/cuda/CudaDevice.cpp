@@ -286,10 +286,9 @@ public:
     return partitionOf(stream) == 0 ? recordGraph(context, steps) : nullptr;
   }
 
-  double time(Stream stream, const std::function<void()> &work) override {
-    Fence start = recordEvent(CU_EVENT_DEFAULT, stream);
-    work();
-    Fence end = recordEvent(CU_EVENT_DEFAULT, stream);
+  Fence stamp(Stream stream) override { return recordEvent(CU_EVENT_DEFAULT, stream); }
+
+  double secondsBetween(const Fence &start, const Fence &end) override {
     SetupScope scope(context.get());
     check(cu.cuEventSynchronize(eventOf(end)), "wait for an event");
     float milliseconds = 0;

@@ -209,7 +209,7 @@ void Binding::launch(const Operands &operands, const RunOptions &options) {
     if (options.replays && !capture && replays.launch(device, bound, steps, options.stream))
       count(&Counters::launches, std::ssize(steps));
     else
-      enqueue(operands, errorFlag, options.stream);
+      enqueue(operands, errorFlag, options);
   } catch (...) {
     if (arena)
       arena->resetCounters(bound.get());
@@ -255,13 +255,16 @@ void Binding::fillSlots(const Operands &operands, uint64_t errorFlag) {
   }
 }
 
-void Binding::enqueue(const Operands &operands, uint64_t errorFlag, Stream stream) {
+void Binding::enqueue(const Operands &operands, uint64_t errorFlag, const RunOptions &options) {
+  const Stream stream = options.stream;
   const bool isSimulated = bound->plan().target.kind == Target::Kind::cudaSim;
   const Step *next = steps.data();
   for (size_t i = 0; i < blocks.size(); ++i) {
     if (blocks[i] == 0)
       continue;
     const Step &step = *next++;
+    if (options.beforeLaunch)
+      (*options.beforeLaunch)(i);
     if (isSimulated)
       step.kernel->launchWithin(step.blocks, step.arguments, regionsOf(i, operands, errorFlag));
     else if (step.startsEarly)

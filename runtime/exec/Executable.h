@@ -62,7 +62,7 @@ private:
   void placeWorkspaces(Arena *arena, void *scratch);
   void listSteps();
   void fillSlots(const Operands &operands, uint64_t errorFlag);
-  void enqueue(const Operands &operands, uint64_t errorFlag, Stream stream);
+  void enqueue(const Operands &operands, uint64_t errorFlag, const RunOptions &options);
   std::vector<Region> regionsOf(size_t launch, const Operands &operands, uint64_t errorFlag) const;
 
   ExecutableRef bound;

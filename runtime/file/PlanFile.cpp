@@ -38,6 +38,8 @@ std::string writePlans(std::span<const Plan> plans) {
 
 std::string sealPlans(std::string_view payload) { return seal(kMagic, kVersion, payload); }
 
+bool isPlanFile(std::string_view bytes) { return bytes.starts_with(kMagic); }
+
 std::vector<Plan> readPlans(std::string_view bytes) {
   try {
     std::vector<Plan> plans;
