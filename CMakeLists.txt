@@ -17,6 +17,7 @@ add_subdirectory(dialects)
 add_subdirectory(passes)
 add_subdirectory(compiler/codegen)
 add_subdirectory(compiler/jit)
+add_subdirectory(compiler/report)
 add_subdirectory(compiler/api)
 
 if(SOLDER_BUILD_PYTHON)

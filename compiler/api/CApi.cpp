@@ -1,4 +1,5 @@
-#include "compiler/api/Explain.h"
+#include "compiler/jit/Program.h"
+#include "compiler/report/ExplanationText.h"
 #include "compiler/trace/Json.h"
 #include "compiler/trace/Names.h"
 #include "runtime/CBoundary.h"
@@ -145,7 +146,8 @@ const char *solder_program_explain(SolderProgram *program, const DLTensor *input
   return textOf([&] {
     auto [in, out] =
         required(program, "program")->describe(inputs, num_inputs, outputs, num_outputs);
-    return detail::explain(program->program, in, out, /*withCandidates=*/true);
+    return report::briefText(report::explain(program->program, in, out, report::Figures::ofPlan),
+                             report::Candidates::shown);
   });
 }
 

@@ -2,7 +2,9 @@
 
 #include "compiler/api/Claim.h"
 #include "compiler/api/Evaluation.h"
-#include "compiler/api/Explain.h"
+#include "compiler/api/Profile.h"
+#include "compiler/report/ExplanationJson.h"
+#include "compiler/report/ExplanationText.h"
 #include "compiler/trace/Json.h"
 
 #include <algorithm>
@@ -116,7 +118,25 @@ StoredRef detail::storedOf(const Tensor &tensor, runtime::Device *fallback) {
 std::string explain(Tensors tensors) {
   std::vector<ValueRef> roots = valuesOf(tensors);
   Evaluation evaluation(roots, nullptr, /*runs=*/false);
-  return detail::explain(*evaluation.program, evaluation.call.inputs, {});
+  return report::briefText(
+      report::explain(*evaluation.program, evaluation.call.inputs, {}, report::Figures::ofPlan));
+}
+
+std::string explain_json(Tensors tensors) {
+  std::vector<ValueRef> roots = valuesOf(tensors);
+  Evaluation evaluation(roots, nullptr, /*runs=*/false);
+  return report::jsonText(
+      report::explain(*evaluation.program, evaluation.call.inputs, {}, report::Figures::ofCall));
+}
+
+Profile profile(Tensors tensors) {
+  // Another thread may change the graph until it is claimed.
+  while (true) {
+    std::vector<ValueRef> roots = valuesOf(tensors);
+    Evaluation evaluation(roots, nullptr, /*runs=*/false);
+    if (const Claim claim(&evaluation.graph, {}); claim.isHeld())
+      return profileOf(*evaluation.program, evaluation.call);
+  }
 }
 
 std::string save_trace(Tensors tensors) {

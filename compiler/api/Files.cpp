@@ -2,6 +2,7 @@
 
 #include "runtime/file/Files.h"
 #include "compiler/api/Handle.h"
+#include "compiler/files/Folders.h"
 #include "compiler/files/Npy.h"
 #include "compiler/files/Safetensors.h"
 #include "compiler/trace/Names.h"
@@ -14,11 +15,10 @@ namespace solder {
 namespace {
 
 namespace fs = std::filesystem;
+using files::kIndexEnding;
 using Checkpoint = std::map<std::string, Tensor>;
 using Metadata = std::map<std::string, std::string>;
 using Types = std::map<std::string, files::TensorType>;
-
-constexpr std::string_view kIndexEnding = ".safetensors.index.json";
 
 /// Runs `body`, and puts `place` before the message of what it throws.
 template <typename Body> auto within(const std::string &place, const Body &body) {
@@ -75,28 +75,6 @@ Checkpoint loadShards(const fs::path &index, Device device) {
   return tensors;
 }
 
-/// The file or the index that stands for a folder. The order is that of transformers.
-fs::path checkpointIn(const fs::path &folder) {
-  std::error_code error;
-  for (const char *usual : {"model.safetensors", "model.safetensors.index.json"})
-    if (fs::exists(folder / usual, error))
-      return folder / usual;
-  for (std::string_view ending : {kIndexEnding, std::string_view(".safetensors")}) {
-    std::vector<fs::path> found;
-    for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
-         entry.increment(error))
-      if (entry->path().string().ends_with(ending))
-        found.push_back(entry->path());
-    if (error)
-      throw Error("cannot read " + folder.string() + ": " + error.message());
-    if (found.size() > 1)
-      throw Error(folder.string() + " has several " + std::string(ending) + " files; name one");
-    if (!found.empty())
-      return found[0];
-  }
-  throw Error(folder.string() + " has no .safetensors file");
-}
-
 files::TensorType typeOf(const Tensor &tensor) {
   const Shape shape = tensor.shape();
   return {tensor.dtype(), {shape.begin(), shape.end()}};
@@ -135,7 +113,8 @@ void writeTensors(runtime::FileReplacement &file, const Checkpoint &tensors, con
 
 Checkpoint load_safetensors(const std::string &path, Device device) {
   std::error_code ignored;
-  const fs::path file = fs::is_directory(path, ignored) ? checkpointIn(path) : fs::path(path);
+  const fs::path file =
+      fs::is_directory(path, ignored) ? files::checkpointIn(path) : fs::path(path);
   return file.extension() == ".json" ? loadShards(file, device) : loadFile(file, device);
 }
 

@@ -1,7 +1,9 @@
 #include "compiler/api/Claim.h"
-#include "compiler/api/Explain.h"
 #include "compiler/api/Numbers.h"
+#include "compiler/api/Profile.h"
 #include "compiler/api/Specializer.h"
+#include "compiler/report/ExplanationJson.h"
+#include "compiler/report/ExplanationText.h"
 #include "compiler/trace/Json.h"
 #include "compiler/trace/Promotion.h"
 
@@ -210,7 +212,19 @@ size_t Function::workspace_bytes(Tensors inputs, Tensors outputs) const {
 
 std::string Function::explain(Tensors inputs, Tensors outputs) const {
   Impl::Bound bound(*impl, inputs, outputs);
-  return detail::explain(*bound.program, bound.call.inputs, bound.call.outputs);
+  return report::briefText(report::explain(*bound.program, bound.call.inputs, bound.call.outputs,
+                                           report::Figures::ofPlan));
+}
+
+std::string Function::explain_json(Tensors inputs, Tensors outputs) const {
+  Impl::Bound bound(*impl, inputs, outputs);
+  return report::jsonText(report::explain(*bound.program, bound.call.inputs, bound.call.outputs,
+                                          report::Figures::ofCall));
+}
+
+Profile Function::profile(Tensors inputs, Tensors outputs) const {
+  Impl::Bound bound(*impl, inputs, outputs);
+  return profileOf(*bound.program, bound.call);
 }
 
 std::string Function::save_trace(Tensors inputs) const {

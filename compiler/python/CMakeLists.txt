@@ -16,6 +16,7 @@ nanobind_add_module(solder_python NB_SUPPRESS_WARNINGS
   bindings/Indexing.cpp
   bindings/Module.cpp
   bindings/Ops.cpp
+  bindings/Profile.cpp
   bindings/Program.cpp
   bindings/Size.cpp
   bindings/Tensor.cpp)

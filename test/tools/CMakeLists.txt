@@ -8,7 +8,7 @@ find_program(SOLDER_PTXAS ptxas HINTS ${SOLDER_CUDA_INCLUDE_DIR}/../bin)
 set(environment ${SOLDER_TEST_ENVIRONMENT} SOLDER_TOOL=$<TARGET_FILE:solder-cli>
                 SOLDER_LIBRARY=$<TARGET_FILE:solder> SOLDER_PTXAS=${SOLDER_PTXAS}
                 SOLDER_LLM=$<TARGET_FILE:example-llm>)
-foreach(name files inspect llm ptxas run bench tidy)
+foreach(name files help inspect llm plans ptxas run bench tidy)
   add_test(NAME tools/${name} COMMAND Python::Interpreter -m pytest -q -rs -p no:cacheprovider
                                       ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
   # pytest exits with 5 when a whole file is skipped for want of a package or a program.

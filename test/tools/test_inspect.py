@@ -140,3 +140,87 @@ def test_compiles_a_few_plans_for_a_range_of_sizes(solder):
 def test_names_what_is_wrong(solder, arguments, message):
     solder.softmax(["rows", 8])
     assert message in solder.refusal(*arguments)
+
+
+def chain_from(solder, *origins):
+    """A trace of one kernel, with an op for each (name, source)."""
+    names = ["x"] + [name for name, _ in origins]
+    ops = [
+        (name, "sin", [earlier], {"source": source} if source else {})
+        for earlier, (name, source) in zip(names, origins, strict=False)
+    ]
+    return solder.trace([("x", "f32", [8])], ops)
+
+
+LAYER = [
+    ("layer3/attention/q", "model.py:13"),
+    ("layer3/attention/k", "model.py:12"),
+    ("layer3/attention/v", "model.py:12"),
+    ("layer3/norm", "norm.py"),
+    ("layer3/gate", None),
+    ("layer3/mlp", "model.py:20"),
+]
+
+
+def test_says_once_where_a_kernels_ops_were_written(solder):
+    trace = chain_from(solder, *LAYER)
+    text = solder("explain", trace)
+    assert "  names      layer3/{attention/q, attention/k, attention/v, norm, gate, mlp}\n" in text
+    assert re.findall(r"source +(.*)", text) == ["model.py:12-13, 20", "norm.py"]
+    apart = solder("explain", trace, "--options", "fusion=off")
+    assert re.findall(r"names +(.*)", apart) == [name for name, _ in LAYER]
+    assert re.findall(r"source +(.*)", apart) == [source for _, source in LAYER if source]
+    graph = solder("explain", trace, "--format=dot")
+    assert r"\nmodel.py:12-13, 20\nnorm.py\n" in graph
+    assert graph.count("attention/q") == 1
+    assert "at model.py:12-13, 20; norm.py" in solder("bench", trace, "--seconds=0")
+
+
+def test_long_lists_of_places_are_cut_short(solder):
+    lines = [(f"a{i}", f"main.py:{2 * i + 1}") for i in range(15)]
+    files = [(f"b{i}", f"f{i}.py:1") for i in range(9)]
+    text = solder("explain", chain_from(solder, *lines, *files))
+    assert "a6, a7 and 16 more\n" in text
+    assert "21, 23 and 3 more\n" in text
+    assert "f4.py:1\n  source     and 4 more files\n" in text
+
+
+def test_odd_names_and_paths_stay_text(solder):
+    name, file = 'a"\\\n  ends       b\x1b', 'C:\\d "é"\n.py'
+    trace = chain_from(solder, (name, f"{file}:7"))
+    text = solder("explain", trace)
+    assert 'names      a"\\\\x0a  ends       b\\x1b\n' in text
+    assert 'source     C:\\d "é"\\x0a.py:7\n' in text
+    assert r"C:\\d \"é\"\\x0a.py:7" in solder("explain", trace, "--format=dot")
+    [kernel] = json.loads(solder("explain", trace, "--format=json"))["kernels"]
+    assert kernel["origins"] == [{"name": name, "file": file, "line": 7}]
+
+
+def test_explains_as_json(solder):
+    arguments = ["explain", solder.softmax(["rows", 1000]), "-s", "rows=2000"]
+    arguments += ["--options", "fusion=off"]
+    text, whole = solder(*arguments), json.loads(solder(*arguments, "--format=json"))
+    kernels = whole["kernels"]
+    assert (whole["device"], whole["sizes"]) == (None, {"rows": 2000})
+    assert whole["temporary_bytes"] == 2 * 8_000_000 + 2 * 8000
+    assert whole["bytes_written"] == sum(kernel["bytes_written"] for kernel in kernels)
+    assert [kernel["ops"] for kernel in kernels] == [
+        ["max"],
+        ["subtract"],
+        ["exp"],
+        ["sum"],
+        ["divide"],
+    ]
+    assert kernels[0]["origins"] == [{"name": "top", "file": None, "line": None}]
+    assert [kernel["schedule"] for kernel in kernels] == re.findall(r"schedule +(.*)", text)
+    grids = [(str(kernel["blocks"]), str(kernel["threads"])) for kernel in kernels]
+    assert grids == re.findall(r"(\d+) blocks of (\d+) threads", text)
+    manual = (Path(__file__).parents[2] / "docs" / "tools.md").read_text()
+    assert [key for key in [*whole, *kernels[0]] if f"`{key}`" not in manual] == []
+
+
+def test_a_cached_plan_is_explained_at_the_present_sizes(solder):
+    trace = solder.softmax(["rows", 1000])
+    for rows in (2, 3):
+        text = solder("explain", trace, "-d", "cpu", "-s", f"rows={rows}000")
+        assert f"reads {4 * rows} MB, writes {4 * rows} MB" in text

@@ -1,5 +1,6 @@
 """solder run and bench, and the tensor files that they read and write."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -62,7 +63,7 @@ def test_bf16_goes_through_npy_as_raw_pairs_of_bytes(solder):
     trace = copy_of(solder, "bf16", [2])
     solder("run", trace, "-i", "x=-1.5", "-o", "y.npy")
     assert list(np.load("y.npy").view("u2")) == [0xBFC0] * 2
-    assert solder("run", trace, "-i", "y.npy") == "y: bf16[2] = [-1.5, -1.5]\n"
+    assert solder("run", trace, "-i", "y.npy").startswith("y: bf16[2] = [-1.5, -1.5]\n")
 
 
 def test_exchanges_safetensors_and_takes_scalars(solder):
@@ -153,3 +154,121 @@ def test_bench_shows_the_tuners_progress_and_keeps_its_winner(solder):
     winner = re.search(r"best for .*?: (.*)", progress)[1]
     forced = solder(*arguments, "--options", f"schedule={winner}")
     assert re.findall("kernel .*", solder(*arguments)) == re.findall("kernel .*", forced)
+
+
+def test_bench_gives_each_kernels_time_beside_its_floor(solder):
+    trace = solder.softmax([250, 100])
+    text = solder("bench", trace, "--seconds=0", "--device=cpu", "--options", "fusion=off")
+    units = {"us": 1e-6, "ms": 1e-3, "s": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12}
+
+    def value(cell):
+        number, unit = cell.split()
+        return float(number) * units[unit]
+
+    head, *rows, total, foot = text.partition("\n\n")[2].splitlines()
+    rows, total = [re.split(r"  +", row) for row in rows], re.split(r"  +", total)
+    assert head.split() == ["name", "time", "floor", "floor/time", "moves", "from"]
+    assert [row[5] for row in rows] == ["top", "d", "e", "total", "y"]
+    assert [row[4] for row in rows] == ["101 kB", "201 kB", "200 kB", "101 kB", "201 kB"]
+    assert value(total[1]) == pytest.approx(sum(value(row[1]) for row in rows), rel=0.02)
+    speed = value(re.search(r"at (.*)/s, the measured speed of a copy on cpu", foot)[1])
+    for row in rows:
+        assert value(row[2]) == pytest.approx(value(row[4]) / speed, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values", "summary"),
+    [
+        ("f32", [np.nan, -2, np.inf, 5, np.nan], "min -2, max 5, mean 1.5, 2 NaN, 1 infinite"),
+        ("f16", [3, -np.inf, 3, np.nan, -0.75], "min -0.75, max 3, mean 1.75, 1 NaN, 1 infinite"),
+        ("f64", [np.nan, np.nan], "2 NaN, 0 infinite"),
+        ("f64", [1.5e308] * 2, "min 1.5e+308, max 1.5e+308, mean 1.5e+308, 0 NaN, 0 infinite"),
+        ("i8", [-128, 127, 4], "min -128, max 127, mean 1"),
+        ("u64", [2**64 - 1, 1], "min 1, max 18446744073709551615, mean 9.22337e+18"),
+        ("bool", [True, False, True], "2 of 3 true"),
+        ("f32", [4], None),
+        ("f32", [], None),
+    ],
+)
+def test_summarizes_each_output(solder, dtype, values, summary):
+    np.save("x.npy", np.array(values, DTYPES[dtype]))
+    lines = solder("run", copy_of(solder, dtype, ["n"]), "-i", "x.npy").splitlines()
+    assert lines[1:] == ([f"  {summary}"] if summary else [])
+
+
+def printed(text):
+    return re.findall(r"(?m)^(\S+): ", text)
+
+
+def test_prints_and_saves_intermediates(solder):
+    safetensors = pytest.importorskip("safetensors.numpy")
+    x = np.array([[1, 2, 4], [0, -1, 0]], "f4")
+    np.save("x.npy", x)
+    run = ["run", solder.softmax([2, 3]), "-i", "x.npy"]
+    text = solder(*run, "-p", "y", "-p", "d", "-p", "x", "-p", "d", "-o", "y.npy", "-o", "d=d.npy")
+    assert printed(text) == ["x", "d", "y"]
+    assert text.endswith(solder(*run))
+    np.testing.assert_array_equal(np.load("d.npy"), x - x.max(1, keepdims=True))
+    text = solder(*run, "--print-all", "-o", "all.safetensors")
+    assert printed(text) == ["top", "d", "e", "total", "y"]
+    values = safetensors.load_file("all.safetensors")
+    np.testing.assert_allclose(values["e"] / values["total"], np.load("y.npy"), rtol=1e-6)
+    assert "no value called 'totl'; did you mean 'total'" in solder.refusal(*run, "-p", "totl")
+
+
+def test_prints_scalars_and_unused_values_but_not_a_combiners(solder):
+    ops = [
+        ("unused", "multiply", ["k", 2], {}),
+        ("a", "scan_argument", [], {"value": 0, "dtype": "f32"}),
+        ("b", "scan_argument", [], {"value": 1, "dtype": "f32"}),
+        ("ab", "add", ["a", "b"], {}),
+        ("y", "associative_scan", ["x", "ab"], {"axis": 0}),
+    ]
+    run = ["run", solder.trace([("x", "f32", [3]), ("k", "f32", None)], ops), "-i", "k=1.5"]
+    text = solder(*run, "--print-all", "-p", "k")
+    assert text.startswith("k: f32[] = [1.5]\nunused: f32[] = [3]\ny: ")
+    assert "inside a scan's combiner" in solder.refusal(*run, "-p", "ab")
+
+
+@pytest.fixture
+def checkpoint(solder):
+    """Two layers' tensors in one file, and in a folder of shards. Gives a trace of `w - b`."""
+    safetensors = pytest.importorskip("safetensors.numpy")
+    values = {"layers.0.w": 1, "layers.0.b": 10, "layers.1.w": 300, "layers.1.b": 20, "dense:0": 7}
+    tensors = {key: np.full(1, value, "f4") for key, value in values.items()}
+    safetensors.save_file(tensors, "step:5.safetensors")
+    Path("lr=3").mkdir()
+    shards = {key: f"{key[-1]}.safetensors" for key in tensors}
+    for shard in set(shards.values()):
+        held = {key: tensors[key] for key in tensors if shards[key] == shard}
+        safetensors.save_file(held, f"lr=3/{shard}")
+    shards["lost"] = "w.safetensors"
+    Path("lr=3/model.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
+    np.save("w.npy", tensors["dense:0"])
+    inputs = [("w", "f32", ["n"]), ("b", "f32", ["n"])]
+    return solder.trace(inputs, [("y", "subtract", ["w", "b"], {})])
+
+
+@pytest.mark.parametrize(
+    "path", ["step:5.safetensors", "lr=3", "lr=3/model.safetensors.index.json"]
+)
+def test_takes_inputs_from_a_checkpoint_by_key_or_prefix(solder, checkpoint, path):
+    by_key = solder("run", checkpoint, "-i", f"w={path}:layers.1.w", "-i", f"b={path}:dense:0")
+    assert by_key == "y: f32[1] = [293]\n"
+    assert solder("run", checkpoint, "-i", f"{path}:layers.0.") == "y: f32[1] = [-9]\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("w=lr=3:layer.1.w", "no tensor called 'layer.1.w'; did you mean 'layers.1.w'?"),
+        ("w=step:5.safetensors", "no tensor called 'w' (NAME=FILE:KEY takes another)"),
+        ("lr=3:layers.0", "an input's name after 'layers.0'; did you mean 'layers.0.w'?"),
+        ("w=lr=3:lost", "w.safetensors lacks the tensor 'lost', which its index lists"),
+        ("w=w.npy:key", "which has no key"),
+        ("w=missing.safetensors:key", "cannot read missing.safetensors"),
+        ("w=..", "has no .safetensors file"),
+    ],
+)
+def test_names_what_a_checkpoint_lacks(solder, checkpoint, source, message):
+    assert message in solder.refusal("run", checkpoint, "-i", source)

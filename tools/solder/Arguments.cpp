@@ -1,10 +1,7 @@
 #include "tools/solder/Arguments.h"
 
 #include "compiler/jit/Request.h"
-#include "compiler/trace/Json.h"
-#include "compiler/trace/Limits.h"
 #include "compiler/trace/Names.h"
-#include "tools/solder/Files.h"
 #include "tools/solder/HostTensor.h"
 
 #include <solder/error.h>
@@ -33,16 +30,6 @@ SizeRange parseRange(std::string_view text) {
   return {first, last};
 }
 
-std::string withUnit(double value, std::initializer_list<const char *> units) {
-  const auto *unit = units.begin();
-  for (; value >= 999.5 && unit + 1 != units.end(); ++unit)
-    value /= 1000;
-  std::ostringstream text;
-  text.precision(3);
-  text << value << " " << *unit;
-  return text.str();
-}
-
 } // namespace
 
 void within(const std::string &place, const std::function<void()> &action) {
@@ -51,13 +38,6 @@ void within(const std::string &place, const std::function<void()> &action) {
   } catch (const Error &error) {
     throw Error(place + ": " + error.what());
   }
-}
-
-trace::Trace loadTrace(const Settings &settings) {
-  const InputFile file(settings.tracePath, trace::kMaxJsonBytes);
-  trace::Trace loaded;
-  within(settings.tracePath, [&] { loaded = trace::load(file.bytes()); });
-  return loaded;
 }
 
 jit::Options optionsOf(const Settings &settings) {
@@ -79,7 +59,7 @@ size_t indexOf(std::string_view name, std::span<const std::string> names, const 
   if (const auto found = std::ranges::find(names, name); found != names.end())
     return found - names.begin();
   const std::vector<std::string_view> choices(names.begin(), names.end());
-  throw Error("the trace has no " + kind + " called " + trace::quote(name) +
+  throw Error("the program has no " + kind + " called " + trace::quote(name) +
               trace::suggest(name, choices));
 }
 
@@ -145,14 +125,6 @@ DescribedTensors::DescribedTensors(const runtime::Signature &signature,
   };
   std::ranges::transform(signature.inputs, std::back_inserter(inputs), describe);
   std::ranges::transform(signature.outputs, std::back_inserter(outputs), describe);
-}
-
-std::string formatBytes(double bytes) { return withUnit(bytes, {"B", "kB", "MB", "GB", "TB"}); }
-
-std::string formatSeconds(double seconds) { return withUnit(seconds * 1e6, {"us", "ms", "s"}); }
-
-std::string counted(int64_t count, const std::string &noun) {
-  return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
 }
 
 } // namespace solder::cli

@@ -3,7 +3,6 @@
 // Turns the command line's text into what the compiler takes.
 
 #include "compiler/jit/Options.h"
-#include "compiler/trace/Trace.h"
 #include "runtime/Call.h"
 #include "tools/solder/Commands.h"
 
@@ -12,12 +11,11 @@ namespace solder::cli {
 /// Runs `action`, and puts "`place`: " before the message of an `Error` from it.
 void within(const std::string &place, const std::function<void()> &action);
 
-trace::Trace loadTrace(const Settings &settings);
 jit::Options optionsOf(const Settings &settings);
 /// That of --device, or one for each --arch, or else an H100.
 std::vector<runtime::Target> targetsOf(const Settings &settings);
 
-/// The position of `name` among `names`, which are the trace's `kind`s.
+/// The position of `name` among `names`, which are the program's `kind`s.
 size_t indexOf(std::string_view name, std::span<const std::string> names, const std::string &kind);
 std::vector<std::string> namesOf(std::span<const runtime::Parameter> parameters);
 
@@ -45,11 +43,5 @@ struct DescribedTensors {
   std::vector<std::vector<int64_t>> shapes;
   std::vector<runtime::TensorView> inputs, outputs;
 };
-
-/// Three significant digits and a unit, as "12.3 MB" or "450 us".
-std::string formatBytes(double bytes);
-std::string formatSeconds(double seconds);
-/// As "1 kernel" or "2 kernels".
-std::string counted(int64_t count, const std::string &noun);
 
 } // namespace solder::cli

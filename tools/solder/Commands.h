@@ -11,7 +11,7 @@ namespace solder::cli {
 
 /// The command line. A subcommand reads the fields that it has flags for.
 struct Settings {
-  std::string tracePath;
+  std::string programPath;        ///< Of a trace or a plan file.
   std::vector<std::string> sizes; ///< Each NAME=N; for `compile`, NAME=N,M or NAME=FIRST..LAST too.
   std::vector<std::string> architectures;
   std::string device;
@@ -23,6 +23,8 @@ struct Settings {
   bool listsCandidates = false;
 
   std::vector<std::string> inputs, outputs;
+  std::vector<std::string> printed;
+  bool printsAll = false;
   bool castsInputs = false;
   uint64_t seed = 0;
 
@@ -37,5 +39,6 @@ void explain(const Settings &settings, std::ostream &out);
 void run(const Settings &settings, std::ostream &out);
 void bench(const Settings &settings, std::ostream &out);
 void compile(const Settings &settings, std::ostream &out);
+void devices(const Settings &settings, std::ostream &out);
 
 } // namespace solder::cli

@@ -1,9 +1,11 @@
 #include "compiler/jit/Program.h"
 #include "compiler/jit/Request.h"
+#include "compiler/report/Wording.h"
 #include "runtime/PlanFile.h"
 #include "runtime/exec/Matching.h"
 #include "tools/solder/Arguments.h"
 #include "tools/solder/Files.h"
+#include "tools/solder/ProgramFile.h"
 
 #include <solder/error.h>
 
@@ -105,14 +107,15 @@ std::vector<runtime::Plan> compileForArchitectures(const trace::Trace &trace,
 } // namespace
 
 void compile(const Settings &settings, std::ostream &out) {
-  const trace::Trace trace = loadTrace(settings);
+  ProgramFile file(settings);
+  const trace::Trace &trace = file.traceFor("`solder compile`");
   const std::vector<runtime::Plan> plans =
       (settings.architectures.empty() ? compileForDevice : compileForArchitectures)(trace,
                                                                                     settings);
   const std::string bytes = runtime::writePlans(plans);
   writeFile(settings.planPath, bytes);
-  out << settings.planPath << ": " << counted(std::ssize(plans), "plan") << ", "
-      << formatBytes(double(bytes.size())) << "\n";
+  out << settings.planPath << ": " << report::counted(std::ssize(plans), "plan") << ", "
+      << report::formatBytes(double(bytes.size())) << "\n";
 }
 
 } // namespace solder::cli

@@ -1,66 +1,19 @@
-#include "tools/solder/Explanation.h"
+#include "tools/solder/Drawing.h"
 
+#include "compiler/report/ExplanationText.h"
+#include "compiler/report/Origins.h"
 #include "compiler/trace/Json.h"
 #include "compiler/trace/Names.h"
-#include "tools/solder/Arguments.h"
 
-#include <iomanip>
+#include <ostream>
 #include <set>
 
 namespace solder::cli {
 namespace {
 
+using report::ExplainedKernel;
 using trace::NodeId;
 using trace::Op;
-
-bool isSource(const trace::Node &node) { return node.op == Op::input || node.op == Op::constant; }
-
-std::string trafficOf(int64_t read, int64_t written) {
-  return "reads " + formatBytes(double(read)) + ", writes " + formatBytes(double(written));
-}
-
-std::string opsOf(const KernelReport &kernel, const trace::Trace &trace) {
-  constexpr int kMostShown = 24;
-  std::string text;
-  int count = 0;
-  for (const NodeId id : kernel.nodes)
-    if (!isSource(trace.nodes[id]) && ++count <= kMostShown)
-      text += (count == 1 ? "" : ", ") + std::string(nameOf(trace.nodes[id].op));
-  if (count > kMostShown)
-    text += " and " + std::to_string(count - kMostShown) + " more";
-  return count == 0 ? "a copy" : text;
-}
-
-std::string gridOf(const runtime::Launch &launch, const codegen::Request &request) {
-  const int64_t blocks = launch.blocks.evaluate(request.symbols).value_or(0);
-  const bool isCpu = request.target.kind == runtime::Target::Kind::cpu;
-  std::string text = isCpu ? counted(blocks, "task")
-                           : counted(blocks, "block") + " of " + counted(launch.threads, "thread");
-  if (launch.clusterBlocks > 1)
-    text += ", in clusters of " + std::to_string(launch.clusterBlocks);
-  if (launch.isCooperative)
-    text += ", cooperative";
-  if (launch.sharedBytes > 0)
-    text += ", " + formatBytes(double(launch.sharedBytes)) + (isCpu ? " scratch" : " shared");
-  return text;
-}
-
-void describeTotals(const codegen::Request &request, const codegen::Result &result,
-                    std::ostream &out) {
-  int64_t read = 0, written = 0, temporary = 0;
-  for (const KernelReport &kernel : result.kernels) {
-    read += kernel.bytesRead;
-    written += kernel.bytesWritten;
-  }
-  for (const runtime::Workspace &workspace : result.plan.workspaces)
-    temporary += workspace.bytes.evaluate(request.symbols).value_or(0);
-  out << counted(std::ssize(result.kernels), "kernel") << " for " << request.target.model;
-  const std::vector<std::string> &symbols = request.trace->signature.symbols;
-  for (size_t symbol = 0; symbol < symbols.size(); ++symbol)
-    out << ", " << symbols[symbol] << " = " << request.symbols[symbol];
-  out << ": " << trafficOf(read, written) << ", " << formatBytes(double(temporary))
-      << " of temporaries\n";
-}
 
 std::vector<std::string> wrapped(const std::string &text) {
   constexpr size_t kWidth = 36;
@@ -90,7 +43,7 @@ std::string label(std::span<const std::string> lines) {
 /// An op that two kernels compute is drawn in both. Graphviz's ids are made of numbers only.
 class Drawing {
 public:
-  Drawing(const trace::Trace &trace, std::span<const KernelReport> kernels, std::ostream &out)
+  Drawing(const trace::Trace &trace, std::span<const ExplainedKernel> kernels, std::ostream &out)
       : trace(trace), names(trace::nodeNames(trace)), kernels(kernels), out(out) {}
 
   void draw() {
@@ -109,22 +62,36 @@ public:
 
 private:
   void drawKernel(size_t index) {
-    const KernelReport &kernel = kernels[index];
+    const ExplainedKernel &kernel = kernels[index];
     std::vector<std::string> caption = wrapped(kernel.schedule);
     caption.insert(caption.begin(), {kernel.name + ": " + kernel.space,
-                                     trafficOf(kernel.bytesRead, kernel.bytesWritten)});
+                                     report::trafficText(kernel.bytesRead, kernel.bytesWritten)});
+    const std::vector<std::string> places = placesOf(kernel);
+    caption.insert(caption.begin() + 1, places.begin(), places.end());
     caption.insert(caption.end(), kernel.mechanisms.begin(), kernel.mechanisms.end());
     for (const std::string &ending : kernel.endings)
       caption.push_back("ends: " + ending);
 
     const std::string prefix = "k" + std::to_string(index) + "n";
     std::string members;
-    for (const NodeId id : std::set(kernel.nodes.begin(), kernel.nodes.end()))
-      if (!isSource(trace.nodes[id]))
-        members += "    " + declare(id, prefix);
+    for (const NodeId id : std::set(kernel.ops.begin(), kernel.ops.end()))
+      members += "    " + declare(id, prefix);
     out << "  subgraph cluster" << index << " {\n"
         << "    style=filled; color=\"#e3eef7\"; label=" << label(caption) << ";\n"
         << members << "  }\n";
+  }
+
+  /// Where a kernel's ops were written, without the names that they are labelled with.
+  std::vector<std::string> placesOf(const ExplainedKernel &kernel) const {
+    std::set<std::string_view> labels;
+    for (const NodeId id : kernel.ops)
+      labels.insert(names[id]);
+    std::vector<trace::Origin> others = kernel.origins;
+    std::erase_if(others, [&](const trace::Origin &each) { return labels.contains(each.name); });
+    std::vector<std::string> places = report::sourceTexts(kernel.origins);
+    if (!report::namesText(others).empty())
+      places.insert(places.begin(), report::namesText(others));
+    return places;
   }
 
   /// The statement for a node, whose arguments are drawn first if they weren't.
@@ -169,7 +136,7 @@ private:
 
   const trace::Trace &trace;
   std::vector<std::string> names;
-  std::span<const KernelReport> kernels;
+  std::span<const ExplainedKernel> kernels;
   std::ostream &out;
   std::map<NodeId, std::string> latest;
   std::string edges;
@@ -177,35 +144,8 @@ private:
 
 } // namespace
 
-void describeKernels(const codegen::Request &request, const codegen::Result &result,
-                     std::ostream &out) {
-  const auto field = [&](const char *name, const std::string &text) {
-    if (!text.empty())
-      out << "  " << std::left << std::setw(11) << name << text << "\n";
-  };
-  describeTotals(request, result, out);
-  for (size_t index = 0; index < result.kernels.size(); ++index) {
-    const KernelReport &kernel = result.kernels[index];
-    out << "\n" << kernel.name << "\n";
-    field("computes", opsOf(kernel, *request.trace));
-    field("over", kernel.space);
-    field("memory", trafficOf(kernel.bytesRead, kernel.bytesWritten));
-    field("estimate", std::to_string((kernel.nanoseconds + 500) / 1000) + " us");
-    field("schedule", kernel.schedule);
-    field("launch", gridOf(result.plan.launches.at(index), request));
-    for (const std::string &mechanism : kernel.mechanisms)
-      field("uses", mechanism);
-    for (const std::string &ending : kernel.endings)
-      field("ends", ending);
-    field("tuning key", kernel.tuningKey);
-    for (const std::string &candidate : kernel.candidates)
-      field("candidate", candidate == kernel.schedule ? "" : candidate);
-  }
-}
-
-void drawKernels(const codegen::Request &request, const codegen::Result &result,
-                 std::ostream &out) {
-  Drawing(*request.trace, result.kernels, out).draw();
+void drawKernels(const report::Explanation &explanation, std::ostream &out) {
+  Drawing(*explanation.trace, explanation.kernels, out).draw();
 }
 
 } // namespace solder::cli

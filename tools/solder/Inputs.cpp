@@ -2,8 +2,7 @@
 
 #include "compiler/trace/Names.h"
 #include "tools/solder/Arguments.h"
-#include "tools/solder/Files.h"
-#include "tools/solder/TensorFormats.h"
+#include "tools/solder/Checkpoint.h"
 
 #include <solder/error.h>
 
@@ -18,6 +17,39 @@ namespace {
 
 using trace::quote;
 
+/// One more than the largest random integer, where that is no index.
+constexpr int64_t kOrdinary = 100;
+
+bool exists(const std::string &path) {
+  std::error_code ignored;
+  return path == "-" || std::filesystem::exists(path, ignored);
+}
+
+/// FILE or FILE:KEY. Both parts may hold colons, so the longest path that exists is the file.
+struct Source {
+  explicit Source(const std::string &text) : path(text) {
+    for (size_t end = text.size(); end != std::string::npos && end > 0;
+         end = text.rfind(':', end - 1)) {
+      if (!exists(text.substr(0, end)))
+        continue;
+      path = text.substr(0, end);
+      if (end < text.size())
+        key = text.substr(end + 1);
+      break;
+    }
+  }
+
+  std::string path;
+  std::optional<std::string> key;
+};
+
+/// The nearest of a checkpoint's keys, or else any, to end a message with.
+std::string hintFor(const std::string &missing, const std::vector<std::string> &keys) {
+  const std::string nearest =
+      trace::suggest(missing, std::vector<std::string_view>(keys.begin(), keys.end()));
+  return !nearest.empty() || keys.empty() ? nearest : "; its first is " + quote(keys[0]);
+}
+
 std::optional<long double> parseNumber(const std::string &text) {
   if (text == "true" || text == "false")
     return text == "true";
@@ -29,7 +61,7 @@ std::optional<long double> parseNumber(const std::string &text) {
 /// For each input, one more than its largest random integer: small enough to be a valid index
 /// wherever the input may serve as one.
 std::vector<int64_t> integerLimits(const trace::Trace &trace, std::span<const int64_t> sizes) {
-  constexpr int64_t kNone = INT64_MAX, kOrdinary = 100;
+  constexpr int64_t kNone = INT64_MAX;
   std::vector<int64_t> ofNodes(trace.nodes.size(), kNone), ofInputs(trace.signature.inputs.size());
   for (size_t id = trace.nodes.size(); id-- > 0;) {
     const trace::Node &node = trace.nodes[id];
@@ -64,15 +96,18 @@ void fillRandomly(HostTensor &tensor, int64_t integerLimit, std::mt19937_64 &ran
 
 class Gatherer {
 public:
-  Gatherer(const trace::Trace &trace, const Settings &settings)
-      : trace(trace), inputs(trace.signature.inputs), settings(settings), names(namesOf(inputs)),
-        sizes(sizesOf(settings, trace.signature)), files(inputs.size()), numbers(inputs.size()) {}
+  /// From the sizes to one more than each input's largest random integer.
+  using Limits = std::function<std::vector<int64_t>(std::span<const int64_t>)>;
 
-  std::vector<HostTensor> gather() {
+  Gatherer(const runtime::Signature &signature, const Settings &settings)
+      : signature(signature), inputs(signature.inputs), settings(settings), names(namesOf(inputs)),
+        sizes(sizesOf(settings, signature)), files(inputs.size()), numbers(inputs.size()) {}
+
+  std::vector<HostTensor> gather(const Limits &limitsFor) {
     for (const std::string &argument : settings.inputs)
       within("--input " + argument, [&] { take(argument); });
-    const std::vector<int64_t> values = requireAll(sizes, trace.signature);
-    const std::vector<int64_t> limits = integerLimits(trace, values);
+    const std::vector<int64_t> values = requireAll(sizes, signature);
+    const std::vector<int64_t> limits = limitsFor(values);
     std::vector<HostTensor> tensors;
     for (size_t index = 0; index < inputs.size(); ++index)
       tensors.push_back(files[index] ? std::move(*files[index])
@@ -83,30 +118,57 @@ public:
 private:
   void take(const std::string &argument) {
     const size_t equals = argument.find('=');
-    if (std::error_code ignored;
-        equals == std::string::npos || std::filesystem::exists(argument, ignored))
-      return takeFile(InputFile(argument).bytes(), names);
+    if (const Source whole(argument); equals == std::string::npos || exists(whole.path))
+      return takeAll(whole);
     const size_t index = indexOf(argument.substr(0, equals), names, "input");
     const std::string source = argument.substr(equals + 1);
     if (const std::optional<long double> number = parseNumber(source))
       return takeNumber(index, *number);
-    takeFile(InputFile(source).bytes(), {&names[index], 1});
+    takeOne(names[index], Source(source));
   }
 
-  void takeFile(std::string_view bytes, std::span<const std::string> wanted) {
-    if (isNpy(bytes)) {
-      if (wanted.size() != 1)
-        throw Error("say which input it is, as in NAME=FILE.npy");
-      return takeTensor(wanted[0], readNpy(bytes));
-    }
-    NamedTensors tensors = readSafetensors(bytes, wanted);
-    if (tensors.empty()) {
-      const std::vector<std::string> held = listSafetensors(bytes);
+  /// False, with nothing taken, unless it is a .npy file.
+  bool takeArray(const Checkpoint &file, const Source &source,
+                 std::span<const std::string> wanted) {
+    std::optional<HostTensor> array = file.array();
+    if (!array)
+      return false;
+    if (source.key)
+      throw Error("a .npy file holds one tensor, which has no key");
+    if (wanted.size() != 1)
+      throw Error("say which input it is, as in NAME=FILE.npy");
+    takeTensor(wanted[0], std::move(*array));
+    return true;
+  }
+
+  void takeOne(const std::string &name, const Source &source) {
+    const Checkpoint file(source.path);
+    if (takeArray(file, source, {&name, 1}))
+      return;
+    const std::string key = source.key.value_or(name);
+    NamedTensors tensors = file.read({&key, 1});
+    if (tensors.empty())
+      throw Error("the file has no tensor called " + quote(key) +
+                  (source.key ? "" : " (NAME=FILE:KEY takes another)") + hintFor(key, file.keys()));
+    takeTensor(name, std::move(tensors.begin()->second));
+  }
+
+  /// Here the source's key is what the file's keys have before the inputs' names.
+  void takeAll(const Source &source) {
+    const Checkpoint file(source.path);
+    if (takeArray(file, source, names))
+      return;
+    const std::string prefix = source.key.value_or("");
+    std::vector<std::string> keys;
+    for (const std::string &name : names)
+      keys.push_back(prefix + name);
+    NamedTensors tensors = file.read(keys);
+    if (tensors.empty())
       throw Error("the file has no tensor with an input's name" +
-                  (held.empty() ? "" : "; its first is " + quote(held[0])));
-    }
-    for (auto &[name, tensor] : tensors)
-      takeTensor(name, std::move(tensor));
+                  (prefix.empty() ? "" : " after " + quote(prefix)) +
+                  hintFor(keys.empty() ? prefix : keys[0], file.keys()));
+    for (auto &[key, tensor] : tensors)
+      takeTensor(key.substr(prefix.size()), std::move(tensor));
   }
 
   void claim(size_t index) const {
@@ -142,7 +204,7 @@ private:
 
   void bindSize(int symbol, int64_t value) {
     if (sizes[symbol] && *sizes[symbol] != value)
-      throw Error("the file makes the size " + quote(trace.signature.symbols[symbol]) + " " +
+      throw Error("the file makes the size " + quote(signature.symbols[symbol]) + " " +
                   std::to_string(value) + ", but it is already " + std::to_string(*sizes[symbol]));
     sizes[symbol] = value;
   }
@@ -164,7 +226,7 @@ private:
     return tensor;
   }
 
-  const trace::Trace &trace;
+  const runtime::Signature &signature;
   const std::vector<runtime::Parameter> &inputs;
   const Settings &settings;
   std::vector<std::string> names;
@@ -176,7 +238,16 @@ private:
 } // namespace
 
 std::vector<HostTensor> gatherInputs(const trace::Trace &trace, const Settings &settings) {
-  return Gatherer(trace, settings).gather();
+  return Gatherer(trace.signature, settings).gather([&](std::span<const int64_t> sizes) {
+    return integerLimits(trace, sizes);
+  });
+}
+
+std::vector<HostTensor> gatherInputs(const runtime::Signature &signature, bool takesIndices,
+                                     const Settings &settings) {
+  return Gatherer(signature, settings).gather([&](std::span<const int64_t> /*sizes*/) {
+    return std::vector<int64_t>(signature.inputs.size(), takesIndices ? 2 : kOrdinary);
+  });
 }
 
 } // namespace solder::cli

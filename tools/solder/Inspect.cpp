@@ -2,9 +2,13 @@
 
 #include "compiler/jit/Program.h"
 #include "compiler/jit/Request.h"
+#include "compiler/report/ExplanationJson.h"
+#include "compiler/report/ExplanationText.h"
 #include "compiler/trace/Json.h"
 #include "tools/solder/Arguments.h"
-#include "tools/solder/Explanation.h"
+#include "tools/solder/Drawing.h"
+#include "tools/solder/PlanListing.h"
+#include "tools/solder/ProgramFile.h"
 
 #include <solder/error.h>
 
@@ -30,14 +34,30 @@ codegen::Request requestFor(const trace::Trace &trace, const Settings &settings)
   return jit::makeRequest(trace, targets[0], sizes, optionsOf(settings).compile);
 }
 
-/// Goes through a program, so that the device's tuned schedules apply.
-codegen::Result compileOnDevice(const codegen::Request &request, const Settings &settings) {
-  jit::Program program(*request.trace, runtime::Device::named(settings.device),
-                       optionsOf(settings));
-  const DescribedTensors tensors(program.signature(), request.symbols);
-  program.warmUp(tensors.inputs);
-  const std::vector<runtime::Plan> plans = program.plans(); // None if every output is empty.
-  return {plans.empty() ? runtime::Plan() : plans[0], program.explain(tensors.inputs)};
+void show(const report::Explanation &explanation, const Settings &settings, std::ostream &out) {
+  using report::Candidates;
+  if (settings.format == "dot")
+    drawKernels(explanation, out);
+  else if (settings.format == "json")
+    out << report::jsonText(explanation);
+  else
+    out << report::fullText(explanation,
+                            settings.listsCandidates ? Candidates::shown : Candidates::hidden);
+}
+
+/// A plan file is shown whole, so no flag may choose among its plans.
+void refuseChoices(ProgramFile &file, const Settings &settings) {
+  const std::pair<bool, std::string> flags[] = {
+      {!settings.sizes.empty(), "--size"},
+      {!settings.device.empty(), "--device"},
+      {settings.stage != "ptx", "--stage=" + settings.stage},
+      {settings.afterEachPass, "--after-each-pass"},
+      {settings.showsLocations, "--locations"},
+      {settings.format != "text", "--format=" + settings.format},
+      {settings.listsCandidates, "--candidates"}};
+  for (const auto &[isGiven, flag] : flags)
+    if (isGiven)
+      file.traceFor(flag);
 }
 
 } // namespace
@@ -49,7 +69,12 @@ void dump(const Settings &settings, std::ostream &out) {
                                                        {"kernel", Stage::kernel},
                                                        {"llvm", Stage::llvm},
                                                        {"ptx", Stage::ptx}};
-  const trace::Trace trace = loadTrace(settings);
+  ProgramFile file(settings);
+  if (!file.trace) {
+    refuseChoices(file, settings);
+    return dumpPlans(file.plans, out);
+  }
+  const trace::Trace &trace = *file.trace;
   if (settings.stage == "trace")
     out << trace::save(trace);
   else
@@ -58,14 +83,22 @@ void dump(const Settings &settings, std::ostream &out) {
 }
 
 void explain(const Settings &settings, std::ostream &out) {
-  const trace::Trace trace = loadTrace(settings);
-  const codegen::Request request = requestFor(trace, settings);
-  codegen::Result result =
-      settings.device.empty() ? codegen::compile(request) : compileOnDevice(request, settings);
-  if (!settings.listsCandidates)
-    for (KernelReport &kernel : result.kernels)
-      kernel.candidates.clear();
-  (settings.format == "dot" ? drawKernels : describeKernels)(request, result, out);
+  ProgramFile file(settings);
+  if (!file.trace) {
+    refuseChoices(file, settings);
+    return listPlans(file.plans, out);
+  }
+  const codegen::Request request = requestFor(*file.trace, settings);
+  if (settings.device.empty())
+    return show(report::explain(request, codegen::compile(request)), settings, out);
+  // Through a program, the device's tuned schedules apply.
+  jit::Program program(*file.trace, runtime::Device::named(settings.device), optionsOf(settings));
+  const DescribedTensors tensors(program.signature(), request.symbols);
+  program.warmUp(tensors.inputs);
+  // A plan from the disk cache may have been compiled for other sizes.
+  const auto figures =
+      program.compilations() > 0 ? report::Figures::ofPlan : report::Figures::ofCall;
+  show(report::explain(program, tensors.inputs, {}, figures), settings, out);
 }
 
 } // namespace solder::cli

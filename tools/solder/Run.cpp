@@ -1,8 +1,8 @@
-#include "compiler/jit/Program.h"
 #include "tools/solder/Arguments.h"
-#include "tools/solder/DeviceTensors.h"
 #include "tools/solder/Files.h"
-#include "tools/solder/Inputs.h"
+#include "tools/solder/Intermediates.h"
+#include "tools/solder/Runner.h"
+#include "tools/solder/Summary.h"
 #include "tools/solder/TensorFormats.h"
 
 #include <solder/error.h>
@@ -19,8 +19,10 @@ struct OutputFile {
   std::vector<size_t> outputs;
 };
 
-OutputFile parseOutput(const std::string &argument, std::span<const std::string> names) {
-  OutputFile file{argument, std::vector<size_t>(names.size())};
+/// The first `own` of the names are the program's own outputs, and the rest are printed values.
+OutputFile parseOutput(const std::string &argument, std::span<const std::string> names,
+                       size_t own) {
+  OutputFile file{argument, std::vector<size_t>(argument.ends_with(".npy") ? own : names.size())};
   std::iota(file.outputs.begin(), file.outputs.end(), 0);
   if (const size_t equals = argument.find('='); equals < argument.find('/'))
     file = {argument.substr(equals + 1), {indexOf(argument.substr(0, equals), names, "output")}};
@@ -31,12 +33,12 @@ OutputFile parseOutput(const std::string &argument, std::span<const std::string>
   return file;
 }
 
-std::vector<OutputFile> outputFilesOf(const Settings &settings,
-                                      std::span<const std::string> names) {
+std::vector<OutputFile> outputFilesOf(const Settings &settings, std::span<const std::string> names,
+                                      size_t own) {
   std::vector<OutputFile> files;
   for (const std::string &argument : settings.outputs) {
     within("--output " + argument, [&] {
-      OutputFile file = parseOutput(argument, names);
+      OutputFile file = parseOutput(argument, names, own);
       if (std::ranges::count(files, file.path, &OutputFile::path) != 0)
         throw Error("that file is named twice");
       files.push_back(std::move(file));
@@ -45,47 +47,28 @@ std::vector<OutputFile> outputFilesOf(const Settings &settings,
   return files;
 }
 
-void printElement(const HostTensor &tensor, int64_t index, std::ostream &out) {
-  const long double value = tensor.get(index);
-  if (isFloat(tensor.dtype))
-    out << value;
-  else if (tensor.dtype == DType::boolean)
-    out << (value != 0 ? "true" : "false");
-  else if (value < 0)
-    out << static_cast<int64_t>(value);
-  else
-    out << static_cast<uint64_t>(value);
-}
-
-void printPreview(const std::string &name, const HostTensor &tensor, std::ostream &out) {
-  constexpr int64_t kAtEachEnd = 4;
-  out << name << ": " << describe(tensor.dtype, tensor.shape) << " = [";
-  for (int64_t index = 0; index < tensor.size(); ++index) {
-    if (index == kAtEachEnd && tensor.size() > 2 * kAtEachEnd) {
-      out << ", ...";
-      index = tensor.size() - kAtEachEnd;
-    }
-    out << (index ? ", " : "");
-    printElement(tensor, index, out);
-  }
-  out << "]\n";
-}
-
 } // namespace
 
 void run(const Settings &settings, std::ostream &out) {
-  jit::Program program(loadTrace(settings), runtime::Device::named(settings.device),
-                       optionsOf(settings));
-  const std::vector<std::string> names = namesOf(program.signature().outputs);
-  const std::vector<OutputFile> files = outputFilesOf(settings, names);
-  std::vector<HostTensor> inputs = gatherInputs(program.trace(), settings);
-  const DeviceTensors tensors(program.device(), program.signature(), inputs);
-  program.run(tensors.inputs(), tensors.outputs());
-  program.synchronize();
+  ProgramFile source(settings);
+  const size_t own =
+      (source.trace ? source.trace->signature : source.plans[0].signature).outputs.size();
+  if (settings.printsAll || !settings.printed.empty())
+    addPrintedValues(source.traceFor(settings.printsAll ? "--print-all" : "--print"), settings);
+  const Runner runner(std::move(source), settings, optionsOf(settings));
+  const std::vector<std::string> names = namesOf(runner.signature().outputs);
+  const std::vector<OutputFile> files = outputFilesOf(settings, names, own);
+  std::vector<HostTensor> inputs = runner.inputs(settings);
+  const DeviceTensors tensors(runner.device(), runner.signature(), inputs);
+  runner.run(tensors);
+  runner.synchronize();
 
-  std::vector<HostTensor> results;
-  for (size_t index = 0; index < names.size(); ++index)
-    printPreview(names[index], results.emplace_back(tensors.download(index)), out);
+  std::vector<HostTensor> results(names.size());
+  for (size_t line = 0; line < names.size(); ++line) {
+    const size_t index = (own + line) % names.size(); // The program's own outputs come last.
+    results[index] = tensors.download(index);
+    printSummary(names[index], results[index], out);
+  }
   for (const OutputFile &file : files) {
     NamedTensors chosen;
     for (const size_t index : file.outputs)

@@ -19,6 +19,7 @@ void bindOps(nb::module_ &module);
 void bindArrayApi(nb::module_ &module, nb::module_ &ops);
 void bindFiles(nb::module_ &module);
 void bindFunction(nb::module_ &module);
+void bindProfile(nb::module_ &module);
 void bindProgram(nb::module_ &module);
 
 /// What `help` says of a function. Empty for a name that the op tables and Docstrings.cpp lack.

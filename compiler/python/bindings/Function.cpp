@@ -86,8 +86,12 @@ void bindFunction(nb::module_ &module) {
   nb::class_<Function>(module, "Function")
       .def("__init__", construct)
       .def("run", withBody([](const Function &f, Tensors inputs) { return f.run(inputs); }))
-      .def("explain",
-           withBody([](const Function &f, Tensors inputs) { return f.explain(inputs); }));
+      .def("explain", withBody([](const Function &f, Tensors inputs) { return f.explain(inputs); }))
+      .def("explain_json",
+           withBody([](const Function &f, Tensors inputs) { return f.explain_json(inputs); }))
+      .def("profile", withBody([](const Function &f, Tensors inputs) { return f.profile(inputs); }))
+      .def("save_trace",
+           withBody([](const Function &f, Tensors inputs) { return f.save_trace(inputs); }));
 }
 
 } // namespace solder::python

@@ -54,6 +54,7 @@ NB_MODULE(_core, module) {
   module.def("devices", deviceNames, "The devices present: the GPUs, then 'cpu' and 'cuda-sim'.");
   bindDTypes(module);
   bindSize(module);
+  bindProfile(module);
   bindTensor(module);
   bindOps(module);
   bindFiles(module);

@@ -201,6 +201,9 @@ void bindTensor(nb::module_ &module) {
   defineVariadic(module, "eval", eval, "Computes the tensors together, sharing their work.");
   defineVariadic(module, "explain", explain,
                  "The kernels that `eval` would launch, and why each fusion ended.");
+  defineVariadic(module, "explain_json", explain_json, "What `explain` says, as a JSON object.");
+  defineVariadic(module, "profile", profile,
+                 "Times each kernel that `eval` would launch. The tensors stay pending.");
   defineVariadic(module, "save_trace", save_trace, "The ops behind the tensors, as a JSON trace.");
 }
 

@@ -8,11 +8,12 @@ from typing import Any, Generic, TypeVar, overload
 import numpy as np
 
 from solder._attributes import Attributes
-from solder._core import DType, Function, Tensor, is_tracing
+from solder._core import DType, Function, Profile, Tensor, is_tracing
 from solder._options import check_options, format_options
 from solder._trees import flatten, sequence_of, unflatten
 
 _Result = TypeVar("_Result")
+_Answer = TypeVar("_Answer")
 
 # The types of arguments that need no flattening. Other libraries' arrays join as they are met.
 _input_types: set[type] = {Tensor, bool, int, float}
@@ -125,8 +126,19 @@ class Jitted(Generic[_Result]):
 
     def explain(self, /, *arguments: Any, **keywords: Any) -> str:
         """The kernels of such a call, their schedules, and why each fusion ended."""
-        variant, inputs = self._find(arguments, keywords)
-        return variant.function.explain(functools.partial(variant.trace, self._function), inputs)
+        return self._ask(Function.explain, arguments, keywords)
+
+    def explain_json(self, /, *arguments: Any, **keywords: Any) -> str:
+        """What `explain` says, as a JSON object."""
+        return self._ask(Function.explain_json, arguments, keywords)
+
+    def profile(self, /, *arguments: Any, **keywords: Any) -> Profile:
+        """Each kernel's time in such a call, beside its floor. It makes the call many times."""
+        return self._ask(Function.profile, arguments, keywords)
+
+    def save_trace(self, /, *arguments: Any, **keywords: Any) -> str:
+        """The JSON trace of such a call. Captured tensors are inputs after the function's own."""
+        return self._ask(Function.save_trace, arguments, keywords)
 
     def __set_name__(self, kind: type, name: str) -> None:
         """A function that is only kept in a class takes no `self`."""
@@ -140,6 +152,12 @@ class Jitted(Generic[_Result]):
         self, arguments: tuple[Any, ...], keywords: dict[str, Any]
     ) -> tuple[_Variant, tuple[Any, ...]]:
         return self._variants.find(arguments, keywords)
+
+    def _ask(
+        self, method: Callable[..., _Answer], arguments: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> _Answer:
+        variant, inputs = self._find(arguments, keywords)
+        return method(variant.function, functools.partial(variant.trace, self._function), inputs)
 
     def _variants_for(self, owner: object) -> _Variants:
         """A trace holds the attributes that it saw, so new ones need new traces."""

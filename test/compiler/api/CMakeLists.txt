@@ -1,5 +1,5 @@
 solder_test(api-tests ArrayApiTest.cpp AssignTest.cpp CApiTest.cpp CompileTest.cpp EmbeddingTest.cpp
-            FilesTest.cpp IndexingTest.cpp LazyTest.cpp PackingTest.cpp
+            FilesTest.cpp IndexingTest.cpp LazyTest.cpp PackingTest.cpp ProfileTest.cpp
             OrderingTest.cpp ProductTest.cpp RoundingTest.cpp ScatterTest.cpp StreamsTest.cpp
             TensorTest.cpp ThreadsTest.cpp TraceBuilderTest.cpp
             LIBS Solder::solder Threads::Threads ${CMAKE_DL_LIBS})

@@ -157,6 +157,7 @@ TEST_P(Streams, ACaptureMayAllocateAndDropTensors) {
     offset = unused = Tensor();
     EXPECT_REFUSED(floats(result), "while the stream is capturing");
     EXPECT_REFUSED(filled(1), "while the stream is capturing");
+    EXPECT_REFUSED(twice.profile({x}), "while the stream is capturing");
   });
   EXPECT_LE(counter(Counter::allocations) - allocations, 4) << "dropped ones are used again";
   for (float value : {1.0F, 2.0F}) {

@@ -34,6 +34,10 @@ public:
   /// warm it allocates nothing, doesn't wait, and can be captured in a CUDA graph.
   void run(Tensors inputs, Tensors outputs) const;
 
+  /// Times each kernel of such a run, over many runs in the current stream, and waits. It writes to
+  /// copies, so the outputs and whatever the body assigns to stay as they are.
+  Profile profile(Tensors inputs, Tensors outputs = {}) const;
+
   // These describe a run and launch none of it. No outputs stand for new dense ones.
 
   /// Compiles and loads what the run needs, even while compiling is not allowed.
@@ -42,6 +46,8 @@ public:
   std::size_t workspace_bytes(Tensors inputs, Tensors outputs = {}) const;
   /// Its kernels, their schedules, and why each fusion ended.
   std::string explain(Tensors inputs, Tensors outputs = {}) const;
+  /// The same as a JSON object.
+  std::string explain_json(Tensors inputs, Tensors outputs = {}) const;
   /// Its JSON trace. Captured tensors are inputs after the function's own.
   std::string save_trace(Tensors inputs) const;
 

@@ -9,6 +9,7 @@
 #include <solder/files.h>
 #include <solder/nn.h>
 #include <solder/ops.h>
+#include <solder/profile.h>
 #include <solder/random.h>
 #include <solder/settings.h>
 #include <solder/tensor.h>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <solder/device.h>
+#include <solder/profile.h>
 #include <solder/shape.h>
 
 #include <array>
@@ -213,6 +214,10 @@ SOLDER_API void assign(std::initializer_list<Assignment> assignments);
 
 /// The kernels that `eval` would launch, their schedules, and why each fusion ended.
 SOLDER_API std::string explain(Tensors tensors);
+/// The same as a JSON object.
+SOLDER_API std::string explain_json(Tensors tensors);
+/// Times each of those kernels, over many runs. The tensors stay pending.
+SOLDER_API Profile profile(Tensors tensors);
 /// The ops behind these tensors as a JSON trace, whose inputs are the stored tensors that they
 /// read.
 SOLDER_API std::string save_trace(Tensors tensors);
