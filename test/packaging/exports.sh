@@ -19,7 +19,7 @@ refuse() {
 }
 refuse "exports names of others" -v '^((typeinfo|typeinfo name|vtable) for )?solder(_|::)' \
   <<<"$exported"
-refuse "exports its internals" '^solder::(detail|trace|jit|runtime|codegen)::' <<<"$exported"
+refuse "exports its internals" '^solder::(detail|trace|jit|report|runtime|codegen)::' <<<"$exported"
 refuse "exports names that mention LLVM" -i 'llvm|mlir' <<<"$exported"
 refuse "leaves these to its host" '^(llvm::|mlir::|LLVM|cu[A-Z])' <<<"$undefined"
 refuse "needs these libraries" -v '^(ld-linux|lib(c|m|dl|pthread|gcc_s|stdc\+\+|z|zstd)\.so)' \
