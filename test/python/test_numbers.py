@@ -71,3 +71,16 @@ def test_full_and_pad(dtype, fitting, excessive):
         solder.full([1], excessive, dtype=dtype)
     with pytest.raises(solder.Error, match=r"pad: the number .* overflows"):
         solder.pad(one, 0, 0, 1, excessive)
+
+
+def test_a_numpy_scalar_that_offers_dlpack_is_still_a_number():
+    class Exporting(np.float64):
+        def __dlpack__(self, **keywords):
+            return np.array(self).__dlpack__(**keywords)
+
+        def __dlpack_device__(self):
+            return np.array(self).__dlpack_device__()
+
+    x = solder.asarray([1.0, 2.0])
+    for product in (x * Exporting(2), solder.jit(solder.multiply)(x, Exporting(2))):
+        assert (product.dtype, product.tolist()) == (solder.float32, [2, 4])

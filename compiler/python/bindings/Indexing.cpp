@@ -34,7 +34,7 @@ Index indexOf(const Tensor &x, nb::handle item) {
   if (nb::isinstance<nb::slice>(item))
     return Slice{boundOf(item.attr("start")), boundOf(item.attr("stop")),
                  boundOf(item.attr("step")).value_or(1)};
-  if (nb::hasattr(item, "__dlpack__"))
+  if (nb::isinstance<Tensor>(item) || Operand{item}.isArray())
     return Tensor(Operand{item});
   if (isList(item)) {
     nb::object array = nb::module_::import_("numpy").attr("asarray")(item);

@@ -155,8 +155,13 @@ template <typename Result> Result fromNumber(nb::handle given) {
 Scalar toScalar(nb::handle number) { return fromNumber<Scalar>(number); }
 
 bool Operand::isArray() const {
+  // Newer releases of NumPy give its scalars `__dlpack__` too.
+  static const nb::handle kNumpyScalar =
+      nb::object(nb::module_::import_("numpy").attr("generic")).release();
   return PyFloat_CheckExact(object.ptr()) == 0 && !nb::isinstance<Tensor>(object) &&
-         nb::hasattr(object, "__dlpack__");
+         nb::hasattr(object, "__dlpack__") &&
+         PyType_IsSubtype(Py_TYPE(object.ptr()),
+                          reinterpret_cast<PyTypeObject *>(kNumpyScalar.ptr())) == 0;
 }
 
 Operand::operator Tensor() const {
