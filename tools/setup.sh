@@ -11,6 +11,8 @@ export CCACHE_DIR=${CCACHE_DIR:-$dev_dir/ccache} CCACHE_BASEDIR=$PWD CCACHE_NOHA
 export CCACHE_SLOPPINESS=include_file_mtime,include_file_ctime
 # Tests run side by side, and OpenMP threads that spin would take each other's cores.
 export OMP_WAIT_POLICY=passive
+compilers=(-DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22
+  -DCMAKE_CXX_COMPILER_LAUNCHER="$PWD/tools/cached-compile.sh")
 
 # install_packages LIST: installs the missing ones of the Debian packages in tools/packages/LIST.txt.
 install_packages() {
@@ -57,19 +59,22 @@ find_cuda_files() {
     --target "$wheels" -r tools/packages/cuda-wheels.txt
 }
 
+# Installs what a build needs, and sets `cuda_files` to the CMake arguments that name CUDA's part.
+prepare_build() {
+  install_packages build
+  find_cuda_files
+  cuda_files=(-DSOLDER_CUDA_INCLUDE_DIR="$cuda_home/include"
+    -DSOLDER_LIBDEVICE="$cuda_home/nvvm/libdevice/libdevice.10.bc")
+}
+
 # configure FOLDER [CMAKE ARGUMENTS...]
 configure() {
   local folder=$1 first_time=()
   shift
-  install_packages build
-  find_cuda_files
+  prepare_build
   # A folder that someone configured by hand keeps its generator and compilers.
-  [[ -f $folder/CMakeCache.txt ]] || first_time=(-G Ninja
-    -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22
-    -DCMAKE_CXX_COMPILER_LAUNCHER="$PWD/tools/cached-compile.sh")
-  cmake -S . -B "$folder" --log-level=WARNING "${first_time[@]}" \
-    -DSOLDER_CUDA_INCLUDE_DIR="$cuda_home/include" \
-    -DSOLDER_LIBDEVICE="$cuda_home/nvvm/libdevice/libdevice.10.bc" "$@"
+  [[ -f $folder/CMakeCache.txt ]] || first_time=(-G Ninja "${compilers[@]}")
+  cmake -S . -B "$folder" --log-level=WARNING "${first_time[@]}" "${cuda_files[@]}" "$@"
 }
 
 # build FOLDER [TARGETS...]

@@ -2,8 +2,8 @@ add_library(solder SHARED
   Allocation.cpp Assign.cpp At.cpp Attention.cpp CApi.cpp Carried.cpp Claim.cpp Composites.cpp Copy.cpp
   DeadBuffers.cpp Device.cpp DLPack.cpp Einsum.cpp
   Eval.cpp Evaluation.cpp Exit.cpp Extents.cpp Files.cpp Function.cpp
-  Graph.cpp Handle.cpp Host.cpp Memory.cpp
-  Numbers.cpp Ops.cpp Profile.cpp Random.cpp Reads.cpp Record.cpp Settings.cpp Shape.cpp Sharing.cpp Slabs.cpp
+  Graph.cpp Handle.cpp Host.cpp Memory.cpp Numbers.cpp OlderLibc.cpp
+  Ops.cpp Profile.cpp Random.cpp Reads.cpp Record.cpp Settings.cpp Shape.cpp Sharing.cpp Slabs.cpp
   Specializer.cpp StreamState.cpp Tensor.cpp TraceBuilder.cpp Value.cpp Windows.cpp
   standard/Axes.cpp standard/Creation.cpp standard/DataShapes.cpp standard/DTypes.cpp
   standard/Elementwise.cpp standard/Statistics.cpp)
@@ -21,5 +21,7 @@ target_link_options(solder PRIVATE LINKER:--version-script=${exports} LINKER:--e
                                    LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
 # See Exit.cpp.
 target_link_options(solder PRIVATE LINKER:--wrap=__cxa_atexit LINKER:--wrap=atexit)
+# See OlderLibc.cpp.
+target_link_options(solder PRIVATE LINKER:--wrap=arc4random)
 set_target_properties(solder PROPERTIES LINK_DEPENDS ${exports} VERSION ${PROJECT_VERSION}
                                         SOVERSION ${PROJECT_VERSION_MAJOR})

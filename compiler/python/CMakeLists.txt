@@ -1,11 +1,13 @@
 # The extension module solder._core. The package is laid out in <build>/python, ready to import.
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+# A wheel for Python 3.12 or later asks for the stable ABI's component. Without it, nanobind ignores
+# STABLE_ABI.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(solder_python NB_SUPPRESS_WARNINGS
+nanobind_add_module(solder_python STABLE_ABI NB_SUPPRESS_WARNINGS
   bindings/ArrayApi.cpp
   bindings/Docstrings.cpp
   bindings/DTypes.cpp

@@ -1,28 +1,36 @@
 #!/usr/bin/env bash
-# Installs Solder from a wheel and from a git URL, and runs the quick start with each, outside the
-# checkout. Each install compiles the whole library, so this is no part of the default tests.
+# Usage: check_packages.sh PACKAGE...
 #
-# The Python that $PYTHON names (default python3) needs pip, NumPy and PyTorch. Arguments go to pip.
+# Installs each package, a wheel or a git+URL, into a clean environment outside the checkout, and
+# runs the README's Python example there. The environment is of the Python that $PYTHON names
+# (default python3). It downloads PyTorch, so this is no part of the default tests.
 set -euo pipefail
 
-root=$(git -C "$(dirname "$0")" rev-parse --show-toplevel)
-python=${PYTHON:-python3}
+if (($# == 0)); then
+  echo "Name a wheel, such as the one that tools/wheel.sh leaves in dist/, or a git+URL." >&2
+  exit 2
+fi
+unset PYTHONPATH LD_LIBRARY_PATH
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-cp "$root/docs/examples/python/quick_start.py" "$scratch"
-cd "$scratch"
 
-# try_package FOLDER PIP_ARGUMENTS...
-try_package() {
-  "$python" -m pip install --quiet --no-deps --target "$scratch/$1" "${@:2}"
-  export PYTHONPATH=$scratch/$1
-  "$python" -c "import solder; assert solder.__file__.startswith('$PYTHONPATH')"
-  "$python" quick_start.py
-  unset PYTHONPATH
-  echo "$1: passed"
-}
+awk '/^```/ { inside = $0 == "```python"; next } inside' "$(dirname "$0")/../../README.md" \
+  >"$scratch/example.py"
+cat >>"$scratch/example.py" <<'END'
 
-"$python" -m pip wheel --quiet --no-deps --wheel-dir wheels "$@" "$root"
-ls -lh wheels
-try_package wheel wheels/*.whl
-try_package git "$@" "git+file://$root"
+import sys
+
+with open("/proc/self/maps") as maps:
+    libraries = {line.split()[-1] for line in maps if "libsolder" in line}
+assert libraries and all(path.startswith(sys.prefix) for path in libraries), libraries
+END
+
+for package in "$@"; do
+  "${PYTHON:-python3}" -m venv --clear "$scratch/venv"
+  "$scratch/venv/bin/pip" install --quiet --disable-pip-version-check --no-compile "$package" torch
+  # With an empty home no plan comes from a cache, and with an empty PATH no compiler can help.
+  home=$(mktemp -d -p "$scratch")
+  env --ignore-environment --chdir="$home" HOME="$home" PATH="$home" \
+    "$scratch/venv/bin/python" -I "$scratch/example.py"
+  echo "$package: passed"
+done
