@@ -52,16 +52,26 @@ TEST_P(Threads, APendingTensorKeepsItsValueWhileAnotherOverwritesWhatItReads) {
 
 TEST_P(Threads, TheHostCanInterruptACompilation) {
   Tensor x = counting({4, 8});
-  auto chain = compile(
-      [](Tensor y) {
-        for (int i = 0; i < 300; ++i)
-          y = tanh(y) + sum(y, 1, /*keepdims=*/true);
-        return y;
-      },
-      {.settings = "disk_cache=off"});
-  set_wait_hook([](const std::function<void()> &) { return false; });
-  EXPECT_THAT([&] { chain(x); },
-              testing::ThrowsMessage<std::exception>(testing::HasSubstr("interrupted")));
+  static bool wasAsked;
+  wasAsked = false;
+  set_wait_hook([](const std::function<void()> &) { return !(wasAsked = true); });
+  // The host has no say in a short wait, so the work grows until it is long on any machine.
+  std::string outcome;
+  for (int steps = 300; !wasAsked && outcome.empty(); steps *= 2) {
+    auto chain = compile(
+        [steps](Tensor y) {
+          for (int i = 0; i < steps; ++i)
+            y = tanh(y) + sum(y, 1, /*keepdims=*/true);
+          return y;
+        },
+        {.settings = "disk_cache=off"});
+    try {
+      chain(x);
+    } catch (const std::exception &error) {
+      outcome = error.what();
+    }
+  }
+  EXPECT_THAT(outcome, testing::HasSubstr("interrupted"));
   set_wait_hook(nullptr);
   EXPECT_EQ(sum(x).item<int>(), 496);
 }
