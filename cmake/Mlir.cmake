@@ -17,7 +17,7 @@ solder_llvm_config(SOLDER_LLVM_BIN_DIR --bindir)
 solder_llvm_config(SOLDER_LLVM_INCLUDE_DIR --includedir)
 solder_llvm_config(llvm_library_dir --libdir)
 solder_llvm_config(llvm_archives --link-static --libfiles nvptx native orcjit passes linker
-                   frontendopenmp)
+                   frontendopenmp symbolize)
 file(GLOB mlir_archives ${llvm_library_dir}/libMLIR*.a)
 find_library(SOLDER_ZSTD NAMES libzstd.a zstd REQUIRED)
 find_package(ZLIB REQUIRED)

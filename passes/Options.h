@@ -32,6 +32,8 @@ struct CompileOptions {
   /// fusion. What a fusion can't honour is adjusted. The schedule "unfused" splits a reduce fusion
   /// into a fused read, a plain reduction and a fused write.
   std::map<std::string, std::string> schedules;
+  /// PTX says which source line each instruction is from, and launches have labels for profilers.
+  bool lineInfo = false;
   /// Run the IR verifier after every pass.
   bool verify = false;
 };

@@ -11,7 +11,7 @@ add_subdirectory(cuda)
 find_path(SOLDER_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 
 solder_layer(solder_runtime
-  CBoundary.cpp Call.cpp IndexErrors.cpp Registry.cpp
+  CBoundary.cpp Call.cpp IndexErrors.cpp Registry.cpp SiteTags.cpp
   aot/StoredProgram.cpp
   exec/Dispatcher.cpp exec/Executable.cpp exec/Matching.cpp exec/Operands.cpp exec/PlanList.cpp
   exec/Replays.cpp exec/SizeBinder.cpp exec/Shapes.cpp exec/Workspaces.cpp

@@ -34,7 +34,7 @@ struct RunOptions {
   const Allocator *allocator = nullptr;
   /// What `stream` is capturing, from a caller that has just asked.
   std::optional<Capture> capture;
-  /// The address of an i32 that takes the place of this thread's flag for an index out of range.
+  /// The address of a `FaultRecord` that takes the place of this thread's error flag.
   uint64_t errorFlag = 0;
   /// Launch a run that comes again from a `Recording`, unless the stream is capturing.
   bool replays = false;

@@ -1,5 +1,7 @@
 #include "runtime/IndexErrors.h"
+#include "runtime/FaultRecord.h"
 #include "runtime/PerThread.h"
+#include "runtime/SiteTags.h"
 
 #include <solder/error.h>
 
@@ -16,21 +18,41 @@
 namespace solder::runtime {
 namespace {
 
-constexpr const char *kMessage =
-    "an index of a gather (such as take) or of a scatter was out of range "
-    "for its axis; the results that depend on it are unspecified";
+std::string messageFor(const FaultRecord &record) {
+  const auto bound = int64_t(record.head >> FaultRecord::kTagBits);
+  const std::string site = SiteTags::textOf(record.head % (1U << FaultRecord::kTagBits));
+  // A kernel that stores no more than the tag has left the bound 0, and says nothing of the index.
+  const bool hasIndex = record.head != FaultRecord::kNoSite && bound < FaultRecord::kLargestBound &&
+                        (record.index < 0 || record.index >= bound);
+  return (site.empty() ? "a gather or a scatter" : site) + ": " +
+         (hasIndex ? "index " + std::to_string(record.index) +
+                         " is out of range for an axis of size " + std::to_string(bound)
+                   : "an index is out of range for its axis") +
+         "; the results that depend on it are unspecified";
+}
+
+/// The first of several raised flags is the one that is reported.
+using Found = std::optional<FaultRecord>;
 
 struct Flag {
   Device *device = nullptr;
-  int32_t *word = nullptr;
+  FaultRecord *record = nullptr;
   uint64_t address = 0;
   /// The one that it was last used in.
   Stream stream = nullptr;
   bool isForGraphs = false;
 
-  bool isRaised() const { return std::atomic_ref(*word).load() != 0; }
-  /// Lowers it, and says whether it was raised.
-  bool take() const { return isRaised() && std::atomic_ref(*word).exchange(0) != 0; }
+  bool isRaised() const { return std::atomic_ref(record->head).load() != 0; }
+  /// Lowers it, and sets `found` if it was the first to be raised.
+  void take(Found &found) const {
+    if (!isRaised())
+      return;
+    // A kernel may still be storing others, so both halves are read at once.
+    using Halves = uint64_t __attribute__((vector_size(sizeof(FaultRecord))));
+    const Halves halves = *reinterpret_cast<const volatile Halves *>(record);
+    if (std::atomic_ref(record->head).exchange(0) != 0 && !found)
+      found = FaultRecord{halves[0], int64_t(halves[1])};
+  }
 };
 
 /// All the process's flags. They are never freed, since a kernel may raise one at any later time.
@@ -58,12 +80,11 @@ public:
       shared.push_back(&flag);
   }
 
-  bool takeShared(const Device &device, Stream stream) {
+  void takeShared(const Device &device, Stream stream, Found &found) {
     std::lock_guard lock(mutex);
-    bool wasRaised = false;
     for (const Flag *flag : shared)
-      wasRaised |= flag->device == &device && flag->stream == stream && flag->take();
-    return wasRaised;
+      if (flag->device == &device && flag->stream == stream)
+        flag->take(found);
   }
 
 private:
@@ -73,7 +94,7 @@ private:
     MappedMemory memory;
     size_t used = 0;
   };
-  static constexpr size_t kSlabWords = 1024;
+  static constexpr size_t kSlabRecords = 1024;
   /// An ended thread's kernels may still be running, so its flag waits behind this many others.
   static constexpr size_t kMostShared = 1024;
 
@@ -92,15 +113,16 @@ private:
 
   Flag *create(Device &device) {
     auto slab = std::ranges::find_if(
-        slabs, [&](const Slab &x) { return x.device == &device && x.used < kSlabWords; });
+        slabs, [&](const Slab &x) { return x.device == &device && x.used < kSlabRecords; });
     if (slab == slabs.end()) {
-      slab = slabs.insert(slab, {&device, device.allocateMapped(kSlabWords * sizeof(int32_t))});
+      slab =
+          slabs.insert(slab, {&device, device.allocateMapped(kSlabRecords * sizeof(FaultRecord))});
       // Registered after the device's driver has started, it runs before that shuts down.
       std::atexit([] { instance()->reportAtExit(); });
     }
     size_t index = slab->used++;
-    return &all.emplace_back(Flag{&device, static_cast<int32_t *>(slab->memory.host) + index,
-                                  slab->memory.address + index * sizeof(int32_t)});
+    return &all.emplace_back(Flag{&device, static_cast<FaultRecord *>(slab->memory.host) + index,
+                                  slab->memory.address + index * sizeof(FaultRecord)});
   }
 
   void reportAtExit() {
@@ -111,8 +133,12 @@ private:
     for (const Slab &slab : slabs)
       slab.device->waitForAllUntil(deadline);
     slabs.clear();
-    if (std::ranges::count_if(all, &Flag::take) > 0)
-      std::fprintf(stderr, "solder: error: %s. No later call could report it.\n", kMessage);
+    Found found;
+    for (const Flag &flag : all)
+      flag.take(found);
+    if (found)
+      std::fprintf(stderr, "solder: error: %s. No later call could report it.\n",
+                   messageFor(*found).c_str());
   }
 
   /// A forked child never takes it, since it starts with flags of its own.
@@ -129,7 +155,12 @@ struct ThreadFlags {
       Flags::instance()->abandon(*flag);
   }
 
-  bool take() const { return std::ranges::count_if(flags, &Flag::take) > 0; }
+  Found take() const {
+    Found found;
+    for (const Flag *flag : flags)
+      flag->take(found);
+    return found;
+  }
 
   std::vector<Flag *> flags;
 };
@@ -158,14 +189,15 @@ uint64_t errorFlagFor(Device &device, Stream stream, bool isCapturing) {
 }
 
 void reportIndexErrors() {
-  if (perThread<ThreadFlags>().take())
-    throw Error(kMessage);
+  if (const Found found = perThread<ThreadFlags>().take())
+    throw Error(messageFor(*found));
 }
 
 void reportIndexErrors(Device &device, Stream stream) {
-  bool isOwn = perThread<ThreadFlags>().take();
-  if (Flags::instance()->takeShared(device, stream) || isOwn)
-    throw Error(kMessage);
+  Found found = perThread<ThreadFlags>().take();
+  Flags::instance()->takeShared(device, stream, found);
+  if (found)
+    throw Error(messageFor(*found));
 }
 
 } // namespace solder::runtime

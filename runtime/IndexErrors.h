@@ -10,7 +10,7 @@
 
 namespace solder::runtime {
 
-/// The address of the i32 that the kernels which this thread now puts in `stream` raise.
+/// The address of the `FaultRecord` that the kernels which this thread now puts in `stream` raise.
 uint64_t errorFlagFor(Device &device, Stream stream, bool isCapturing);
 
 /// Throws `Error`, once, if a kernel of this thread's has met an index out of range. Doesn't wait.

@@ -21,9 +21,10 @@ struct Argument {
     input,     ///< The address of input `index`'s element at index 0.
     output,    ///< The same for output `index`.
     workspace, ///< The address of workspace `index`.
-    errorFlag, ///< The address of an i32, to which a kernel stores 1 if an index is out of range.
+    errorFlag, ///< The address of a `FaultRecord`, for an index that is out of range.
     scalar,    ///< The bits of scalar input `index`, in its own dtype, zero-extended.
     size,      ///< The value of `size`, as an i64.
+    site,      ///< The tag that stands for site `index` in a `FaultRecord`.
   };
   Kind kind = Kind::input;
   int index = 0;
@@ -47,6 +48,14 @@ struct Launch {
   bool mayOverlap = false;
   /// On `cpu`, how many threads it has work for. With 0, one for each task.
   int busyThreads = 0;
+  /// What profilers are to call it. Empty without the option `line_info`.
+  std::string label;
+};
+
+/// An op that can meet an index out of range.
+struct Site {
+  int node = 0;
+  std::string text; ///< Such as "take at model.py:12".
 };
 
 /// Compiled code: PTX or a cubin on `cuda`, and a host image elsewhere.
@@ -69,6 +78,7 @@ struct Plan {
   std::vector<Module> modules;
   std::vector<Workspace> workspaces;
   std::vector<Launch> launches;
+  std::vector<Site> sites;
 };
 
 } // namespace solder::runtime

@@ -47,13 +47,14 @@ install_wheels() {
   cp "$list" "$installed"
 }
 
-# Sets `cuda_home` to a folder with cuda.h and libdevice: a toolkit, else NVIDIA's wheels unpacked.
+# Sets `cuda_home` to a folder with CUDA's headers and libdevice: a toolkit, else NVIDIA's wheels.
 find_cuda_files() {
   local wheels=$dev_dir/cuda
   for cuda_home in "${CUDA_HOME:-}" "${CUDA_PATH:-}" /usr/local/cuda "$wheels/nvidia/cu13"; do
-    [[ -f $cuda_home/include/cuda.h && -f $cuda_home/nvvm/libdevice/libdevice.10.bc ]] && return
+    [[ -f $cuda_home/include/cuda.h && -d $cuda_home/include/nvtx3 ]] &&
+      [[ -f $cuda_home/nvvm/libdevice/libdevice.10.bc ]] && return
   done
-  echo "No CUDA toolkit: fetching cuda.h and libdevice into $wheels"
+  echo "No CUDA toolkit: fetching its headers and libdevice into $wheels"
   /usr/bin/python3 -m venv "$dev_dir/venv"
   "$dev_dir/venv/bin/pip" install --quiet --disable-pip-version-check --no-deps --upgrade \
     --target "$wheels" -r tools/packages/cuda-wheels.txt

@@ -1,5 +1,7 @@
 #include "compiler/api/Evaluation.h"
 
+#include "compiler/api/Scopes.h"
+
 #include <algorithm>
 
 namespace solder {
@@ -8,6 +10,14 @@ namespace {
 
 /// Each may cost a kernel several parameters.
 constexpr int kMostSizeParameters = 64;
+
+/// How many of its ops' lines a lazy graph needs.
+enum class Lines : uint8_t { unknown, few, every };
+std::atomic<Lines> lazyLines = Lines::unknown;
+
+void noteLines(const jit::Options &options) {
+  lazyLines = usesEveryLine(options) ? Lines::every : Lines::few;
+}
 
 /// The traces of graphs that differ only in their inputs and extents.
 struct LazyGraph {
@@ -78,6 +88,12 @@ private:
 
 } // namespace
 
+bool lazyTensorsUseEveryLine() {
+  if (lazyLines == Lines::unknown)
+    noteLines(jit::defaultOptions());
+  return lazyLines == Lines::every;
+}
+
 Evaluation::Evaluation(std::span<const ValueRef> roots, runtime::Device *outputDevice, bool runs)
     : graph(roots, Graph::Numbers::inputs), call(graph.inputs().size(), roots.size()) {
   if (std::ranges::any_of(roots, [](const ValueRef &root) { return root->tracing != 0; }))
@@ -111,6 +127,9 @@ Evaluation::Evaluation(std::span<const ValueRef> roots, runtime::Device *outputD
     if (isParameter[i])
       call.addSize(extents[i]);
 
+  // Equal graphs from other lines get traces of their own, and share the plans.
+  places = graph.places(/*ofEveryOp=*/!runs || lazyTensorsUseEveryLine());
+  call.fixed = places;
   variant = known->traces.find(call);
   if (!variant)
     variant = known->traces.add(call, [&](Tracing &tracing) {
@@ -142,7 +161,8 @@ void set_lazy_options(const Options &options) {
   if (!options.varying.empty())
     throw Error(
         "set_lazy_options: `varying` names a function's arguments, and lazy tensors have none");
-  detail::programOptionsOf(options); // Refuses bad settings now, not at each later use.
+  // This refuses bad settings now, not at each later use.
+  detail::noteLines(detail::programOptionsOf(options));
   detail::LazyCache::instance().reset(options);
 }
 

@@ -18,6 +18,7 @@ struct Evaluation {
   Graph graph;
   std::vector<ValueRef> carried;
   std::vector<Tensor> carriedResults;
+  std::string places;
   Call call;
   std::shared_ptr<Variant> variant;
   jit::Program *program;

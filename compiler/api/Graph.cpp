@@ -249,6 +249,21 @@ std::string Graph::key(std::vector<int64_t> &extents) const {
   return std::move(write.text);
 }
 
+std::string Graph::places(bool ofEveryOp) const {
+  KeyWriter write;
+  for (const Entry &entry : entries) {
+    const trace::Family family = trace::familyOf(entry.op);
+    const bool takesIndices = family == trace::Family::gather || family == trace::Family::scatter ||
+                              entry.op == Op::searchsorted;
+    if (const trace::Origin *place = entry.value->place.get();
+        place && entry.op != Op::input && (ofEveryOp || takesIndices)) {
+      write(&entry - entries.data(), place->line, place->file.size());
+      write.text.append(place->file).append(place->scope);
+    }
+  }
+  return std::move(write.text);
+}
+
 void Graph::replay(trace::Builder &builder, std::span<const trace::NodeId> inputs,
                    std::span<const trace::NodeId> parameters,
                    std::span<const Formula> extents) const {
@@ -264,6 +279,7 @@ void Graph::replay(trace::Builder &builder, std::span<const trace::NodeId> input
     const Value &value = *entry.value;
     std::vector<trace::NodeId> args(entry.args.size());
     std::ranges::transform(entry.args, args.begin(), [&](int arg) { return ids[arg]; });
+    builder.locate(entry.op == Op::input ? nullptr : value.place);
     if (entry.input >= 0 && entry.op == Op::input &&
         builder.node(inputs[entry.input]).dtype != value.dtype)
       ids.push_back(builder.add(Op::relabel, {inputs[entry.input]}, {.dtype = value.dtype}));
@@ -278,6 +294,7 @@ void Graph::replay(trace::Builder &builder, std::span<const trace::NodeId> input
     else
       ids.push_back(builder.add(entry.op, std::move(args), attributesOf(entry)));
   }
+  builder.locate(nullptr);
   for (size_t i = 0; i < rootPositions.size(); ++i) {
     trace::NodeId id = ids[rootPositions[i]];
     if (i + carriedCount >= rootPositions.size() && isNarrowFloat(builder.node(id).dtype) &&

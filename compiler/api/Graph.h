@@ -36,6 +36,9 @@ public:
   /// Equal for graphs that differ at most in their inputs and in their `extents`, which it fills
   /// in.
   std::string key(std::vector<int64_t> &extents) const;
+  /// Equal for equal graphs whose ops were written in the same places. Unless `ofEveryOp`, only
+  /// those count that an index error may name.
+  std::string places(bool ofEveryOp) const;
   /// Adds the ops and outputs, given a node for each input and for each traced parameter. Any
   /// `extents` replace the graph's own.
   void replay(trace::Builder &builder, std::span<const trace::NodeId> inputs,

@@ -2,6 +2,7 @@
 
 #include "compiler/api/Handle.h"
 #include "compiler/api/Numbers.h"
+#include "compiler/api/Scopes.h"
 #include "compiler/api/Tracing.h"
 #include "compiler/trace/Outsiders.h"
 #include "compiler/trace/Promotion.h"
@@ -136,6 +137,7 @@ Tensor record(trace::Op op, std::span<Tensor> operands, AttributesRef attributes
     Value::noteSlice(value);
   value->device.store(device, std::memory_order_relaxed);
   value->attributes = std::move(attributes);
+  value->place = currentOrigin();
   value->tracing = isTraced && tracing ? tracing->id : 0;
   return tensorOf(std::move(value));
 }

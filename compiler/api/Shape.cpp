@@ -1,5 +1,6 @@
 // Sizes, and the tracing that gives symbolic ones their meaning.
 
+#include "compiler/api/Scopes.h"
 #include "compiler/api/Tracing.h"
 
 #include <algorithm>
@@ -14,8 +15,15 @@ thread_local Tracing *currentTracing = nullptr;
 
 } // namespace
 
-Tracing::Tracing() : id(++lastTracingId), outer(std::exchange(currentTracing, this)) {}
-Tracing::~Tracing() { currentTracing = outer; }
+Tracing::Tracing()
+    : id(++lastTracingId), outer(std::exchange(currentTracing, this)),
+      outerScope(exchangeScope(nullptr)) {}
+
+Tracing::~Tracing() {
+  exchangeScope(outerScope);
+  currentTracing = outer;
+}
+
 Tracing *Tracing::current() { return currentTracing; }
 
 Tracing *Tracing::find(uint64_t id) {

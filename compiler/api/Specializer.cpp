@@ -2,6 +2,7 @@
 
 #include "compiler/api/Graph.h"
 #include "compiler/api/Numbers.h"
+#include "compiler/api/Scopes.h"
 #include "runtime/IndexErrors.h"
 
 #include <algorithm>
@@ -289,6 +290,7 @@ std::shared_ptr<Variant> Specializer::trace(const Call &call, const std::set<Axi
   Tracing tracing;
   tracing.device = call.device;
   tracing.fixed.inputs = call.fixed;
+  tracing.usesEveryLine = usesEveryLine(programOptions);
   // Sizes that were always equal share a symbol. If they ever differ, the trace no longer suits.
   std::map<Kin, size_t> symbols;
   auto symbolFor = [&](Axis axis) {

@@ -64,9 +64,11 @@ public:
   Fixed fixed;
   /// Whether a `TraceBuilder` records it, and so no setting of the process applies.
   bool isForFrontEnd = false;
+  bool usesEveryLine = false;
 
 private:
   Tracing *outer;
+  trace::OriginRef outerScope;
 };
 
 Formula formulaOf(const Size &size);

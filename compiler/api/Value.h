@@ -72,6 +72,8 @@ public:
   std::atomic<runtime::Device *> device = nullptr;
   /// The tracing on whose parameters or sizes it depends, or 0.
   uint64_t tracing = 0;
+  /// Where its op was written, or null.
+  trace::OriginRef place;
 
   const trace::Shape &shape() const;
   const ShapeRef &sharedShape() const { return sizes; }

@@ -5,7 +5,8 @@ set_source_files_properties(Ptx.cpp PROPERTIES
   COMPILE_DEFINITIONS SOLDER_LIBDEVICE="${SOLDER_LIBDEVICE}" OBJECT_DEPENDS ${SOLDER_LIBDEVICE})
 
 solder_layer(solder_codegen
-  Compile.cpp HostImage.cpp HostLinker.cpp Import.cpp Isolation.cpp LlvmPasses.cpp
+  Callers.cpp Compile.cpp Faults.cpp HostImage.cpp HostLinker.cpp Import.cpp Isolation.cpp
+  KernelNames.cpp LineInfo.cpp LlvmPasses.cpp
   LowerGathers.cpp LowerProducts.cpp LowerRandom.cpp LowerReductions.cpp LowerScans.cpp LowerScatters.cpp
   LowerSelections.cpp LowerViews.cpp PlanBuilder.cpp Ptx.cpp Reports.cpp Rounding.cpp ScalarBody.cpp
   Scattered.cpp Sorter.cpp

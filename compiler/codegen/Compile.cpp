@@ -3,6 +3,8 @@
 #include "compiler/codegen/HostImage.h"
 #include "compiler/codegen/Import.h"
 #include "compiler/codegen/Isolation.h"
+#include "compiler/codegen/KernelNames.h"
+#include "compiler/codegen/LineInfo.h"
 #include "compiler/codegen/PlanBuilder.h"
 #include "compiler/codegen/Ptx.h"
 #include "compiler/codegen/Reports.h"
@@ -93,17 +95,23 @@ public:
   void emitKernels() {
     fusions = reportFusions(*module, request.trace->signature);
     run([&](PassManager &passes) { pipeline.addKernels(passes); });
+    nameKernels(*module, *request.trace, fusions);
   }
 
   Result expand() {
     run([&](PassManager &passes) { pipeline.addExpansion(passes); });
-    return {buildPlan(*module, request), reportKernels(*module, fusions)};
+    Result result{buildPlan(*module, request), reportKernels(*module, fusions)};
+    if (request.options.lineInfo)
+      labelLaunches(result, *request.trace);
+    return result;
   }
 
   /// Optimized LLVM IR as text, assembly, or else what a plan holds.
   std::string generate(std::optional<Stage> stage) {
     eraseRepeatedLaunches(*module);
     run([&](PassManager &passes) { pipeline.addConversion(passes); });
+    if (request.options.lineInfo && request.target.kind == Kind::cuda)
+      addLineInfo(*module);
     auto ptx = dyn_cast_if_present<IntegerAttr>(ir()->removeAttr(kernel::kPtxVersionAttr));
     std::unique_ptr<llvm::Module> code = translateModuleToLLVMIR(
         *module, llvmContext, "solder", /*disableVerification=*/!request.options.verify);

@@ -1,5 +1,6 @@
 #include "compiler/codegen/Import.h"
 
+#include "compiler/codegen/Faults.h"
 #include "compiler/codegen/Lowerings.h"
 #include "compiler/codegen/Rounding.h"
 #include "compiler/codegen/ScalarBody.h"
@@ -20,11 +21,8 @@ using solder::trace::NodeId;
 namespace solder::codegen {
 namespace {
 
-using Args = ArrayRef<Scalar>;
 using Kind = trace::Op;
 
-/// An index out of range is an error only if what it read isn't discarded. So while a `where` may
-/// still follow, a tensor has a shadow of bools, its faults, that marks the elements affected.
 class Importer {
 public:
   Importer(ModuleOp module, const Request &request)
@@ -107,21 +105,23 @@ private:
     } else if (trace::isOrdering(node.op) || isInPlace[id] || node.op == Kind::random_bits) {
       // No `where` can tell which of their elements a bad one has reached.
       for (NodeId arg : node.args)
-        reportFaults(arg);
+        settleFaults(arg);
       values[id] = orderedValueOf(node);
     } else if (node.op != Kind::constant) {
       values[id] = valueOf(node);
-      if (llvm::any_of(node.args, [&](NodeId arg) { return bool(faults[arg]); }))
-        faults[id] = faultsOf(node);
+      if (llvm::any_of(node.args, [&](NodeId arg) { return !faults[arg].empty(); }))
+        faults[id] =
+            passFaults(tensors, node, nodes, faults,
+                       node.op == Kind::where ? as(node.args[0], DType::boolean) : Value());
     }
     if (!feedsWhere[id])
-      reportFaults(id);
+      settleFaults(id);
   }
 
-  void reportFaults(NodeId id) {
-    if (faults[id])
+  void settleFaults(NodeId id) {
+    if (!faults[id].empty())
       values[id] = reported(id);
-    faults[id] = nullptr;
+    faults[id].clear();
   }
 
   /// A node's tensor, computed as a `dtype`.
@@ -306,64 +306,28 @@ private:
     Value positions = gather.positions(indices, /*reports=*/!feedsWhere[id]);
     values[id] = gather.read(own(source), positions);
 
-    Value missed = gather.misses(indices);
+    const auto add = [&](Fault fault) {
+      addFault(tensors, node.shape, faults[id], std::move(fault));
+    };
+    for (NodeId each : indexNodes)
+      for (const Fault &fault : faults[each])
+        add({gather.spread(fault.flags), fault.cause,
+             fault.indices ? gather.spread(fault.indices) : Value(), fault.bound});
+    for (const Fault &fault : faults[source])
+      add({gather.read(fault.flags, positions), fault.cause});
+    SmallVector<Value> misses;
+    for (auto [axis, each] : llvm::enumerate(indices)) {
+      misses.push_back(gather.misses(each, axis));
+      if (feedsWhere[id])
+        add({misses.back(), b.getLoc(), gather.spread(each.tensor), gather.extent(axis)});
+    }
     // The report may come late, and until then the result must not look like data.
     if (isFloat(node.dtype))
-      values[id] = tensors.map(node.shape, {values[id], missed},
+      values[id] = tensors.map(node.shape, {values[id], anyOf(tensors, node.shape, misses)},
                                [](Args x) { return select(x[1], x[0].like(std::nan("")), x[0]); });
-
-    SmallVector<Value> causes;
-    if (feedsWhere[id])
-      causes.push_back(missed);
-    for (NodeId each : indexNodes)
-      if (faults[each])
-        causes.push_back(gather.spread(faults[each]));
-    if (faults[source])
-      causes.push_back(gather.read(faults[source], positions));
-    faults[id] = causes.empty() ? Value() : anyOf(node.shape, causes);
   }
 
-  Value anyOf(const trace::Shape &shape, ValueRange flags) {
-    return tensors.map(shape, flags, [](Args x) {
-      return std::accumulate(x.begin() + 1, x.end(), x.front(), std::bit_or<>());
-    });
-  }
-
-  Value faultsOf(const Node &node) {
-    if (trace::isProduct(node.op)) {
-      SmallVector<Value> causes;
-      for (auto [side, arg] : llvm::enumerate(node.args))
-        if (faults[arg])
-          causes.push_back(lowerProductFlags(tensors, node, int(side), faults[arg]));
-      return anyOf(node.shape, causes);
-    }
-    auto flags = llvm::map_to_vector(node.args, [&](NodeId arg) {
-      return faults[arg] ? faults[arg] : tensors.fill(nodes[arg].shape, false, DType::boolean);
-    });
-    if (node.op == Kind::where) {
-      flags.push_back(as(node.args[0], DType::boolean));
-      return tensors.map(node.shape, flags, [](Args x) { return x[0] | select(x[3], x[1], x[2]); });
-    }
-    if (trace::familyOf(node.op) < trace::Family::view)
-      return anyOf(node.shape, flags);
-    Node onFlags = node;
-    onFlags.dtype = onFlags.operandType = DType::boolean;
-    onFlags.value = false;
-    if (!trace::isReduction(node.op))
-      return lowerView(tensors, onFlags, flags);
-    onFlags.op = Kind::any;
-    return lowerReduction(tensors, onFlags, flags[0]);
-  }
-
-  /// The node's tensor, whose faults are reported wherever it is computed.
-  Value reported(NodeId id) {
-    if (!faults[id])
-      return own(id);
-    return tensors.map(nodes[id].shape, {values[id], faults[id]}, [&](Args x) {
-      expr::ReportOp::create(b, x[1]);
-      return x[0];
-    });
-  }
+  Value reported(NodeId id) { return reportFaults(tensors, own(id), faults[id]); }
 
   expr::BufferOp buffer(expr::Role role, int index, const Node &node,
                         const runtime::Layout &layout) {
@@ -409,7 +373,8 @@ private:
   const std::vector<Node> &nodes;
   Emitter b;
   TensorBuilder tensors;
-  std::vector<Value> values, faults;
+  std::vector<Value> values;
+  std::vector<Faults> faults;
   std::vector<bool> isLive, feedsWhere, isRounded, isInPlace;
   std::map<std::tuple<NodeId, int, bool, std::string>, std::array<Value, 2>> selections;
 };

@@ -5,6 +5,17 @@ using solder::expr::Formulas;
 using solder::expr::shapeOf;
 
 namespace solder::codegen {
+namespace {
+
+/// An index as counted from the start of its axis, and whether it is out of range.
+std::pair<Scalar, Scalar> placeIn(const Scalar &bound, const Scalar &value,
+                                  const Indices &indices) {
+  const Scalar index =
+      indices.isUnsigned ? value : select(value < value.like(0), value + bound, value);
+  return {index, bound.asUnsigned() <= index};
+}
+
+} // namespace
 
 Gather::Gather(TensorBuilder &tensors, const trace::Node &node, const Formulas &sourceShape)
     : tensors(tensors), node(node), indexShape(node.shape) {
@@ -18,34 +29,30 @@ Gather::Gather(TensorBuilder &tensors, const trace::Node &node, const Formulas &
 }
 
 Value locate(TensorBuilder &tensors, const Formulas &shape, ArrayRef<Indices> indices,
-             const Formulas &extents, function_ref<Scalar(const Scalar &, const Scalar &)> finish) {
+             const Formulas &extents, int64_t outside, bool reports) {
   auto inputs = llvm::map_to_vector(indices, [](const Indices &each) { return each.tensor; });
   return tensors.map(shape, inputs, [&](ArrayRef<Scalar> values) {
     Scalar position, isOutside;
     for (auto [value, each, extent] : llvm::zip_equal(values, indices, extents)) {
-      Scalar index = each.isUnsigned
-                         ? value
-                         : select(value < value.like(0), value + tensors.evaluate(extent), value);
-      Scalar misses = tensors.evaluate(extent).asUnsigned() <= index;
-      position = position ? position * tensors.evaluate(extent) + index : index;
+      const Scalar bound = tensors.evaluate(extent);
+      const auto [index, misses] = placeIn(bound, value, each);
+      if (reports)
+        expr::ReportOp::create(tensors.b, misses, value, bound, Value());
+      position = position ? position * bound + index : index;
       isOutside = isOutside ? isOutside | misses : misses;
     }
-    return finish(position, isOutside);
+    return select(isOutside, position.like(double(outside)), position);
   });
 }
 
 Value Gather::positions(ArrayRef<Indices> indices, bool reports) const {
-  return locate(tensors, indexShape, indices, extents,
-                [&](const Scalar &position, const Scalar &isOutside) {
-                  if (reports)
-                    expr::ReportOp::create(tensors.b, isOutside);
-                  return select(isOutside, position.like(0), position);
-                });
+  return locate(tensors, indexShape, indices, extents, /*outside=*/0, reports);
 }
 
-Value Gather::misses(ArrayRef<Indices> indices) const {
-  return spread(locate(tensors, indexShape, indices, extents,
-                       [](const Scalar &, const Scalar &isOutside) { return isOutside; }));
+Value Gather::misses(const Indices &indices, size_t axis) const {
+  return spread(tensors.map(indexShape, indices.tensor, [&](ArrayRef<Scalar> x) {
+    return placeIn(tensors.evaluate(extents[axis]), x[0], indices).second;
+  }));
 }
 
 Value Gather::spread(Value tensor) const {

@@ -7,8 +7,6 @@ using solder::expr::shapeOf;
 namespace solder::codegen {
 namespace {
 
-using Args = ArrayRef<Scalar>;
-
 /// Where the axes of an operand of this rank lie among the terms'.
 ArrayRef<int> placesOf(const trace::Node &node, int side, size_t rank) {
   const ArrayRef<int> all = node.axes;

@@ -12,8 +12,6 @@ using solder::expr::shapeOf;
 namespace solder::codegen {
 namespace {
 
-using Args = ArrayRef<Scalar>;
-
 /// Builds the reductions of one node, whose operand has `dtype`.
 class Reducer : TensorBuilder {
 public:

@@ -11,8 +11,6 @@ using solder::expr::shapeOf;
 namespace solder::codegen {
 namespace {
 
-using Args = ArrayRef<Scalar>;
-
 Value reversedIf(TensorBuilder &tensors, const trace::Node &node, Value x) {
   const Formula length = shapeOf(x)[node.axes[0]];
   return node.isReversed ? tensors.slice(x, node.axes[0], length - 1, length, -1) : x;

@@ -15,8 +15,6 @@ using namespace solder::expr;
 namespace solder::codegen {
 namespace {
 
-using Args = ArrayRef<Scalar>;
-
 /// False only if a tensor is known to be a broadcast along an axis. It looks at `budget` ops.
 bool variesAlong(Value tensor, int axis, int &budget) {
   Operation *op = tensor.getDefiningOp();
@@ -88,11 +86,7 @@ public:
       for (auto [size, common] : llvm::zip(llvm::reverse(own), llvm::reverse(indexShape)))
         common = common == 1 ? size : common;
     }
-    Value positions =
-        locate(tensors, indexShape, given, extents, [&](auto position, auto isOutside) {
-          ReportOp::create(b, isOutside);
-          return select(isOutside, position.like(-1), position);
-        });
+    Value positions = locate(tensors, indexShape, given, extents, /*outside=*/-1);
 
     const Formulas own =
         node.op == trace::Op::scatter_along_axis ? Formulas{indexShape[axis]} : indexShape;

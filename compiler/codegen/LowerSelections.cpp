@@ -11,8 +11,6 @@ using solder::expr::shapeOf;
 namespace solder::codegen {
 namespace {
 
-using Args = ArrayRef<Scalar>;
-
 /// Between a dtype's elements and unsigned keys in the same order. A float's key is the same for
 /// both zeros, and for every NaN.
 class Encoding {
@@ -122,11 +120,7 @@ Value lowerSearch(TensorBuilder &tensors, const trace::Node &node, Value sorted,
   if (length == 0)
     return before;
   if (sorter)
-    sorted = tensors.take(
-        sorted, axis, locate(tensors, shape, *sorter, {length}, [&](auto position, auto isOutside) {
-          expr::ReportOp::create(b, isOutside);
-          return select(isOutside, position.like(0), position);
-        }));
+    sorted = tensors.take(sorted, axis, locate(tensors, shape, *sorter, {length}, /*outside=*/0));
   Formulas index = expr::indexOf(node.shape);
   index.resize(axis);
   index.push_back(Formula::variable(int(node.shape.size()), length));

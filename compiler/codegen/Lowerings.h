@@ -35,11 +35,11 @@ struct Indices {
   mlir::Value tensor;
   bool isUnsigned;
 };
-/// Broadcasts indices into axes of these `extents` to `shape`, and maps them to what `finish` makes
-/// of their row-major position, and of whether they are out of range.
+/// Broadcasts indices into axes of these `extents` to `shape`, and maps them to their row-major
+/// position, or to `outside` where they are out of range. With `reports`, that is an error.
 mlir::Value locate(TensorBuilder &tensors, const expr::Formulas &shape,
-                   llvm::ArrayRef<Indices> indices, const expr::Formulas &extents,
-                   llvm::function_ref<Scalar(const Scalar &, const Scalar &)> finish);
+                   llvm::ArrayRef<Indices> indices, const expr::Formulas &extents, int64_t outside,
+                   bool reports = true);
 
 /// `x` and `updates` hold the node's dtype.
 mlir::Value lowerScatter(TensorBuilder &tensors, const trace::Node &node, mlir::Value x,
@@ -64,8 +64,9 @@ public:
   /// One position in the indexed axes for each element of the indices, which is 0 where they are
   /// out of range. With `reports`, that is an error at once.
   mlir::Value positions(llvm::ArrayRef<Indices> indices, bool reports) const;
-  /// Which elements of the result have an index out of range.
-  mlir::Value misses(llvm::ArrayRef<Indices> indices) const;
+  /// Which elements of the result have an index out of range on the indexed axis of this number.
+  mlir::Value misses(const Indices &indices, size_t axis) const;
+  const Formula &extent(size_t axis) const { return extents[axis]; }
   /// Spreads a tensor that is shaped like the indices over the result.
   mlir::Value spread(mlir::Value tensor) const;
   mlir::Value read(mlir::Value source, mlir::Value positions) const;

@@ -1,5 +1,6 @@
 #include "compiler/codegen/PlanBuilder.h"
 
+#include "compiler/trace/Origins.h"
 #include "passes/emit/KernelBuilder.h"
 #include "passes/emit/Repeats.h"
 
@@ -16,7 +17,8 @@ namespace {
 
 class Planner {
 public:
-  Planner(ModuleOp module, runtime::Plan &plan) : plan(plan) {
+  Planner(ModuleOp module, const trace::Trace &trace, runtime::Plan &plan)
+      : trace(trace), plan(plan) {
     for (auto buffer : module.getOps<expr::BufferOp>()) {
       Formula bytes = buffer.getSize() * expr::bytesOf(buffer.getType().getElementType());
       if (buffer.getRole() == expr::Role::temporary &&
@@ -56,6 +58,9 @@ private:
       return {Argument::Kind::scalar, index};
     case ArgumentKind::error_flag:
       return {Argument::Kind::errorFlag};
+    case ArgumentKind::site:
+      plan.sites.push_back({index, trace::describeOp(trace.nodes.at(index))});
+      return {Argument::Kind::site, int(plan.sites.size()) - 1};
     case ArgumentKind::size:
       return {Argument::Kind::size, 0, what.getValue()};
     case ArgumentKind::temporary:
@@ -75,6 +80,7 @@ private:
     return int(plan.workspaces.size()) - 1;
   }
 
+  const trace::Trace &trace;
   runtime::Plan &plan;
   std::map<int64_t, Formula> temporaryBytes;
   std::map<int, int> temporaries;
@@ -85,7 +91,7 @@ private:
 runtime::Plan buildPlan(ModuleOp module, const Request &request) {
   runtime::Plan plan{request.target, request.trace->signature, request.arrangement,
                      Sizes::guardsOf(module)};
-  Planner planner(module, plan);
+  Planner planner(module, *request.trace, plan);
   for (auto kernel : module.getOps<func::FuncOp>())
     if (auto shape = kernel->getAttrOfType<kernel::LaunchAttr>(kernel::kLaunchAttr))
       planner.add(kernel, shape);

@@ -13,8 +13,6 @@ using namespace solder::expr;
 namespace solder::codegen {
 namespace {
 
-using Args = ArrayRef<Scalar>;
-
 constexpr int kDigitBits = 8;
 /// Up to this many elements in all, smaller tiles keep more of a GPU busy.
 constexpr int64_t kFewElements = 1 << 19, kSmallTile = 1024;

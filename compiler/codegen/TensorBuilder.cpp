@@ -8,8 +8,6 @@ using solder::expr::shapeOf;
 
 namespace solder::codegen {
 
-using Args = ArrayRef<Scalar>;
-
 Value TensorBuilder::map(const Formulas &shape, ValueRange inputs, Body body) {
   auto operands = llvm::map_to_vector(inputs, [&](Value x) { return broadcast(x, shape); });
   // The element type is known only once the body is built.

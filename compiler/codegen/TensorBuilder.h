@@ -8,10 +8,13 @@
 
 namespace solder::codegen {
 
+/// What a map's body is given.
+using Args = llvm::ArrayRef<Scalar>;
+
 /// Builds `expr` ops on whole tensors.
 class TensorBuilder {
 public:
-  using Body = llvm::function_ref<Scalar(llvm::ArrayRef<Scalar>)>;
+  using Body = llvm::function_ref<Scalar(Args)>;
   explicit TensorBuilder(Emitter &b) : b(b) {}
 
   /// Broadcasts `inputs` to `shape`, and maps `body` over them.

@@ -25,7 +25,7 @@ Setting setting(std::string_view name, T &field,
 std::vector<Setting> settingsOf(CompileOptions &options) {
   // The caches are keyed by these settings' text. Naming every field makes a new one an error here.
   auto &[fusion, writeBlock, batchInvariant, crossBlock, mergeCopies, onePass, warpSharing,
-         dependentLaunch, schedules, verify] = options;
+         dependentLaunch, schedules, lineInfo, verify] = options;
   return {setting("fusion", fusion),
           setting("write_block", writeBlock, {"always", "not_last_axis", "never"}),
           setting("batch_invariant", batchInvariant),
@@ -34,6 +34,7 @@ std::vector<Setting> settingsOf(CompileOptions &options) {
           setting("one_pass", onePass),
           setting("warp_sharing", warpSharing, {"automatic", "cyclic", "slots"}),
           setting("dependent_launch", dependentLaunch),
+          setting("line_info", lineInfo),
           setting("verify", verify)};
 }
 
@@ -80,7 +81,8 @@ void apply(Options &options, std::string_view name, std::string_view value) {
   std::vector<Setting> settings = settingsOf(options.compile);
   settings.insert(settings.end(),
                   {setting("compile", options.mayCompile), setting("disk_cache", options.diskCache),
-                   setting("tune", options.tune), setting("cuda_graph", options.cudaGraph)});
+                   setting("tune", options.tune), setting("cuda_graph", options.cudaGraph),
+                   setting("check_finite", options.checkFinite)});
   if (auto found = std::ranges::find(settings, name, &Setting::name); found != settings.end())
     return choose(*found, value);
   std::string names;

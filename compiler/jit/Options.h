@@ -25,6 +25,8 @@ struct Options {
   bool tune = false;
   /// On a GPU, a run that comes again is launched as one CUDA graph.
   bool cudaGraph = false;
+  /// Before each run, find out whether an op makes a NaN or an infinity that reaches an output.
+  bool checkFinite = false;
   std::function<void(const TuningProgress &)> onTuningProgress;
 };
 

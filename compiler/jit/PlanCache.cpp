@@ -1,5 +1,6 @@
 #include "compiler/jit/PlanCache.h"
 #include "compiler/jit/Options.h"
+#include "compiler/trace/Origins.h"
 #include "runtime/file/Archive.h"
 
 #include <bit>
@@ -22,6 +23,16 @@ void writeScalar(runtime::Writer &writer, const trace::Scalar &scalar) {
       scalar);
 }
 
+void writeNode(runtime::Writer &writer, const trace::Node &node) {
+  // Naming every field makes a new one an error here.
+  const auto &[op, dtype, operandType, isWeak, isInCombiner, shape, args, axes, start, step,
+               dilation, padding, shifts, value, isReversed, combine, inAnyOrder, result, given,
+               origin] = node;
+  writer(int(op), int(dtype), int(operandType), isWeak, shape, args, axes, start, step, dilation,
+         int(padding), shifts, isReversed, int(combine), inAnyOrder, result);
+  writeScalar(writer, value);
+}
+
 /// Leaves out names and messages, which don't change the code.
 void writeTrace(runtime::Writer &writer, const trace::Trace &trace) {
   const runtime::Signature &signature = trace.signature;
@@ -32,15 +43,8 @@ void writeTrace(runtime::Writer &writer, const trace::Trace &trace) {
       writer(int(parameter.dtype), parameter.shape, parameter.isScalar);
   for (const runtime::SizeCheck &check : signature.checks)
     writer(check.lhs, int(check.relation), check.rhs);
-  for (const trace::Node &node : trace.nodes) {
-    // Naming every field makes a new one an error here.
-    const auto &[op, dtype, operandType, isWeak, isInCombiner, shape, args, axes, start, step,
-                 dilation, padding, shifts, value, isReversed, combine, inAnyOrder, result, given,
-                 origin] = node;
-    writer(int(op), int(dtype), int(operandType), isWeak, shape, args, axes, start, step, dilation,
-           int(padding), shifts, isReversed, int(combine), inAnyOrder, result);
-    writeScalar(writer, value);
-  }
+  for (const trace::Node &node : trace.nodes)
+    writeNode(writer, node);
 }
 
 class Cache {
@@ -94,7 +98,17 @@ std::shared_ptr<Family> familyOf(const trace::Trace &trace, const runtime::Devic
   runtime::Writer writer;
   writer(target, formatOptions(options), variant);
   writeTrace(writer, trace);
+  if (options.lineInfo)
+    for (const trace::Node &node : trace.nodes)
+      writer(trace::placeOf(node.origin.get()));
   return Cache::instance().get(device, target, std::move(writer.bytes));
+}
+
+bool compileAlike(const trace::Node &a, const trace::Node &b) {
+  runtime::Writer first, second;
+  writeNode(first, a);
+  writeNode(second, b);
+  return first.bytes == second.bytes;
 }
 
 void forgetFamilies() { Cache::instance().clear(); }

@@ -34,6 +34,9 @@ std::shared_ptr<Family> familyOf(const trace::Trace &trace, const runtime::Devic
                                  const runtime::Target &target, const CompileOptions &options,
                                  const std::string &variant);
 
+/// Whether two nodes add the same to a family's key.
+bool compileAlike(const trace::Node &a, const trace::Node &b);
+
 void forgetFamilies();
 
 } // namespace solder::jit

@@ -1,8 +1,11 @@
 #include "compiler/jit/Program.h"
+#include "compiler/jit/CompileLog.h"
 #include "compiler/jit/DiskCache.h"
+#include "compiler/jit/FiniteCheck.h"
 #include "compiler/jit/Parallel.h"
 #include "compiler/jit/Request.h"
 #include "compiler/jit/Tuner.h"
+#include "compiler/trace/Origins.h"
 #include "runtime/Counters.h"
 #include "runtime/exec/Dispatcher.h"
 
@@ -36,12 +39,19 @@ public:
                      options.tune ? "tuned"
                      : winners    ? winners->digest
                                   : "");
+    if (options.checkFinite)
+      finiteCheck.emplace(trace, device, options);
   }
 
   bool replays() const { return options.cudaGraph && !device().isHost(); }
   const CompileOptions &compileOptions() const { return options.compile; }
 
+  std::string textOf(const runtime::Site &site) const override {
+    return trace::describeOp(trace.nodes.at(site.node));
+  }
+
   using Dispatcher::plans;
+  std::optional<FiniteCheck> finiteCheck;
   std::atomic<bool> mayCompile;
   std::atomic<int64_t> compilations = 0;
 
@@ -89,12 +99,23 @@ private:
       return plan;
 
     std::lock_guard lock(family.missTurn);
-    ExecutableRef plan = findCached(family, call, Fit::good);
-    if (!plan)
-      plan = canCompile ? compile(family, call, stream) : findCached(family, call, Fit::valid);
+    if (ExecutableRef plan = findInMemory(family, call, Fit::good))
+      return plan;
+    const bool isLogged = logsCompilations();
+    const auto start = std::chrono::steady_clock::now();
+    CompiledRef plan = findOnDisk(family, call, Fit::good);
+    const bool compiles = !plan && canCompile;
+    if (compiles)
+      plan = compile(family, call, stream);
+    if (ExecutableRef slower = plan ? nullptr : findInMemory(family, call, Fit::valid))
+      return slower;
+    plan = plan ? plan : findOnDisk(family, call, Fit::valid);
     if (!plan)
       throw Error("compiling is switched off, and no plan accepts " + callText(call) +
                   "; warm the program up for such a call first");
+    if (isLogged)
+      log({trace, device(), options.compile, family, call, *plan, /*isFromDisk=*/!compiles,
+           std::chrono::steady_clock::now() - start});
     family.plans.add(plan);
     return plan;
   }
@@ -107,9 +128,9 @@ private:
     return plan;
   }
 
-  ExecutableRef findCached(Family &family, const Operands &call, Fit fit) {
-    ExecutableRef plan = findInMemory(family, call, fit);
-    if (plan || !options.diskCache)
+  CompiledRef findOnDisk(Family &family, const Operands &call, Fit fit) {
+    CompiledRef plan;
+    if (!options.diskCache)
       return plan;
     DiskCache(family.key).search([&](codegen::Result &stored) {
       std::vector<int64_t> symbols;
@@ -122,7 +143,7 @@ private:
     return plan;
   }
 
-  ExecutableRef compile(Family &family, const Operands &call, runtime::Stream stream) {
+  CompiledRef compile(Family &family, const Operands &call, runtime::Stream stream) {
     codegen::Request request = makeRequest(trace, family.target, call, options.compile);
     request.reach = reachOfNextPlan(family);
     auto build = [this](const codegen::Request &variant) { return compileAndLoad(variant); };
@@ -183,6 +204,8 @@ runtime::Dispatcher &Program::dispatcher() { return *impl; }
 
 void Program::run(runtime::Views inputs, runtime::Views outputs,
                   const runtime::RunOptions &options) {
+  if (impl->finiteCheck)
+    impl->finiteCheck->run(inputs, options.stream);
   runtime::RunOptions own = options;
   own.replays |= impl->replays();
   impl->run(inputs, outputs, own);
@@ -210,9 +233,12 @@ int64_t Program::compilations() const { return impl->compilations; }
 
 std::vector<runtime::Plan> Program::plans() const {
   std::vector<runtime::Plan> copies;
-  for (const ExecutableRef &executable : impl->plans.all())
+  for (const ExecutableRef &executable : impl->plans.all()) {
     // The plan may have been compiled for an equal trace with other names.
     copies.emplace_back(executable->plan()).signature = signature();
+    for (runtime::Site &site : copies.back().sites)
+      site.text = impl->textOf(site);
+  }
   return copies;
 }
 

@@ -1,4 +1,5 @@
 #include "compiler/jit/TestBench.h"
+#include "runtime/FaultRecord.h"
 #include "runtime/base/Elements.h"
 #include "runtime/exec/Matching.h"
 
@@ -66,7 +67,7 @@ size_t countDifferences(const std::string &got, const std::string &expected, DTy
 TestBench::TestBench(const runtime::Operands &call, runtime::Device &device, runtime::Stream stream)
     : device(device), stream(stream), inputs(call.inputs().size()), outputs(call.outputs().size()),
       operands(call.signature()),
-      errorFlag(device.allocateLasting(sizeof(int32_t), /*zeroed=*/true)) {
+      errorFlag(device.allocateLasting(sizeof(runtime::FaultRecord), /*zeroed=*/true)) {
   const runtime::Signature &signature = call.signature();
   std::vector<runtime::TensorView> inputViews, outputViews;
   std::vector<uint64_t> scalars(inputs.size());

@@ -21,6 +21,7 @@ nanobind_add_module(solder_python STABLE_ABI NB_SUPPRESS_WARNINGS
   bindings/Profile.cpp
   bindings/Program.cpp
   bindings/Size.cpp
+  bindings/Sources.cpp
   bindings/Tensor.cpp)
 target_include_directories(solder_python PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(solder_python PRIVATE solder)

@@ -2,9 +2,9 @@
 
 #include "compiler/jit/PlanCache.h"
 #include "compiler/jit/Request.h"
-#include "compiler/report/Origins.h"
 #include "compiler/report/Traffic.h"
 #include "compiler/trace/Names.h"
+#include "compiler/trace/Origins.h"
 #include "runtime/exec/Dispatcher.h"
 
 namespace solder::report {
@@ -17,10 +17,9 @@ void addKernels(Explanation &explanation, const runtime::Plan &plan,
   for (size_t index = 0; index < reports.size(); ++index) {
     ExplainedKernel kernel{reports[index]};
     for (const trace::NodeId id : kernel.nodes)
-      if (const trace::Op op = trace.nodes.at(id).op;
-          op != trace::Op::input && op != trace::Op::constant)
+      if (trace::isOp(trace.nodes.at(id)))
         kernel.ops.push_back(id);
-    kernel.origins = originsOf(trace, kernel.ops);
+    kernel.origins = trace::originsOf(trace, kernel.ops);
     kernel.launch = plan.launches.at(index);
     kernel.blocks = kernel.launch.blocks.evaluate(symbols).value_or(0);
     explanation.bytesRead += kernel.bytesRead;

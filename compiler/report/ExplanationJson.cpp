@@ -11,6 +11,7 @@ Json orNull(const std::string &text) { return text.empty() ? Json() : Json(text)
 
 Json jsonOf(const trace::Origin &origin) {
   return {{"name", orNull(origin.name)},
+          {"scope", orNull(origin.scope)},
           {"file", orNull(origin.file)},
           {"line", origin.line == 0 ? Json() : Json(origin.line)}};
 }

@@ -1,7 +1,7 @@
 #include "compiler/report/ExplanationText.h"
 
-#include "compiler/report/Origins.h"
 #include "compiler/report/Wording.h"
+#include "compiler/trace/Origins.h"
 
 namespace solder::report {
 namespace {
@@ -23,8 +23,9 @@ public:
   }
 
   void addOrigins(const ExplainedKernel &kernel) {
-    add("names", namesText(kernel.origins));
-    addEach("source", sourceTexts(kernel.origins));
+    add("names", trace::pathsText(kernel.origins, &trace::Origin::name));
+    add("scopes", trace::pathsText(kernel.origins, &trace::Origin::scope));
+    addEach("source", trace::sourceTexts(kernel.origins));
   }
 
   void addEstimate(const ExplainedKernel &kernel) {
@@ -64,8 +65,8 @@ std::string spaced(std::span<const std::string> ops) {
 }
 
 std::string totalsOf(const Explanation &explanation) {
-  std::string text =
-      counted(std::ssize(explanation.kernels), "kernel") + " for " + explanation.target.model;
+  std::string text = trace::counted(std::ssize(explanation.kernels), "kernel") + " for " +
+                     explanation.target.model;
   const std::vector<std::string> &symbols = explanation.trace->signature.symbols;
   for (size_t symbol = 0; symbol < symbols.size(); ++symbol)
     text += ", " + symbols[symbol] + " = " + std::to_string(explanation.sizes[symbol]);
@@ -76,8 +77,8 @@ std::string totalsOf(const Explanation &explanation) {
 } // namespace
 
 std::string briefText(const Explanation &explanation, Candidates candidates) {
-  std::string text =
-      counted(std::ssize(explanation.kernels), "kernel") + " on " + explanation.device + "\n";
+  std::string text = trace::counted(std::ssize(explanation.kernels), "kernel") + " on " +
+                     explanation.device + "\n";
   Fields fields(Fields::Layout::colons, text);
   for (const ExplainedKernel &kernel : explanation.kernels) {
     text += kernel.name + "\n";
@@ -102,7 +103,7 @@ std::string fullText(const Explanation &explanation, Candidates candidates) {
     text += "\n" + kernel.name + "\n";
     fields.add("computes", kernel.ops.empty()
                                ? "a copy"
-                               : listed(opNamesOf(kernel, *explanation.trace), kMostOps));
+                               : trace::listed(opNamesOf(kernel, *explanation.trace), kMostOps));
     fields.addOrigins(kernel);
     fields.add("over", kernel.space);
     fields.add("memory", trafficText(kernel.bytesRead, kernel.bytesWritten));
@@ -126,7 +127,7 @@ std::string gridText(const runtime::Launch &launch, const std::string &blocks,
   const bool isCpu = target.kind == runtime::Target::Kind::cpu;
   std::string text = blocks + (isCpu ? " task" : " block") + (blocks == "1" ? "" : "s");
   if (!isCpu)
-    text += " of " + counted(launch.threads, "thread");
+    text += " of " + trace::counted(launch.threads, "thread");
   if (launch.clusterBlocks > 1)
     text += ", in clusters of " + std::to_string(launch.clusterBlocks);
   if (launch.isCooperative)

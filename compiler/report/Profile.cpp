@@ -2,15 +2,21 @@
 
 #include "compiler/report/Bandwidth.h"
 #include "compiler/report/Explanation.h"
-#include "compiler/report/Origins.h"
 #include "compiler/report/Traffic.h"
 #include "compiler/report/Wording.h"
+#include "compiler/trace/Origins.h"
 
 #include <algorithm>
 #include <cmath>
 
 namespace solder::report {
 namespace {
+
+std::string originSummary(std::span<const trace::Origin> origins) {
+  const std::string text =
+      trace::pathsText(origins, &trace::Origin::name, /*mostShown=*/3) + trace::placeOf(origins);
+  return text.substr(text.starts_with(' ') ? 1 : 0);
+}
 
 /// Takes an entry without times for each of the plan's launches.
 Profile timed(std::vector<KernelTime> launches, runtime::Dispatcher &dispatcher,
@@ -33,12 +39,9 @@ std::vector<std::string> rowOf(const KernelTime &kernel) {
       kernel.seconds > 0
           ? std::to_string(std::llround(100 * kernel.floor_seconds / kernel.seconds)) + "%"
           : "";
-  return {printable(kernel.name),
-          formatSeconds(kernel.seconds),
-          formatSeconds(kernel.floor_seconds),
-          share,
-          formatBytes(double(kernel.bytes)),
-          kernel.origin};
+  return {trace::printable(kernel.name),       formatSeconds(kernel.seconds),
+          formatSeconds(kernel.floor_seconds), share,
+          formatBytes(double(kernel.bytes)),   kernel.origin};
 }
 
 } // namespace

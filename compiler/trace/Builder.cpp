@@ -1,6 +1,7 @@
 #include "compiler/trace/Builder.h"
 
 #include "compiler/trace/Limits.h"
+#include "compiler/trace/Origins.h"
 
 #include <solder/error.h>
 
@@ -26,6 +27,13 @@ CombinerNodes combinerOf(const Node &scan, const std::vector<Node> &nodes) {
   }
   std::ranges::reverse(found.own);
   return found;
+}
+
+Builder::Builder(Trace start) : trace(std::move(start)) {
+  trace.outputs.clear();
+  trace.signature.outputs.clear();
+  for (const std::string &name : trace.signature.symbols)
+    symbolIds.emplace(name, int(symbolIds.size()));
 }
 
 Formula Builder::symbol(const std::string &name) {
@@ -141,8 +149,11 @@ NodeId Builder::append(Node node) {
 void Builder::keep(std::vector<runtime::SizeCheck> checks) {
   for (runtime::SizeCheck &check : checks) {
     auto &known = check.relation == runtime::SizeCheck::Relation::equal ? zeros : nonNegatives;
-    if (known.insert(check.lhs - check.rhs).second)
-      trace.signature.checks.push_back(std::move(check));
+    if (!known.insert(check.lhs - check.rhs).second)
+      continue;
+    if (const std::string place = placeOf(origin.get()); !place.empty())
+      check.message += " (written" + place + ")";
+    trace.signature.checks.push_back(std::move(check));
   }
 }
 

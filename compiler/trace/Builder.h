@@ -16,6 +16,10 @@ namespace solder::trace {
 /// - An elementwise node's dtype is its operand type, or bool.
 class Builder {
 public:
+  Builder() = default;
+  /// Goes on from a trace's inputs and ops, without its outputs.
+  explicit Builder(Trace start);
+
   /// The size called `name`. It must become a dimension of some input.
   Formula symbol(const std::string &name);
   /// Its sizes are constants and symbols.
@@ -23,7 +27,7 @@ public:
   NodeId constant(Scalar value);
   NodeId add(Op op, std::vector<NodeId> args, const Attributes &attributes = {});
   /// The nodes that are added from now on come from here.
-  void locate(Origin place) { origin = std::make_shared<const Origin>(std::move(place)); }
+  void locate(OriginRef place) { origin = std::move(place); }
   void output(NodeId id, std::string name);
 
   const Node &node(NodeId id) const { return trace.nodes[id]; }
@@ -43,7 +47,7 @@ private:
   NodeId resize(NodeId id, size_t axis, const Formula &size);
 
   Trace trace;
-  std::shared_ptr<const Origin> origin;
+  OriginRef origin;
   std::unordered_map<std::string, int> symbolIds;
   /// What the checks so far say is zero, and what they say is at least zero.
   std::unordered_set<Formula> zeros, nonNegatives;

@@ -12,6 +12,8 @@ Trace load(std::string_view json);
 /// Text from which `load` makes a trace with the same meaning, with one op a line.
 std::string save(const Trace &trace);
 
+/// A number as a trace spells it.
+std::string scalarText(const Scalar &value);
 /// What `save` calls each node. A constant's name is its value.
 std::vector<std::string> nodeNames(const Trace &trace);
 

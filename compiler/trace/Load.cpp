@@ -188,7 +188,7 @@ private:
       for (const json &size : listOf(shape))
         parameter.shape.push_back(inputSize(size));
     });
-    builder.locate({.name = parameter.name});
+    builder.locate(std::make_shared<const Origin>(Origin{.name = parameter.name}));
     define(name, builder.input(std::move(parameter)));
   }
 
@@ -206,6 +206,8 @@ private:
     Op op = opNamed(field(entry, "op", nameIn));
     const OpSyntax &syntax = syntaxOf(op);
     Origin origin = entry.contains("source") ? field(entry, "source", sourceIn) : Origin();
+    if (entry.contains("scope"))
+      origin.scope = field(entry, "scope", nameIn);
     std::vector<NodeId> args;
     Attributes attributes;
     within([&] { return std::string(syntax.name); },
@@ -213,7 +215,7 @@ private:
              std::vector<std::string_view> keys;
              for (const OpSyntax::Attribute &attribute : syntax.attributes)
                keys.push_back(attribute.key);
-             keys.insert(keys.end(), {"out", "op", "args", "source"});
+             keys.insert(keys.end(), {"out", "op", "args", "source", "scope"});
              refuseOtherKeys(entry, keys);
              if (syntax.arity != 0 || entry.contains("args"))
                args = field(entry, "args", [&](const json &list) { return arguments(list); });
@@ -225,7 +227,7 @@ private:
     for (std::string_view name : field(entry, "out", namesIn)) {
       if (!name.empty()) {
         origin.name = name;
-        builder.locate(origin);
+        builder.locate(std::make_shared<const Origin>(origin));
         define(name, builder.add(op, args, attributes));
       }
       ++attributes.result;

@@ -12,13 +12,6 @@ std::string jsonOf(const nlohmann::json &value) {
   return value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-std::string scalarText(const Scalar &value) {
-  if (const auto *number = std::get_if<double>(&value);
-      number != nullptr && !std::isfinite(*number))
-    return std::isnan(*number) ? R"("nan")" : *number > 0 ? R"("inf")" : R"("-inf")";
-  return std::visit([](auto x) { return jsonOf(x); }, value);
-}
-
 template <typename Range, typename Text>
 std::string listText(const Range &items, const Text &text, std::string_view separator = ", ") {
   std::string result = "[";
@@ -93,6 +86,8 @@ private:
     if (const Origin *origin = node.origin.get(); origin && !origin->file.empty())
       text += member("source", jsonOf(origin->file +
                                       (origin->line ? ":" + std::to_string(origin->line) : "")));
+    if (node.origin && !node.origin->scope.empty())
+      text += member("scope", jsonOf(node.origin->scope));
     return text + "}";
   }
 
@@ -141,6 +136,13 @@ private:
 };
 
 } // namespace
+
+std::string scalarText(const Scalar &value) {
+  if (const auto *number = std::get_if<double>(&value);
+      number != nullptr && !std::isfinite(*number))
+    return std::isnan(*number) ? R"("nan")" : *number > 0 ? R"("inf")" : R"("-inf")";
+  return std::visit([](auto x) { return jsonOf(x); }, value);
+}
 
 std::vector<std::string> nodeNames(const Trace &trace) {
   std::vector<std::string> names(trace.nodes.size());

@@ -106,11 +106,14 @@ struct Attributes {
   bool operator==(const Attributes &) const = default;
 };
 
-/// Where the user wrote an op. Any part may be missing, and none changes the generated code.
+/// Where the user wrote an op. Any part may be missing, and none changes what is computed.
 struct Origin {
   std::string name, file;
   unsigned line = 0;
+  /// The named scopes around it, as in "layer3/attention".
+  std::string scope;
 };
+using OriginRef = std::shared_ptr<const Origin>;
 
 /// One result of a checked op. An op with several has a node for each, and these differ only in
 /// `result` and their types; the code generator computes them together.
@@ -149,7 +152,7 @@ struct Node {
   /// The attributes as they were given; null for an op that has none. They are only for saving:
   /// plans are cached without them.
   std::shared_ptr<const Attributes> given;
-  std::shared_ptr<const Origin> origin;
+  OriginRef origin;
 };
 
 /// A whole checked program. A node's arguments come before it, and some nodes may be unused.

@@ -301,9 +301,10 @@ def Expr_RepeatOp : Expr_Op<"repeat"> {
 
 def Expr_ScalarOp : Expr_Op<"scalar", [Pure, Expr_OrderFree]> {
   let summary = "The value of a host scalar input, in its stored type";
-  let arguments = (ins I32Attr:$index);
+  let description = [{ With `site`, it is instead the i64 tag that stands for trace node `index`. }];
+  let arguments = (ins I32Attr:$index, UnitAttr:$site);
   let results = (outs Expr_Scalar:$result);
-  let assemblyFormat = "$index attr-dict `:` type($result)";
+  let assemblyFormat = "(`site` $site^)? $index attr-dict `:` type($result)";
 }
 
 def Expr_EvalOp : Expr_Op<"eval", [Pure, Expr_OrderFree]> {
@@ -431,6 +432,10 @@ def Expr_UpdateOp : Expr_Op<"update", [HasParent<"FusionOp">]> {
 
 def Expr_ReportOp : Expr_Op<"report", [Expr_OrderFree]> {
   let summary = "Sets the error flag if `fault` holds: an index was out of range";
-  let arguments = (ins I1:$fault);
-  let assemblyFormat = "$fault attr-dict";
+  let description = [{
+    `bound` is the size of the axis. An `index` within it means that the value is not known. A map's
+    report has no `site`, so that equal maps merge; in a fusion it gets that of its location.
+  }];
+  let arguments = (ins I1:$fault, I64:$index, I64:$bound, Optional<I64>:$site);
+  let assemblyFormat = "$fault `,` $index `of` $bound (`at` $site^)? attr-dict";
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 // Every op keeps the location of the trace node that it comes from, through both dialects. It is
-// for reports and messages, and no pass decides anything by it.
+// for reports and messages, and no pass chooses a fusion or a schedule by it.
 
 #include <mlir/IR/Location.h>
 

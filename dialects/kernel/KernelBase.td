@@ -29,7 +29,8 @@ class Kernel_Enum<string name, string summary, list<string> cases>
 def Kernel_Space : Kernel_Enum<"Space", "a memory space", ["global", "shared"]>;
 
 def Kernel_ArgumentKind : Kernel_Enum<"ArgumentKind", "what the runtime passes", [
-    "input", "output", "temporary", "workspace", "zeroed_workspace", "error_flag", "scalar", "size"]>;
+    "input", "output", "temporary", "workspace", "zeroed_workspace", "error_flag", "scalar", "size",
+    "site"]>;
 
 def Kernel_Function : Kernel_Enum<"Function", "a special-function instruction", [
     "exp2", "reciprocal", "rsqrt"]>;

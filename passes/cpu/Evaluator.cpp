@@ -4,6 +4,7 @@
 #include "passes/host/HostCode.h"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/Dialect/Vector/IR/VectorOps.h>
 
 using namespace mlir;
 using solder::expr::FusionOp;
@@ -91,11 +92,21 @@ void Evaluator::run(ArrayRef<Operation *> sinks) {
       context->memory.store(Combiner::of(sum.getKind()).merge(b, soFar, next)[0], span, lanes.mask);
       continue;
     }
-    context->index.when(anyLane(b, both(b, valueOf(sink->getOperand(0)), lanes.mask.bits)), [&] {
-      context->memory.store(Scalar::integer(b, b.getI32Type(), 1),
-                            {host::pointerTo(b, context->kernel.errorFlag()), b.getI32Type()});
-    });
+    emitReport(cast<expr::ReportOp>(sink));
   }
+}
+
+void Evaluator::emitReport(expr::ReportOp report) {
+  Emitter &b = context->b;
+  const Value faults = both(b, valueOf(report.getFault()), lanes.mask.bits);
+  context->index.when(anyLane(b, faults), [&] {
+    const auto atFault = [&](Value x) { return x ? firstLane(b, faults, known.lookup(x)) : x; };
+    const Value halves[] = {faultHead({b, atFault(report.getBound())}, atFault(report.getSite())),
+                            atFault(report.getIndex())};
+    const Value record = vector::FromElementsOp::create(b, typeOf(b.getI64Type(), 2), halves);
+    context->memory.store(record,
+                          {host::pointerTo(b, context->kernel.errorFlag()), b.getI64Type(), 2});
+  });
 }
 
 void Evaluator::clear(expr::AccumulateOp sum) {

@@ -84,6 +84,7 @@ private:
   mlir::Value emitArithmetic(mlir::Operation *op);
   mlir::Value emitRead(expr::ReadOp read);
   void emitWrite(expr::WriteOp write);
+  void emitReport(expr::ReportOp report);
   void emitUpdate(expr::UpdateOp update);
   /// Updates one lane after another, so that they may collide. `inRange` may be null.
   void updateInTurn(expr::UpdateOp update, mlir::Value pointer, const Scalar &offsets,

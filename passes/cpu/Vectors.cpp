@@ -269,6 +269,14 @@ Value anyLane(Emitter &b, Value condition) {
   return bits != bits.like(0);
 }
 
+Value firstLane(Emitter &b, Value condition, Value value) {
+  if (lanesOf(value) == 1)
+    return value;
+  const Scalar bits = bitsOf(b, condition);
+  const Value lane = LLVM::CountTrailingZerosOp::create(b, bits.type(), bits, true);
+  return LLVM::ExtractElementOp::create(b, value, lane);
+}
+
 Value Memory::load(Span span, const Mask &mask) const {
   if (Value isStraight = std::exchange(span.isStraight, {})) {
     Type element = std::exchange(span.element, carrierOf(span.element));

@@ -25,6 +25,8 @@ mlir::Value concatenate(Emitter &b, llvm::ArrayRef<mlir::Value> pieces);
 mlir::Value fenced(Emitter &b, mlir::Value floats);
 mlir::Value sumOfLanes(Emitter &b, mlir::Value value);
 mlir::Value anyLane(Emitter &b, mlir::Value condition);
+/// `value` in the first lane where `condition` holds. There must be one.
+mlir::Value firstLane(Emitter &b, mlir::Value condition, mlir::Value value);
 
 /// The lanes that count.
 struct Mask {

@@ -29,6 +29,11 @@ Formula Instances::resolve(const Formula &formula, size_t instance) const {
   });
 }
 
+ArgumentAttr argumentFor(expr::ScalarOp scalar) {
+  const auto kind = scalar.getSite() ? kernel::ArgumentKind::site : kernel::ArgumentKind::scalar;
+  return ArgumentAttr::get(scalar.getContext(), kind, Formula(scalar.getIndex()));
+}
+
 ArgumentAttr argumentFor(expr::BufferOp buffer) {
   const ArgumentKind kind = buffer.getRole() == expr::Role::input    ? ArgumentKind::input
                             : buffer.getRole() == expr::Role::output ? ArgumentKind::output

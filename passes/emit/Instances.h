@@ -22,5 +22,6 @@ private:
 
 /// How a kernel is given the buffer.
 kernel::ArgumentAttr argumentFor(expr::BufferOp buffer);
+kernel::ArgumentAttr argumentFor(expr::ScalarOp scalar);
 
 } // namespace solder

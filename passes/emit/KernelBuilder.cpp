@@ -2,6 +2,7 @@
 
 #include "passes/analysis/FusionAnalysis.h"
 #include "passes/emit/Instances.h"
+#include "runtime/FaultRecord.h"
 
 using namespace mlir;
 using solder::kernel::ArgumentKind;
@@ -53,11 +54,19 @@ Value KernelBuilder::buffer(Value exprBuffer) {
 
 Value KernelBuilder::errorFlag() {
   return argument(ArgumentKind::error_flag, 0,
-                  b.getType<kernel::BufferType>(b.getI32Type(), kernel::Space::global));
+                  b.getType<kernel::BufferType>(b.getI64Type(), kernel::Space::global));
+}
+
+Scalar faultHead(const Scalar &bound, Value site) {
+  using runtime::FaultRecord;
+  const auto number = [&](int64_t x) { return Scalar::integer(bound.builder(), bound.type(), x); };
+  return minimum(bound, number(FaultRecord::kLargestBound)) *
+             number(int64_t(1) << FaultRecord::kTagBits) +
+         (site ? bound.with(site) : number(FaultRecord::kNoSite));
 }
 
 Value KernelBuilder::scalar(expr::ScalarOp op) {
-  Scalar slot(b, argument(ArgumentKind::scalar, op.getIndex(), b.getI64Type()));
+  Scalar slot(b, argument(argumentFor(op).getKind(), op.getIndex(), b.getI64Type()));
   return slot.to(b.getIntegerType(op.getType().getIntOrFloatBitWidth())).bitcast(op.getType());
 }
 

@@ -91,4 +91,7 @@ void noteMechanism(mlir::Operation *op, llvm::StringRef name);
 /// i32 if every formula of the fusion is sure to fit, with room to spare, else i64.
 mlir::Type indexTypeFor(expr::FusionOp fusion, Sizes &sizes);
 
+/// The first word of a `runtime::FaultRecord`. `site` may be null.
+Scalar faultHead(const Scalar &bound, mlir::Value site);
+
 } // namespace solder

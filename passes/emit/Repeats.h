@@ -27,10 +27,12 @@ launchAgain(mlir::OpBuilder &b, mlir::func::FuncOp kernel, const llvm::Twine &na
 /// Leaves only the kernels, to generate code from.
 void eraseRepeatedLaunches(mlir::ModuleOp module);
 
-/// Whether launches of one kernel may differ in such an argument: a tensor or a host scalar.
+/// Whether launches of one kernel may differ in such an argument: a tensor, a host scalar or a
+/// site.
 inline bool isReplaceable(kernel::ArgumentAttr role) {
   return role.getKind() <= kernel::ArgumentKind::temporary ||
-         role.getKind() == kernel::ArgumentKind::scalar;
+         role.getKind() == kernel::ArgumentKind::scalar ||
+         role.getKind() == kernel::ArgumentKind::site;
 }
 
 } // namespace solder

@@ -97,8 +97,7 @@ private:
         addUnique(operand);
     }
     if (auto scalar = dyn_cast<ScalarOp>(op))
-      addArgument(
-          ArgumentAttr::get(op->getContext(), ArgumentKind::scalar, Formula(scalar.getIndex())));
+      addArgument(argumentFor(scalar));
     else
       addAttributes(op, {});
     addRegions(op);

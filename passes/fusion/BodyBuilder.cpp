@@ -1,5 +1,6 @@
 #include "passes/fusion/BodyBuilder.h"
 
+#include "dialects/expr/Locations.h"
 #include "passes/analysis/Combiner.h"
 #include "passes/analysis/FusionAnalysis.h"
 #include "passes/fusion/Storage.h"
@@ -120,10 +121,22 @@ void BodyBuilder::write(ArrayRef<Operation *> roots) {
   }
   // Asking whether a fault counts may bring more positions, and so more faults.
   for (size_t i = 0; i < faults.size(); ++i) { // NOLINT(modernize-loop-convert)
-    auto [fault, element] = faults[i];
+    const auto [holds, index, bound, location, element] = faults[i];
     b.setLoc(element.first.getLoc());
-    ReportOp::create(b, both(b, fault, isWanted(element)));
+    const Value counts = both(b, holds, isWanted(element));
+    ReportOp::create(b, counts, index, bound, siteAt(location));
   }
+}
+
+Value BodyBuilder::siteAt(Location location) {
+  // Each takes one of the kernel's parameters.
+  constexpr size_t kMostSites = 128;
+  std::optional<int> first;
+  forEachNode(location, [&](int node) { first = std::min(node, first.value_or(node)); });
+  if (!first || (siteTags.size() == kMostSites && !siteTags.contains(*first)))
+    return {};
+  Value &tag = siteTags[*first];
+  return tag = tag ? tag : ScalarOp::create(b, b.getI64Type(), *first, /*site=*/true);
 }
 
 Value BodyBuilder::get(Element element) {
@@ -160,7 +173,8 @@ Value BodyBuilder::compute(MapOp map, Element element) {
       mapping.map(eval.getResult(),
                   evaluate(substitute(eval.getFormula(), sites[element.second]), eval.getType()));
     else if (auto report = dyn_cast<ReportOp>(op))
-      faults.emplace_back(mapping.lookup(report.getFault()), element);
+      faults.push_back({mapping.lookup(report.getFault()), mapping.lookup(report.getIndex()),
+                        mapping.lookup(report.getBound()), report.getLoc(), element});
     else if (isa<arith::TruncFOp>(op) &&
              llvm::all_of(op.getUsers(), llvm::IsaPred<arith::BitcastOp>))
       mapping.map(op.getResult(0),

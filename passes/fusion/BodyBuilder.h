@@ -30,6 +30,8 @@ public:
   void write(llvm::ArrayRef<mlir::Operation *> roots);
 
 private:
+  /// The tag of a location's first node, or null.
+  mlir::Value siteAt(mlir::Location location);
   /// What a root takes in at its own point.
   llvm::SmallVector<Element> operandsOf(mlir::Operation *root);
   llvm::SmallVector<Element> findOperands();
@@ -62,8 +64,14 @@ private:
   Demands demands;
   llvm::DenseMap<Element, mlir::Value> known, wanted;
   llvm::DenseMap<mlir::Value, mlir::Value> results;
-  /// The faults that are still to be reported.
-  llvm::SmallVector<std::pair<mlir::Value, Element>> faults;
+  /// A report that is still to be made.
+  struct Fault {
+    mlir::Value holds, index, bound;
+    mlir::Location location;
+    Element element;
+  };
+  llvm::SmallVector<Fault> faults;
+  llvm::SmallDenseMap<int, mlir::Value> siteTags;
 };
 
 } // namespace solder::fusion

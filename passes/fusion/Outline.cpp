@@ -46,8 +46,7 @@ public:
     if (isa<ReadOp, WriteOp>(op))
       return formulasOf(&op).size() == 1 && addAddress(formulasOf(&op).back());
     if (auto scalar = dyn_cast<ScalarOp>(op))
-      add(kernel::ArgumentAttr::get(op.getContext(), kernel::ArgumentKind::scalar,
-                                    Formula(scalar.getIndex())));
+      add(argumentFor(scalar));
     else if (std::optional<int64_t> bits = bitsOf(op))
       outline.numbers.push_back(*bits);
     else

@@ -228,18 +228,29 @@ void BodyEmitter::sink(ArrayRef<Operation *> sinks, Frame &frame, Value mask) {
   Emitter &b = kernel.b;
   mask = both(b, frame.mask, mask);
   Accesses stores(b, kernel.index);
-  Scalar fault;
+  // Of the last fault among these points.
+  Scalar fault, head, index;
+  DenseMap<std::pair<Value, Value>, Scalar> heads;
   for (Operation *op : sinks) {
     if (auto scatter = dyn_cast<UpdateOp>(op))
       update(scatter, frame, mask);
     auto write = dyn_cast<WriteOp>(op);
-    if (!write && !isa<ReportOp>(op))
+    if (auto report = dyn_cast<ReportOp>(op))
+      forEachPoint(op, frame, [&](size_t row, size_t column) {
+        const auto at = [&](Value x) { return Scalar(b, x ? valueAt(x, frame, row, column) : x); };
+        const Scalar holds = at(report.getFault()), bound = at(report.getBound()),
+                     site = at(report.getSite());
+        Scalar &ownHead = heads[{bound, site}];
+        ownHead = ownHead ? ownHead : faultHead(bound, site);
+        head = fault ? select(holds, ownHead, head) : ownHead;
+        index = fault ? select(holds, at(report.getIndex()), index) : at(report.getIndex());
+        fault = fault ? fault | holds : holds;
+      });
+    if (!write)
       continue;
     forEachPoint(op, frame, [&](size_t row, size_t column) {
       Scalar value(b, valueAt(op->getOperand(0), frame, row, column));
-      if (!write)
-        fault = fault ? fault | value : value;
-      else if (auto shared = frame.redirect ? frame.redirect(op, row, column) : std::nullopt)
+      if (auto shared = frame.redirect ? frame.redirect(op, row, column) : std::nullopt)
         stores.store({shared->first}, shared->second, mask, value);
       else
         stores.store(memoryOf(write.getBuffer()), formulasAt(op, frame, row, column).back(), mask,
@@ -247,10 +258,12 @@ void BodyEmitter::sink(ArrayRef<Operation *> sinks, Frame &frame, Value mask) {
     });
   }
   stores.emitStores();
-  if (fault)
-    stores.store({kernel.errorFlag()}, 0, both(b, mask, fault),
-                 Scalar::integer(b, b.getI32Type(), 1));
-  stores.emitAtomics(Combine::set, /*areWide=*/false);
+  if (!fault)
+    return;
+  const Value isRaised = both(b, mask, fault);
+  stores.store({kernel.errorFlag()}, 0, isRaised, head);
+  stores.store({kernel.errorFlag()}, 1, isRaised, index);
+  stores.emitAtomics(Combine::set, /*areWide=*/true);
 }
 
 } // namespace solder::gpu

@@ -1,5 +1,6 @@
 #include "runtime/Device.h"
 #include "runtime/PerThread.h"
+#include "runtime/cpu/PerfMap.h"
 #include "runtime/cpu/Threads.h"
 #include "runtime/cpu/VectorMath.h"
 #include "runtime/host/Features.h"
@@ -7,6 +8,7 @@
 #include <solder/error.h>
 
 #include <algorithm>
+#include <set>
 
 namespace solder::runtime {
 namespace {
@@ -62,11 +64,14 @@ public:
     if (launch.sharedBytes < 0 || launch.sharedBytes > kMaxScratchBytes)
       throw Error("cpu: the kernel " + launch.entry + " asks for " +
                   std::to_string(launch.sharedBytes) + " bytes of scratch memory");
+    if (!launch.label.empty() && named.insert(launch.entry).second)
+      cpu::nameForPerf(image.codeOf(launch.entry), launch.label);
     return std::make_unique<CpuKernel>(image.entry(launch.entry), launch);
   }
 
 private:
   host::LoadedImage image;
+  std::set<std::string> named;
 };
 
 class CpuDevice final : public Device {

@@ -56,6 +56,8 @@ void Dispatcher::choosePlan(Caller &caller, Purpose purpose, Stream stream) {
     ExecutableRef plan = matched(obtainSmaller(caller.operands, *smaller, purpose, stream));
     caller.binding.bind(std::move(plan), caller.symbols);
   }
+  caller.binding.tagSites(
+      [&](const Site &site) { return sites.tagOf(site.node, [&] { return textOf(site); }); });
 }
 
 void Dispatcher::run(Views inputs, Views outputs, const RunOptions &options) {

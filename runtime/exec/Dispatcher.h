@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/Mutex.h"
+#include "runtime/SiteTags.h"
 #include "runtime/exec/PlanList.h"
 
 namespace solder::runtime {
@@ -38,6 +39,8 @@ protected:
   /// `stream`, or throws. It is asked again, with a yet smaller target, if that one is too.
   virtual ExecutableRef obtainSmaller(const Operands &operands, const Target &smaller,
                                       Purpose purpose, Stream stream) = 0;
+  /// How an error names a site. A plan may have been compiled for an equal trace from elsewhere.
+  virtual std::string textOf(const Site &site) const { return site.text; }
   /// The call's sizes and layouts, for an error message.
   static std::string callText(const Operands &operands);
 
@@ -50,6 +53,7 @@ private:
 
   const Signature &declared;
   Device &owner;
+  SiteTags sites;
 
   mutable Mutex mutex;
   /// One for each call that has been in progress at the same time, the latest last.

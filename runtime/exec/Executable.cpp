@@ -1,6 +1,8 @@
 #include "runtime/exec/Executable.h"
 #include "runtime/Counters.h"
+#include "runtime/FaultRecord.h"
 #include "runtime/IndexErrors.h"
+#include "runtime/cuda/ProfilerRange.h"
 #include "runtime/exec/Shapes.h"
 
 #include <solder/error.h>
@@ -120,7 +122,8 @@ void Binding::bind(ExecutableRef executable, std::span<const int64_t> symbols) {
       auto size = valueOf(argument.size, symbols);
       if (!size && blocks.back() > 0)
         throw Error("with these sizes, an argument of kernel " + launch.entry + " overflows");
-      slots.push_back(size.value_or(0));
+      slots.push_back(argument.kind == Argument::Kind::site ? FaultRecord::kNoSite
+                                                            : size.value_or(0));
     }
   }
   listSteps();
@@ -139,6 +142,19 @@ void Binding::bind(ExecutableRef executable, std::span<const int64_t> symbols) {
       throw Error("with these sizes, the plan's workspace size is out of range");
   }
   workspaceAddresses.resize(plan.workspaces.size());
+}
+
+void Binding::tagSites(const std::function<uint32_t(const Site &)> &tagOf) {
+  const Plan &plan = bound->plan();
+  if (plan.sites.empty())
+    return;
+  uint64_t *slot = slots.data();
+  for (const Launch &launch : plan.launches)
+    for (const Argument &argument : launch.arguments) {
+      if (argument.kind == Argument::Kind::site)
+        *slot = tagOf(plan.sites[argument.index]);
+      ++slot;
+    }
 }
 
 void Binding::listSteps() {
@@ -248,6 +264,7 @@ void Binding::fillSlots(const Operands &operands, uint64_t errorFlag) {
         *slot = errorFlag;
         break;
       case Argument::Kind::size:
+      case Argument::Kind::site:
         break;
       }
       ++slot;
@@ -265,6 +282,7 @@ void Binding::enqueue(const Operands &operands, uint64_t errorFlag, const RunOpt
     const Step &step = *next++;
     if (options.beforeLaunch)
       (*options.beforeLaunch)(i);
+    const ProfilerRange range(bound->plan().launches[i].label);
     if (isSimulated)
       step.kernel->launchWithin(step.blocks, step.arguments, regionsOf(i, operands, errorFlag));
     else if (step.startsEarly)
@@ -293,7 +311,7 @@ std::vector<Region> Binding::regionsOf(size_t launch, const Operands &operands,
       add(workspaceAddresses[argument.index], workspaceBytes[argument.index], true,
           !workspace.isZeroed && size_t(workspace.firstLaunch) == launch);
     } else if (argument.kind == Argument::Kind::errorFlag) {
-      add(errorFlag, sizeof(int32_t), true, false);
+      add(errorFlag, sizeof(FaultRecord), true, false);
     }
   }
   return regions;

@@ -42,6 +42,8 @@ using ExecutableRef = std::shared_ptr<const Executable>;
 class Binding {
 public:
   void bind(ExecutableRef executable, std::span<const int64_t> symbols);
+  /// Lets the kernels say which op has met a bad index. It holds until the next `bind`.
+  void tagSites(const std::function<uint32_t(const Site &)> &tagOf);
 
   const ExecutableRef &executable() const { return bound; }
   /// The size of the memory for temporaries, which a caller may provide.

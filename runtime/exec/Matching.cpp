@@ -104,12 +104,16 @@ bool guardsHold(const Plan &plan, std::span<const int64_t> symbols) {
       plan.guards, [&](const Formula &guard) { return guard.evaluate(symbols).value_or(-1) >= 0; });
 }
 
+bool hasStrides(const Layout &layout, const Operand &tensor, std::span<const int64_t> symbols) {
+  for (size_t axis = 0; tensor.elements > 0 && axis < layout.strides.size(); ++axis)
+    if (tensor.shape[axis] > 1 && valueOf(layout.strides[axis], symbols) != tensor.strides[axis])
+      return false;
+  return true;
+}
+
 bool stridesHold(const Plan &plan, const Operands &operands, std::span<const int64_t> symbols) {
   return forAll(plan, operands, [&](const Layout &layout, const Operand &tensor) {
-    for (size_t axis = 0; tensor.elements > 0 && axis < layout.strides.size(); ++axis)
-      if (tensor.shape[axis] > 1 && valueOf(layout.strides[axis], symbols) != tensor.strides[axis])
-        return false;
-    return true;
+    return hasStrides(layout, tensor, symbols);
   });
 }
 
@@ -198,6 +202,40 @@ bool Matcher::accepts(const Operands &operands, Fit fit, std::vector<int64_t> &s
       break;
   }
   return false;
+}
+
+std::string Matcher::whyUnfit(const Operands &operands) const {
+  const Signature &signature = operands.signature();
+  if (!overlapsHold(plan, operands, Fit::good))
+    return "the outputs share memory with other inputs than before";
+  std::vector<int64_t> symbols;
+  bindStrides(plan, operands, /*trustsFreeStrides=*/true, symbols);
+  std::string why;
+  forAll(plan, operands, [&](const Layout &layout, const Operand &tensor) {
+    const auto labelIn = [&](const char *role, auto tensors, const auto &parameters) {
+      for (size_t i = 0; i < tensors.size(); ++i)
+        if (&tensors[i] == &tensor)
+          return labelOf(role, i, parameters[i]);
+      return std::string();
+    };
+    const std::string label = labelIn("input", operands.inputs(), signature.inputs) +
+                              labelIn("output", operands.outputs(), signature.outputs);
+    if (!isAlignedFor(layout, tensor, Fit::good))
+      why = label + " is aligned to " + std::to_string(tensor.alignment) + " bytes, not " +
+            std::to_string(layout.alignment);
+    else if (!hasStrides(layout, tensor, symbols) || allowsNeedlessGaps(layout, tensor, signature))
+      why = label + " now has the strides " + listText(tensor.strides);
+    return why.empty();
+  });
+  for (const Formula &guard : plan.guards) {
+    if (!why.empty() || guard.evaluate(symbols).value_or(-1) >= 0)
+      continue;
+    why = "the last plan needs " + guard.str(signature.symbols) + " >= 0";
+    for (size_t i = 0; i < signature.symbols.size(); ++i)
+      why += (i == 0 ? ", and now " : ", ") + signature.symbols[i] + " = " +
+             std::to_string(symbols[i]);
+  }
+  return why.empty() ? "the last plan is for another layout" : why;
 }
 
 std::optional<size_t> strideSymbolOf(const Formula &stride, const Signature &signature) {

@@ -26,6 +26,8 @@ public:
   /// Whether the plan fits the call so. If it does, `symbols` holds the value of each of its
   /// symbols.
   bool accepts(const Operands &operands, Fit fit, std::vector<int64_t> &symbols) const;
+  /// What about a call keeps the plan from fitting it well.
+  std::string whyUnfit(const Operands &operands) const;
 
 private:
   const Plan &plan;

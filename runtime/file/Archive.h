@@ -195,17 +195,21 @@ template <typename Archive> void fields(Archive &archive, Workspace &workspace) 
   archive(workspace.bytes, workspace.isZeroed, workspace.firstLaunch, workspace.lastLaunch);
 }
 template <typename Archive> void fields(Archive &archive, Argument &argument) {
-  archive.choice(argument.kind, Argument::Kind::size);
+  archive.choice(argument.kind, Argument::Kind::site);
   archive(argument.index, argument.size);
 }
 template <typename Archive> void fields(Archive &archive, Launch &launch) {
   archive(launch.module, launch.entry, launch.arguments, launch.blocks, launch.threads,
           launch.clusterBlocks, launch.sharedBytes, launch.isCooperative)
-      .added(launch.mayOverlap, launch.busyThreads);
+      .added(launch.mayOverlap, launch.busyThreads, launch.label);
+}
+template <typename Archive> void fields(Archive &archive, Site &site) {
+  archive(site.node, site.text);
 }
 template <typename Archive> void fields(Archive &archive, Plan &plan) {
   archive(plan.target, plan.signature, plan.arrangement, plan.guards, plan.modules, plan.workspaces,
-          plan.launches);
+          plan.launches)
+      .added(plan.sites);
 }
 
 /// `payload` behind a header: the 8 bytes of `magic`, then the version in 4 bytes and the payload's

@@ -93,6 +93,8 @@ bool isKnown(const Argument &argument, const Plan &plan) {
     return isIndexOf(argument.index, plan.signature.outputs);
   case Argument::Kind::workspace:
     return isIndexOf(argument.index, plan.workspaces);
+  case Argument::Kind::site:
+    return isIndexOf(argument.index, plan.sites);
   case Argument::Kind::errorFlag:
   case Argument::Kind::size:
     break;

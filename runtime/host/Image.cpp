@@ -171,4 +171,12 @@ void *LoadedImage::entry(std::string_view name) const {
   return base + found->offset;
 }
 
+std::span<const char> LoadedImage::codeOf(std::string_view name) const {
+  const char *begin = static_cast<const char *>(entry(name)), *end = base + size;
+  for (const Image::Entry &other : entries)
+    if (base + other.offset > begin)
+      end = std::min<const char *>(end, base + other.offset);
+  return {begin, end};
+}
+
 } // namespace solder::runtime::host

@@ -50,6 +50,8 @@ public:
 
   /// Throws `Error` if there is no such entry.
   void *entry(std::string_view name) const;
+  /// From an entry to the next one, or to the end.
+  std::span<const char> codeOf(std::string_view name) const;
   size_t stackBytes() const { return stack; }
 
 private:

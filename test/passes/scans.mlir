@@ -15,7 +15,7 @@
 
 // Where rows are many, no block waits for another.
 // RUN: solder dump %t/shares.json --arch=sm_90 --stage=kernel | FileCheck %s --check-prefix=ROWS
-// ROWS: func.func @scan_0
+// ROWS: func.func @solder_{{.*}}cumulative_sum_0
 // ROWS-NOT: kernel.{{draw|collect}}
 
 // A long row's tiles draw their numbers, publish their totals, and look back.

@@ -335,7 +335,7 @@ def test_profiler_shows_the_regions():
     fast(x)
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         fast(x)
-    assert [event.name for event in profile.events()].count("solder::region") == 2
+    assert sum(event.name.startswith("solder::region at ") for event in profile.events()) == 2
 
 
 @pytest.mark.parametrize(

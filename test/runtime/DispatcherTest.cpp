@@ -1,7 +1,9 @@
 // The executor, on a device that only notes what it is asked to do.
 
 #include "runtime/Counters.h"
+#include "runtime/FaultRecord.h"
 #include "runtime/IndexErrors.h"
+#include "runtime/PlanFile.h"
 #include "runtime/aot/StoredProgram.h"
 #include "test/runtime/ScalePlan.h"
 #include "test/runtime/Support.h"
@@ -318,6 +320,23 @@ TEST_F(Dispatching, TheNextWaitReportsABadIndexOnce) {
   EXPECT_NO_THROW(program->synchronize(nullptr));
 }
 
+TEST_F(Dispatching, ABadIndexNamesItsSiteAfterTheProgramIsGone) {
+  plan.sites.push_back({7, "take at model.py:12"});
+  std::vector<Argument> &arguments = plan.launches[0].arguments;
+  arguments.insert(arguments.end(), {{Kind::errorFlag}, {Kind::site, 0}});
+  plan = readPlans(writePlans({&plan, 1})).at(0);
+  load();
+  const uint64_t tag = lastArgumentOf(8);
+  program.reset();
+  auto &record = *reinterpret_cast<FaultRecord *>(&wordAt(errorFlagFor(device, nullptr, false)));
+  record = {tag + (uint64_t(10) << FaultRecord::kTagBits), -11};
+  EXPECT_REFUSED(reportIndexErrors(),
+                 "take at model.py:12: index -11 is out of range for an axis of size 10");
+  // As a version 1 plan file's kernel raises it, beside what an earlier one left.
+  record.head = FaultRecord::kNoSite;
+  EXPECT_REFUSED(reportIndexErrors(), "a gather or a scatter: an index is out of range");
+}
+
 TEST_F(Dispatching, TheNextCallOfAnyProgramReportsABadIndex) {
   std::unique_ptr<StoredProgram> other = StoredProgram::load({plan}, &device);
   plan.launches[0].arguments.push_back({Kind::errorFlag});
@@ -371,7 +390,8 @@ TEST_F(Dispatching, ABadIndexThatNoCallReportedIsReportedAtExit) {
     wordAt(lastArgumentOf(8)) = flag;
     std::exit(0);
   };
-  EXPECT_EXIT(exitWith(1), testing::ExitedWithCode(0), "solder: error: an index .* out of range");
+  EXPECT_EXIT(exitWith(1), testing::ExitedWithCode(0),
+              "solder: error: .* an index is out of range");
   EXPECT_EXIT(exitWith(0), testing::ExitedWithCode(0), testing::Not(HasSubstr("out of range")));
 }
 

@@ -193,7 +193,7 @@ def test_odd_names_and_paths_stay_text(solder):
     assert 'source     C:\\d "é"\\x0a.py:7\n' in text
     assert r"C:\\d \"é\"\\x0a.py:7" in solder("explain", trace, "--format=dot")
     [kernel] = json.loads(solder("explain", trace, "--format=json"))["kernels"]
-    assert kernel["origins"] == [{"name": name, "file": file, "line": 7}]
+    assert kernel["origins"] == [{"name": name, "scope": None, "file": file, "line": 7}]
 
 
 def test_explains_as_json(solder):
@@ -211,7 +211,7 @@ def test_explains_as_json(solder):
         ["sum"],
         ["divide"],
     ]
-    assert kernels[0]["origins"] == [{"name": "top", "file": None, "line": None}]
+    assert kernels[0]["origins"] == [{"name": "top", "scope": None, "file": None, "line": None}]
     assert [kernel["schedule"] for kernel in kernels] == re.findall(r"schedule +(.*)", text)
     grids = [(str(kernel["blocks"]), str(kernel["threads"])) for kernel in kernels]
     assert grids == re.findall(r"(\d+) blocks of (\d+) threads", text)

@@ -114,7 +114,7 @@ void compile(const Settings &settings, std::ostream &out) {
                                                                                     settings);
   const std::string bytes = runtime::writePlans(plans);
   writeFile(settings.planPath, bytes);
-  out << settings.planPath << ": " << report::counted(std::ssize(plans), "plan") << ", "
+  out << settings.planPath << ": " << trace::counted(std::ssize(plans), "plan") << ", "
       << report::formatBytes(double(bytes.size())) << "\n";
 }
 

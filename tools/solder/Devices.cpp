@@ -15,11 +15,11 @@ std::string descriptionOf(const runtime::Device &device) {
   if (target.kind == runtime::Target::Kind::cpu) {
     std::string features = target.hostFeatures;
     std::erase(features, '+');
-    return report::counted(runtime::cpu::threadLimit(), "thread") +
+    return trace::counted(runtime::cpu::threadLimit(), "thread") +
            (features.empty() ? "" : ", with " + features);
   }
   const std::string card = "sm_" + std::to_string(target.computeCapability) + ", " +
-                           report::counted(target.multiprocessors, "multiprocessor");
+                           trace::counted(target.multiprocessors, "multiprocessor");
   if (device.isHost())
     return "simulates a GPU on the CPU: " + card;
   return target.model + ": " + card + ", " + report::formatBytes(double(device.memoryBytes()));

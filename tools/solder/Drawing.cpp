@@ -1,9 +1,9 @@
 #include "tools/solder/Drawing.h"
 
 #include "compiler/report/ExplanationText.h"
-#include "compiler/report/Origins.h"
 #include "compiler/trace/Json.h"
 #include "compiler/trace/Names.h"
+#include "compiler/trace/Origins.h"
 
 #include <ostream>
 #include <set>
@@ -88,9 +88,11 @@ private:
       labels.insert(names[id]);
     std::vector<trace::Origin> others = kernel.origins;
     std::erase_if(others, [&](const trace::Origin &each) { return labels.contains(each.name); });
-    std::vector<std::string> places = report::sourceTexts(kernel.origins);
-    if (!report::namesText(others).empty())
-      places.insert(places.begin(), report::namesText(others));
+    std::vector<std::string> places = trace::sourceTexts(kernel.origins);
+    for (const std::string &paths : {trace::pathsText(others, &trace::Origin::name),
+                                     trace::pathsText(kernel.origins, &trace::Origin::scope)})
+      if (!paths.empty())
+        places.insert(places.begin(), paths);
     return places;
   }
 

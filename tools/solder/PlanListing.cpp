@@ -13,7 +13,7 @@ namespace solder::cli {
 namespace {
 
 void field(std::ostream &out, const char *label, const std::string &text) {
-  out << "  " << std::left << std::setw(11) << label << report::printable(text) << "\n";
+  out << "  " << std::left << std::setw(11) << label << trace::printable(text) << "\n";
 }
 
 std::string textOf(const runtime::Parameter &parameter, std::span<const std::string> symbols) {
@@ -21,7 +21,7 @@ std::string textOf(const runtime::Parameter &parameter, std::span<const std::str
   for (const Formula &size : parameter.shape)
     sizes.push_back(size.str(symbols));
   return parameter.name + ": " + std::string(nameOf(parameter.dtype)) +
-         (parameter.isScalar ? ", a number" : "[" + report::listed(sizes) + "]");
+         (parameter.isScalar ? ", a number" : "[" + trace::listed(sizes) + "]");
 }
 
 bool holdsPtx(const runtime::Plan &plan) {
@@ -58,7 +58,7 @@ void listPlan(const runtime::Plan &plan, std::ostream &out) {
   noteUnaligned(signature.inputs, plan.arrangement.inputs);
   noteUnaligned(signature.outputs, plan.arrangement.outputs);
   if (!unaligned.empty())
-    field(out, "unaligned", report::listed(unaligned));
+    field(out, "unaligned", trace::listed(unaligned));
   for (const runtime::Launch &launch : plan.launches)
     field(out, "launch",
           launch.entry + ": " +
@@ -69,7 +69,7 @@ void listPlan(const runtime::Plan &plan, std::ostream &out) {
 
 void listPlans(std::span<const runtime::Plan> plans, std::ostream &out) {
   const runtime::Signature &signature = plans.front().signature;
-  out << report::counted(std::ssize(plans), "plan") << "\n";
+  out << trace::counted(std::ssize(plans), "plan") << "\n";
   for (const runtime::Parameter &input : signature.inputs)
     field(out, "input", textOf(input, signature.symbols));
   for (const runtime::Parameter &output : signature.outputs)

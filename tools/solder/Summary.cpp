@@ -88,7 +88,7 @@ void printStatistics(const HostTensor &tensor, std::ostream &out) {
 } // namespace
 
 void printSummary(const std::string &name, const HostTensor &tensor, std::ostream &out) {
-  out << report::printable(name) << ": " << describe(tensor.dtype, tensor.shape) << " = [";
+  out << trace::printable(name) << ": " << describe(tensor.dtype, tensor.shape) << " = [";
   printEnds(tensor, out);
   out << "]\n";
   if (tensor.size() > 1) {

@@ -2,7 +2,7 @@
 // that are. Such a signature becomes a further overload.
 
 #include "compiler/python/bindings/Define.h"
-#include "compiler/python/bindings/WithoutGil.h"
+#include "compiler/python/bindings/Sources.h"
 
 namespace solder::python {
 namespace {
@@ -75,7 +75,7 @@ Tensor clipEither(Tensor x, AnyTensor low, AnyTensor high) {
 Tensor convertOnto(Tensor x, DType dtype, bool copy, AnyDevice device) {
   if (!copy && !device && x.dtype() == dtype)
     return x;
-  WithoutGil released;
+  RecordingWithoutGil released;
   return asarray(astype(std::move(x), dtype), dtype, device);
 }
 
@@ -162,7 +162,7 @@ void bindStatistics(nb::module_ &ops) {
 
 /// `Function`, which evaluates, while other Python threads run.
 template <auto Function, typename... Parameters> auto waiting(Parameters... parameters) {
-  WithoutGil released;
+  RecordingWithoutGil released;
   return Function(std::move(parameters)...);
 }
 

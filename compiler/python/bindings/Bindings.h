@@ -21,6 +21,7 @@ void bindFiles(nb::module_ &module);
 void bindFunction(nb::module_ &module);
 void bindProfile(nb::module_ &module);
 void bindProgram(nb::module_ &module);
+void bindSources(nb::module_ &module);
 
 /// What `help` says of a function. Empty for a name that the op tables and Docstrings.cpp lack.
 const char *docstringOf(std::string_view name);

@@ -1,7 +1,7 @@
 // `tensor[...]` and `tensor.at[...]`: from Python's keys to the C++ API's indices.
 
 #include "compiler/python/bindings/Casters.h"
-#include "compiler/python/bindings/WithoutGil.h"
+#include "compiler/python/bindings/Sources.h"
 
 #include <algorithm>
 
@@ -153,7 +153,7 @@ Tensor getItem(const Tensor &x, nb::handle given) {
   checkEllipsis(key);
   if (!hasMask)
     return pick(key.x, key.index);
-  WithoutGil released;
+  RecordingWithoutGil released;
   return key.x[key.index];
 }
 
@@ -180,7 +180,7 @@ void bindAt(nb::class_<Tensor> &tensor) {
         name,
         [method](const At &elements, Operand given) {
           Tensor updates = given;
-          WithoutGil released; // A mask may have to be evaluated.
+          RecordingWithoutGil released; // A mask may have to be evaluated.
           return (elements.*method)(std::move(updates));
         },
         "A new tensor, in which these elements are combined with the updates.");

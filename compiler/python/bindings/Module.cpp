@@ -60,4 +60,5 @@ NB_MODULE(_core, module) {
   bindFiles(module);
   bindFunction(module);
   bindProgram(module);
+  bindSources(module);
 }

@@ -33,6 +33,7 @@ from solder._inspection import API_VERSIONS as _API_VERSIONS
 from solder._inspection import __array_namespace_info__, can_cast, finfo, iinfo, isdtype
 from solder._jit import Jitted, jit
 from solder._ops import *  # noqa: F403
+from solder._scopes import named_scope
 from solder._unique import unique_all, unique_counts, unique_inverse
 
 __array_api_version__ = _API_VERSIONS[-1]
@@ -68,6 +69,7 @@ __all__ = [
     "jit",
     "load_npy",
     "load_safetensors",
+    "named_scope",
     "nan",
     "newaxis",
     "nn",

@@ -1,10 +1,16 @@
 solder_test(api-tests ArrayApiTest.cpp AssignTest.cpp CApiTest.cpp CompileTest.cpp EmbeddingTest.cpp
             FilesTest.cpp IndexingTest.cpp LazyTest.cpp PackingTest.cpp ProfileTest.cpp
-            OrderingTest.cpp ProductTest.cpp RoundingTest.cpp ScatterTest.cpp StreamsTest.cpp
-            TensorTest.cpp ThreadsTest.cpp TraceBuilderTest.cpp
+            OrderingTest.cpp ProductTest.cpp RoundingTest.cpp ScatterTest.cpp ScopesTest.cpp
+            StreamsTest.cpp TensorTest.cpp ThreadsTest.cpp TraceBuilderTest.cpp
             LIBS Solder::solder Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(api-tests SYSTEM PRIVATE ${SOLDER_CUDA_INCLUDE_DIR}
                                                     ${SOLDER_DLPACK_INCLUDE_DIR})
+
+add_library(nvtx-spy MODULE NvtxSpy.cpp)
+target_include_directories(nvtx-spy SYSTEM PRIVATE ${SOLDER_CUDA_INCLUDE_DIR})
+add_dependencies(api-tests nvtx-spy)
+set_source_files_properties(ScopesTest.cpp PROPERTIES COMPILE_OPTIONS -g1
+                            COMPILE_DEFINITIONS SOLDER_NVTX_SPY="$<TARGET_FILE:nvtx-spy>")
 
 # The headers must suit each compiler that a host program might use.
 set(includes -I${PROJECT_SOURCE_DIR}/compiler/api/include -I${PROJECT_SOURCE_DIR}/runtime/include

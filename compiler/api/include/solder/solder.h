@@ -11,6 +11,7 @@
 #include <solder/ops.h>
 #include <solder/profile.h>
 #include <solder/random.h>
+#include <solder/scope.h>
 #include <solder/settings.h>
 #include <solder/tensor.h>
 #include <solder/trace_builder.h>

@@ -36,7 +36,7 @@ from solder.torch._mutation import (
 )
 from solder.torch._partition import Region, partition
 from solder.torch._products import align_products
-from solder.torch._programs import Launcher, Settings, compile_all, make_request
+from solder.torch._programs import Launcher, Settings, compile_all, distinct, make_request
 from solder.torch._replay import Replay, Replayer, run_backward_plainly
 from solder.torch._report import HISTORY, GraphReport
 from solder.torch._resizing import resizing_whole
@@ -237,7 +237,7 @@ def _assemble(
     fused = folded.union(*(region.nodes for region in traces))
     views = [node for node in lowering.lowered if is_view(node) and node not in fused]
     kept = Counter((_name(n), reason) for n, reason in lowering.kept.items() if n not in folded)
-    programs = tuple(request.trace for request in launchers)
+    programs = tuple(request.trace for request in distinct(launchers))
     reports.append(GraphReport(kind, len(fused), len(views), dict(kept), len(traces), programs))
     return emitter.finish()
 

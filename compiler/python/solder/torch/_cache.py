@@ -28,6 +28,7 @@ from torch._inductor import codecache
 
 import solder
 from solder.torch._programs import Settings
+from solder.torch._sources import sources_in
 
 _cache_autograd_info = graph_compile._cache_autograd_info
 _pickle_entry = AOTAutogradCache._pickle_entry
@@ -39,7 +40,7 @@ def caching(module: fx.GraphModule, inputs: Sequence[Any], settings: Settings) -
     if TracingContext.try_get() is None or not _is_described_by_key(module, inputs):
         yield
         return
-    ours = _source_digest(), settings, _tracing_state(), _assumptions(inputs)
+    ours = _source_digest(), settings, _tracing_state(), _assumptions(inputs), sources_in(module)
     # With this name, PyTorch would keep a copy of each entry for a package that nobody asked for.
     name = getattr(module, "_backend_id", None) if should_bundle_autograd_cache() else None
     with (

@@ -4,8 +4,8 @@ import contextlib
 import functools
 import os
 import threading
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -14,6 +14,7 @@ from torch import fx
 from solder._core import DType, Error, Program
 from solder.torch._graph import example
 from solder.torch._partition import Region
+from solder.torch._sources import label_of, without_sources
 from solder.torch._symbols import estimate
 from solder.torch._trace import Trace, dtype_of_number
 from solder.torch._values import DTYPES
@@ -38,12 +39,13 @@ class Settings:
 
 @dataclass(frozen=True)
 class Request:
-    """All that decides a region's code. Repeated layers make equal requests."""
+    """All that decides a region's code, and where it was written."""
 
     trace: str
     device: torch.device
     inputs: tuple[Description, ...]
     outputs: tuple[Description, ...]
+    label: str
 
 
 def make_request(region: Region, trace: Trace, targets: dict[fx.Node, fx.Node]) -> Request:
@@ -66,7 +68,16 @@ def make_request(region: Region, trace: Trace, targets: dict[fx.Node, fx.Node]) 
     inputs += [scalar(dtype_of_number(number)) for number in trace.numbers]
     inputs += [(0, DTYPES[torch.uint8], (estimate(size), 0), (1, 1)) for size in trace.unbound]
     outputs = [describe(targets.get(node, node)) for node in region.outputs]
-    return Request(trace.text, region.device, tuple(inputs), tuple(outputs))
+    return Request(trace.text, region.device, tuple(inputs), tuple(outputs), label_of(region.nodes))
+
+
+def distinct(requests: Iterable[Request]) -> list[Request]:
+    """The first of each kind. Repeated layers are of one kind, and share their code."""
+    firsts: dict[Request, Request] = {}
+    for request in requests:
+        kind = replace(request, trace=without_sources(request.trace), label="")
+        firsts.setdefault(kind, request)
+    return list(firsts.values())
 
 
 class Launcher:
@@ -88,7 +99,7 @@ class Launcher:
 
     def run(self, inputs: tuple[Any, ...], outputs: tuple[torch.Tensor, ...]) -> None:
         try:
-            with torch._C._profiler._RecordFunctionFast("solder::region"):
+            with torch._C._profiler._RecordFunctionFast(self.request.label):
                 self._launch(inputs, outputs)
         except Error as error:
             if _is_out_of_memory(error):  # Programs catch PyTorch's error to try a smaller batch.
@@ -138,19 +149,21 @@ def _allocate(gpu: int, size: int, stream: int) -> int:
 
 def compile_all(requests: Sequence[Request], settings: Settings) -> dict[Request, Launcher | Error]:
     """Compiles each distinct request once, and all of them side by side."""
-    longest_last = sorted(dict.fromkeys(requests), key=lambda request: len(request.trace))
-    results: dict[Request, Any] = dict.fromkeys(reversed(longest_last))
+    longest_first = sorted(distinct(requests), key=lambda request: -len(request.trace))
+    # The repeats come last, when they find their plans and hold up no thread.
+    results: dict[Request, Any] = dict.fromkeys([*longest_first, *requests])
+    next_last = list(reversed(results))
 
     def work() -> None:
         with contextlib.suppress(IndexError):
-            while request := longest_last.pop():
+            while request := next_last.pop():
                 try:
                     results[request] = Launcher(request, settings)
                 except Exception as error:
                     results[request] = error
 
     # The pools of `concurrent.futures` refuse work once the main thread has ended.
-    count = min(len(longest_last), os.cpu_count() or 1)
+    count = min(len(longest_first), os.cpu_count() or 1)
     if any(_is_tuned(request, settings) for request in requests):
         count = 1  # Or each would disturb the others' timings.
     helpers = [threading.Thread(target=work) for _ in range(count - 1)]

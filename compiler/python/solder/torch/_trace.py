@@ -8,7 +8,7 @@ import torch
 from torch import fx
 
 import solder
-from solder._core import TraceBuilder
+from solder._core import Scope, TraceBuilder
 from solder.torch import (  # noqa: F401 (rules)
     _arithmetic,
     _convolution,
@@ -24,6 +24,7 @@ from solder.torch import (  # noqa: F401 (rules)
 )
 from solder.torch._graph import example
 from solder.torch._rules import apply_rule
+from solder.torch._sources import source_of
 from solder.torch._symbols import Size, Symbols, estimate, formula, simplified
 from solder.torch._values import DTYPES, SCOPE, Value
 
@@ -33,7 +34,7 @@ def dtype_of_number(number: Any) -> torch.dtype:
 
 
 class Trace:
-    """Everything is named by order of appearance, so repeated layers give the same text.
+    """Everything is named by order of appearance, so repeated layers differ only in sources.
 
     The program's inputs are `inputs`, then `numbers`, then an empty tensor of shape [s, 0] for
     each symbol s in `unbound`, which no other input has as a size.
@@ -54,7 +55,8 @@ class Trace:
             try:
                 values = {node: scope.input(example(node), device) for node in inputs}
                 for node in nodes:
-                    values[node] = apply_rule(node, values)
+                    with Scope(*source_of(node)):
+                        values[node] = apply_rule(node, values)
             finally:
                 SCOPE.reset(token)
             self.numbers, self.unbound = scope.numbers, scope.bind_other_symbols()

@@ -1,16 +1,14 @@
-#include "compiler/report/Origins.h"
+#include "compiler/trace/Origins.h"
 
-#include "compiler/report/Wording.h"
+#include "compiler/trace/Names.h"
+#include "compiler/trace/Wording.h"
 
 #include <algorithm>
 #include <map>
 #include <set>
-#include <utility>
 
-namespace solder::report {
+namespace solder::trace {
 namespace {
-
-using trace::Origin;
 
 /// The values of one field, without repeats or the empty one.
 std::vector<std::string> distinct(std::span<const Origin> origins, std::string Origin::*field) {
@@ -61,18 +59,21 @@ std::vector<std::string> sourcesUpTo(std::span<const Origin> origins, size_t mos
 
 } // namespace
 
-std::vector<Origin> originsOf(const trace::Trace &trace, std::span<const trace::NodeId> ids) {
+std::vector<Origin> originsOf(const Trace &trace, std::span<const NodeId> ids) {
   std::vector<Origin> origins;
-  std::set<std::tuple<std::string_view, std::string_view, unsigned>> seen = {{"", "", 0}};
-  for (const trace::NodeId id : ids)
+  std::set<std::tuple<std::string_view, std::string_view, unsigned, std::string_view>> seen = {
+      {"", "", 0, ""}};
+  for (const NodeId id : ids)
     if (const Origin *origin = trace.nodes.at(id).origin.get();
-        origin && seen.emplace(origin->name, origin->file, origin->line).second)
+        origin && isOp(trace.nodes[id]) &&
+        seen.emplace(origin->name, origin->file, origin->line, origin->scope).second)
       origins.push_back(*origin);
   return origins;
 }
 
-std::string namesText(std::span<const Origin> origins, size_t mostShown) {
-  std::vector<std::string> names = distinct(origins, &Origin::name);
+std::string pathsText(std::span<const Origin> origins, std::string Origin::*field,
+                      size_t mostShown) {
+  std::vector<std::string> names = distinct(origins, field);
   const std::string scope = names.size() > 1 ? commonScope(names) : "";
   for (std::string &name : names)
     name.erase(0, scope.size());
@@ -84,12 +85,20 @@ std::vector<std::string> sourceTexts(std::span<const Origin> origins) {
   return sourcesUpTo(origins, /*mostFiles=*/6, /*mostRuns=*/12);
 }
 
-std::string originSummary(std::span<const Origin> origins) {
-  std::string text = namesText(origins, /*mostShown=*/3);
-  const char *separator = text.empty() ? "" : " at ";
+std::string placeOf(std::span<const Origin> origins) {
+  std::string text;
   for (const std::string &source : sourcesUpTo(origins, /*mostFiles=*/2, /*mostRuns=*/3))
-    text += std::exchange(separator, "; ") + source;
-  return text;
+    text += (text.empty() ? " at " : "; ") + source;
+  const std::string scopes = pathsText(origins, &Origin::scope, /*mostShown=*/3);
+  return scopes.empty() ? text : text + " in " + scopes;
 }
 
-} // namespace solder::report
+std::string placeOf(const Origin *origin) { return origin ? placeOf(std::span(origin, 1)) : ""; }
+
+std::string describeOp(const Node &node) {
+  const std::string op(nameOf(node.op)), place = placeOf(node.origin.get());
+  const bool hasOnlyName = place.empty() && node.origin && !node.origin->name.empty();
+  return op + (hasOnlyName ? " " + quote(node.origin->name) : place);
+}
+
+} // namespace solder::trace
