@@ -52,6 +52,10 @@ CUcontext PrimaryContext::forWorkIn(CUstream stream) {
 
 CUcontext PrimaryContext::greenContextOf(CUstream stream) {
   ContextScope scope(forWorkIn(stream));
+  // Some queries of a stream end its capture. This one doesn't, and it settles the usual case.
+  if (CUcontext owner = nullptr;
+      driver().cuStreamGetCtx(stream, &owner) == CUDA_SUCCESS && owner == handle.peek())
+    return nullptr;
   CUcontext context = nullptr;
   if (CUgreenCtx green = greenOwnerOf(stream))
     check(driver().cuCtxFromGreenCtx(&context, green), "query the stream's context");

@@ -10,6 +10,7 @@
 #include <solder/error.h>
 
 #include <array>
+#include <cstring>
 #include <thread>
 
 #include <sys/mman.h>
@@ -151,16 +152,18 @@ public:
     return memory;
   }
 
-  /// The pages are the process's own, since a reset unmaps those that the driver allocates.
+  /// The pages are the process's own, since a reset unmaps those that the driver allocates. But not
+  /// every system can register memory.
   MappedMemory allocateMapped(size_t bytes) override {
     SetupScope scope(context.get());
     void *memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
       throw std::bad_alloc();
-    CUresult result = cu.cuMemHostRegister(memory, bytes, CU_MEMHOSTREGISTER_DEVICEMAP);
-    if (result != CUDA_SUCCESS)
+    if (cu.cuMemHostRegister(memory, bytes, CU_MEMHOSTREGISTER_DEVICEMAP) != CUDA_SUCCESS) {
       munmap(memory, bytes);
-    check(result, "map host memory");
+      check(cu.cuMemHostAlloc(&memory, bytes, CU_MEMHOSTALLOC_DEVICEMAP), "allocate mapped memory");
+      std::memset(memory, 0, bytes);
+    }
     CUdeviceptr address = 0;
     check(cu.cuMemHostGetDevicePointer(&address, memory, 0), "map host memory");
     return {memory, address};
