@@ -147,7 +147,8 @@ private:
 
   Value lower(LoadOp op) {
     return masked(op.getMask(), op.getType(), [&]() -> Value {
-      Value address = checkedAddress(Place::of(op), kernel::bytesOf(op.getType()), sim::kLoad);
+      Value address = checkedAddress(Place::of(op), kernel::bytesOf(op.getType()),
+                                     op.getReadonly() ? sim::kReadonly : sim::kLoad);
       return LLVM::LoadOp::create(b, op.getType(), address, /*alignment=*/1);
     });
   }

@@ -33,6 +33,10 @@ bool holds(const Region &region, uintptr_t address, int64_t width) {
 
 char *Cluster::access(char *buffer, int64_t size, int64_t offset, int64_t width, int64_t kind) {
   checkBounds(buffer, size, offset, width, kind);
+  if ((kind & kShared) == 0 && (kind & (kStore | kReadonly)) != 0 &&
+      grid.races.breaksPromise(buffer + offset, width, (kind & kStore) != 0))
+    fail("byte %" PRId64 " of argument %td is both written and loaded as read-only", offset,
+         argumentOf(grid, buffer));
   if ((kind & kShared) != 0)
     checkShared(blocks[current->rank], buffer + offset, width, (kind & kStore) != 0);
   else if ((kind & kExclusive) == 0)

@@ -23,13 +23,26 @@ GlobalRaces::GlobalRaces(std::span<const Region> regions) {
   }
 }
 
-int64_t GlobalRaces::touch(const Visitor &visitor, const char *address, int64_t width,
-                           bool isStore) {
+std::span<GlobalRaces::History> GlobalRaces::historyOf(const char *address, int64_t width) const {
   // An input may share an output's memory, so the address alone counts.
   const auto region = std::ranges::find_if(
       watched, [&](const Watched &x) { return x.begin <= address && address + width <= x.end; });
   if (region == watched.end())
-    return -1;
+    return {};
+  return {region->history.get() + (address - region->begin), size_t(width)};
+}
+
+bool GlobalRaces::breaksPromise(const char *address, int64_t width, bool isStore) {
+  for (History &history : historyOf(address, width)) {
+    (isStore ? history.isWritten : history.isReadonly) = true;
+    if (history.isWritten && history.isReadonly)
+      return true;
+  }
+  return false;
+}
+
+int64_t GlobalRaces::touch(const Visitor &visitor, const char *address, int64_t width,
+                           bool isStore) {
   const auto races = [&](const Touch &touch) {
     const int64_t other = int64_t(touch.clusterPlusOne) - 1;
     return other >= 0 && other != visitor.cluster &&
@@ -38,7 +51,7 @@ int64_t GlobalRaces::touch(const Visitor &visitor, const char *address, int64_t 
              return released != clock->end() && int(touch.epoch) < released->second;
            });
   };
-  for (History &history : std::span(region->history.get() + (address - region->begin), width)) {
+  for (History &history : historyOf(address, width)) {
     for (const Touch &touch : {history.store, isStore ? history.load : Touch{}})
       if (races(touch))
         return touch.clusterPlusOne - 1;

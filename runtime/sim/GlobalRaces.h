@@ -25,6 +25,8 @@ public:
 
   /// Records an access. Gives the cluster whose earlier access it races with, or -1.
   int64_t touch(const Visitor &visitor, const char *address, int64_t width, bool isStore);
+  /// Records a store or a read-only load. True if the launch has now made both to one byte.
+  bool breaksPromise(const char *address, int64_t width, bool isStore);
   void synchronize(Visitor &visitor, const void *address);
 
 private:
@@ -34,12 +36,16 @@ private:
   };
   struct History {
     Touch store, load;
+    bool isWritten, isReadonly;
   };
   struct Watched {
     const char *begin, *end;
     /// For each byte. Its pages cost memory only once they are touched.
     std::shared_ptr<History> history;
   };
+
+  /// Empty for memory that the launch can't write.
+  std::span<History> historyOf(const char *address, int64_t width) const;
 
   std::vector<Watched> watched;
   std::map<const void *, Clock> clocks;

@@ -10,8 +10,9 @@ namespace solder::runtime::sim {
 /// One thread of a kernel. `shared` is its block's shared memory.
 using Entry = void(const uint64_t *arguments, int32_t thread, int32_t block, char *shared);
 
-/// The kind of an access. An ordinary one in global memory is exclusive: it must not race.
-enum Access : uint8_t { kLoad = 0, kStore = 1, kShared = 2, kExclusive = 4 };
+/// The kind of an access. An ordinary one in global memory is exclusive: it must not race. What a
+/// read-only load reads, no thread may write during the launch.
+enum Access : uint8_t { kLoad = 0, kStore = 1, kShared = 2, kExclusive = 4, kReadonly = 8 };
 
 /// A lane's share of a `kernel.mma`, in the order of its operands, with each word's halves widened.
 struct Fragments {

@@ -4,7 +4,9 @@
 // A masked access is checked only if it happens.
 // CHECK-NOT: llvm.call
 // CHECK: llvm.cond_br
-// CHECK: %[[FROM:.*]] = llvm.call @solder_sim_access
+// It is exclusive and read-only.
+// CHECK: %[[KIND:.*]] = llvm.mlir.constant(12 : i64)
+// CHECK: %[[FROM:.*]] = llvm.call @solder_sim_access({{.*}}, %[[KIND]])
 // CHECK: llvm.load %[[FROM]] {{.*}} -> vector<4xf32>
 // A shared buffer's own size bounds it.
 // CHECK: %[[SIZE:.*]] = llvm.mlir.constant(512 : i64)
@@ -19,7 +21,7 @@ func.func @accesses(%x: !kernel.buffer<f32, global>) {
   %thread = kernel.thread_id
   %limit = arith.constant 7 : i32
   %mask = arith.cmpi slt, %thread, %limit : i32
-  %0 = kernel.load %x[%thread + 0] if %mask : <f32, global>, i32 -> vector<4xf32>
+  %0 = kernel.load %x[%thread + 0] if %mask {readonly} : <f32, global>, i32 -> vector<4xf32>
   kernel.store %0, %tile[%thread + 0] : <f32, shared>, i32, vector<4xf32>
   kernel.barrier
   %1 = kernel.shuffle %thread xor 16

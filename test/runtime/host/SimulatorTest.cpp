@@ -156,6 +156,17 @@ TEST_F(Simulator, ReportsRacesInGlobalMemory) {
   });
 }
 
+TEST_F(Simulator, ReportsAWriteToWhatIsLoadedAsReadOnly) {
+  expectFault("read-only", [](Thread t) {
+    const int32_t old = t.global(t.id, kReadonly | kExclusive);
+    t.global(t.id, kStore | kExclusive) = old + 1;
+  });
+  expectFault("read-only", [](Thread t) {
+    t.global(t.id, kStore) = 1;
+    t.global(t.id, kReadonly | kExclusive);
+  });
+}
+
 TEST_F(Simulator, TheLastBlockToArriveMayReadWhatOthersReleased) {
   blocks = 20;
   run([](Thread t) {
