@@ -7,6 +7,8 @@
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/Dominators.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/Linker/Linker.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
@@ -52,6 +54,16 @@ void linkLibdevice(llvm::Module &module) {
       function.setLinkage(llvm::GlobalValue::LinkOnceODRLinkage);
     }
   }
+}
+
+/// MLIR has no such mark for inline PTX. Without it, LLVM may give each arm of a branch its own
+/// copy of a statement that a warp's lanes must reach together.
+void markConvergent(llvm::Function &function) {
+  for (llvm::Instruction &instruction : llvm::instructions(function))
+    if (auto *call = llvm::dyn_cast<llvm::CallInst>(&instruction))
+      if (auto *statement = llvm::dyn_cast<llvm::InlineAsm>(call->getCalledOperand());
+          statement && statement->getAsmString().contains(".sync"))
+        call->setConvergent();
 }
 
 /// The schedule has unrolled what should be. More would only cost the driver's compiler time.
@@ -108,6 +120,7 @@ PtxCompiler::~PtxCompiler() = default;
 void PtxCompiler::optimize(llvm::Module &module) const {
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
+  llvm::for_each(module, markConvergent);
   linkLibdevice(module);
 
   runPasses(*machine, module, passesFrom);

@@ -122,6 +122,20 @@ def test_assembles(solder, name, architecture):
     assert Path("kernel.cubin").read_bytes().startswith(b"\x7fELF")
 
 
+@pytest.mark.parametrize("name", ["few rows", "long sort"])
+def test_llvm_may_not_copy_what_a_warp_does_together(solder, name):
+    code = solder("dump", PROGRAMS[name](solder), "--arch=sm_90", "--stage=llvm")
+    groups = set(re.findall(r'(?m)asm sideeffect "[^"]*\.sync.*\)( #\d+)?$', code))
+    assert groups
+    for group in groups:
+        assert re.search(rf"attributes{group} = {{ convergent", code)
+
+
+def test_a_sort_of_wide_keys_has_the_registers_for_them(solder):
+    ptx = solder("dump", one_op("argsort", [1 << 22], "i64", axis=0)(solder), "--arch=sm_90")
+    assert set(re.findall(r"\.minnctapersm (\d+)", ptx)) == {"2"}
+
+
 def test_dependent_launches_assemble(solder):
     ops = [("h0", "multiply", ["x", 2], {})]
     for i in range(3):

@@ -117,7 +117,7 @@ Value lowerMatch(Emitter &b, MatchOp op, MatchOp::Adaptor to) {
                           "vote.sync.ballot.b32 votes, isSet, -1; @!isSet not.b32 votes, votes; "
                           "and.b32 $0, $0, votes; ",
                           1 << bit);
-  return LLVM::InlineAsmOp::create(b, b.getI32Type(), to.getValue(), text + "}", "=r,r",
+  return LLVM::InlineAsmOp::create(b, b.getI32Type(), to.getValue(), text + "}", "=&r,r",
                                    /*has_side_effects=*/true, /*is_align_stack=*/false,
                                    LLVM::TailCallKind::None, nullptr, nullptr)
       .getRes();

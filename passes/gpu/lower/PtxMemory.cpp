@@ -23,9 +23,10 @@ class Statement {
 public:
   explicit Statement(Emitter &b) : b(b) {}
 
+  /// It never shares a register with an operand, so it may be cleared before those are read.
   std::string result(Type type) {
     results.push_back(type);
-    return name("=", type);
+    return name("=&", type);
   }
   std::string operand(Value value) {
     operands.push_back(value);

@@ -1,3 +1,4 @@
+#include "passes/gpu/Lanes.h"
 #include "passes/gpu/scan/Schedule.h"
 
 using solder::expr::FusionOp;
@@ -32,8 +33,16 @@ bool areFew(const Problem &problem, int64_t rows) {
 ScanSchedule proposeSort(const Problem &problem, expr::ArrangeOp sort) {
   const Traits &traits = *problem.traits;
   const int length = ceilPow2(lengthBucket(traits.columns, problem.sizes));
-  if (sort.getDigit())
-    return {.threads = kBlockThreads, .groups = 1, .unroll = length / kBlockThreads, .resident = 3};
+  if (sort.getDigit()) {
+    // With a third block, a thread has no registers for more words than these.
+    constexpr int kMostWordsOfThree = 32;
+    const int items = length / kBlockThreads;
+    const int words = items * llvm::sum_of(llvm::map_range(sort.getValues().getTypes(), wordsIn));
+    return {.threads = kBlockThreads,
+            .groups = 1,
+            .unroll = items,
+            .resident = words > kMostWordsOfThree ? 2 : 3};
+  }
   // More to a thread takes fewer instructions in all, and fewer gets one row done sooner.
   constexpr int64_t kFewElements = 1 << 18;
   const bool isSmall = !problem.settings.batchInvariant &&

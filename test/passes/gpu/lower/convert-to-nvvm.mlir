@@ -4,6 +4,8 @@
 // CHECK-SAME: ["nvvm.reqntid", "64"], ["nvvm.minctasm", "2"]
 // CHECK: llvm.nvvm.read.ptx.sreg.tid.x
 // CHECK: @${4} ld.global.nc.v4.b32 {${0}, ${1}, ${2}, ${3}}, [${5}+32];
+// Results are cleared before the address is read, so they need registers of their own.
+// CHECK-SAME: "=&r,=&r,=&r,=&r,b,l,
 // CHECK: cp.async.cg.shared.global
 // CHECK: cp.async.wait_all
 // CHECK: llvm.nvvm.barrier.cta.sync.aligned.all
