@@ -115,7 +115,7 @@ solder_layer(solder_passes
   gpu/select/Network.cpp
 )
 find_package(Boost REQUIRED CONFIG)
-target_link_libraries(solder_passes PUBLIC solder_dialects PRIVATE Boost::headers)
+target_link_libraries(solder_passes PUBLIC solder_dialects PRIVATE solder_host Boost::headers)
 solder_use_mlir(solder_passes)
 
 add_subdirectory(host)

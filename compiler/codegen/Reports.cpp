@@ -42,6 +42,15 @@ void absorb(KernelReport &report, const KernelReport &guest, const TimeModel &ti
   report.nanoseconds += guest.nanoseconds - int64_t(time.launch * 1e9);
 }
 
+void takeShare(KernelReport &report, ArrayRef<double> shares, const TimeModel &time) {
+  const auto whole = double(std::max<int64_t>(report.bytesRead + report.bytesWritten, 1));
+  report.bytesRead = std::llround(double(report.bytesRead) * shares[0]);
+  report.bytesWritten = std::llround(double(report.bytesWritten) * shares[1]);
+  const double launch = time.launch * 1e9,
+               share = double(report.bytesRead + report.bytesWritten) / whole;
+  report.nanoseconds = std::llround(launch + (double(report.nanoseconds) - launch) * share);
+}
+
 /// The report has described the largest of them.
 void addInstances(KernelReport &report, expr::FusionOp fusion, const Sizes &sizes,
                   const TimeModel &time) {
@@ -113,6 +122,8 @@ std::vector<KernelReport> reportKernels(ModuleOp module, const std::vector<Kerne
     KernelReport &report = reports.emplace_back(fusions[numbers.front()]);
     for (int guest : numbers.drop_front())
       absorb(report, fusions[guest], time);
+    if (auto shares = kernel->getAttrOfType<DenseF64ArrayAttr>(kTrafficShareAttr))
+      takeShare(report, shares, time);
     report.name = entryOf(kernel);
     report.mechanisms = textsOf(kernel->getAttrOfType<ArrayAttr>(kernel::kMechanismsAttr));
   }

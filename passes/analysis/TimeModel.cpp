@@ -1,6 +1,7 @@
 #include "passes/analysis/TimeModel.h"
 
 #include "passes/analysis/Products.h"
+#include "runtime/host/Features.h"
 
 using namespace mlir;
 
@@ -21,7 +22,7 @@ TimeModel::TimeModel(const runtime::Target &target) {
   if (target.kind == runtime::Target::Kind::cpu) {
     launch = 0.2e-6;
     bytesPerSecond = 10e9;
-    instructionsPerSecond = 30e9;
+    instructionsPerSecond = runtime::host::hasFeature(target.hostFeatures, "avx512f") ? 30e9 : 20e9;
     overlap = 0.3;
     transposedInstructions = 20;
     unevenInstructions = 45;
@@ -76,22 +77,25 @@ double TimeModel::ofFusion(const FusionAnalysis &analysis, const Sizes &sizes) c
   return launch + memory + std::max(0.0, ofInstructions(instructions) - hiddenBehind(memory));
 }
 
-std::array<int64_t, 2> trafficOf(const FusionAnalysis &analysis, const Sizes &sizes) {
+std::array<int64_t, 2> trafficOf(const FusionAnalysis &analysis, const Sizes &sizes,
+                                 function_ref<bool(expr::BufferOp)> counts) {
+  const auto sizeOf = [&](Value memory) {
+    auto buffer = memory.getDefiningOp<expr::BufferOp>();
+    return !counts || counts(buffer) ? sizes.hint(buffer.getSize()) : 0;
+  };
   // A buffer counts once, and for no more than its size: repeated reads come from cache.
   DenseMap<Operation *, int64_t> touched;
   std::array<int64_t, 2> bytes = {};
   for (Access access : analysis.accesses) {
     int64_t added = std::min(pointsOf(access.op, analysis, sizes),
-                             sizes.hint(access.buffer.getSize()) - touched[access.buffer]);
+                             sizeOf(access.buffer) - touched[access.buffer]);
     touched[access.buffer] += added;
     bytes[access.isWrite] += added * access.bytes;
   }
   for (auto sum : expr::FusionOp(analysis.fusion).getOps<expr::AccumulateOp>())
-    bytes[1] += sizes.hint(sum.getBuffer().getDefiningOp<expr::BufferOp>().getSize()) *
-                expr::bytesOf(sum.getValue().getType());
+    bytes[1] += sizeOf(sum.getBuffer()) * expr::bytesOf(sum.getValue().getType());
   for (expr::UpdateOp update : analysis.updates)
-    bytes[1] += std::min(pointsOf(update, analysis, sizes),
-                         sizes.hint(update.getBuffer().getDefiningOp<expr::BufferOp>().getSize())) *
+    bytes[1] += std::min(pointsOf(update, analysis, sizes), sizeOf(update.getBuffer())) *
                 expr::bytesOf(expr::storedIn(update.getBuffer()));
   return bytes;
 }

@@ -20,6 +20,8 @@ public:
   double ofTransposedRead() const { return ofInstructions(transposedInstructions); }
   /// The same if it lies near, but at no fixed distance.
   double ofUnevenRead() const { return ofInstructions(unevenInstructions); }
+  /// What such a read takes on top, if it has a guard, which a CPU then tests lane by lane.
+  double ofLaneGuard() const { return lanes > 1 ? ofUnevenRead() / 2 : 0; }
   /// The time for instructions that passes unnoticed while memory takes `memorySeconds`.
   double hiddenBehind(double memorySeconds) const { return overlap * memorySeconds; }
   /// One kernel at the present sizes, its launch included.
@@ -45,7 +47,12 @@ private:
 /// The instructions that a read takes, with its address and its share of a vector.
 inline constexpr int kReadInstructions = 2;
 
-/// The distinct bytes that a fusion reads, and those that it writes, at the present sizes.
-std::array<int64_t, 2> trafficOf(const FusionAnalysis &analysis, const Sizes &sizes);
+/// On one of several kernels that a fusion became, the shares of its reads and of its writes.
+inline constexpr llvm::StringLiteral kTrafficShareAttr = "solder.traffic_share";
+
+/// The distinct bytes that a fusion reads, and those that it writes, at the present sizes. With
+/// `counts`, only those of the buffers that it accepts.
+std::array<int64_t, 2> trafficOf(const FusionAnalysis &analysis, const Sizes &sizes,
+                                 llvm::function_ref<bool(expr::BufferOp)> counts = nullptr);
 
 } // namespace solder

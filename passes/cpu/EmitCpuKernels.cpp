@@ -1,5 +1,6 @@
 #include "passes/Passes.h"
 #include "passes/cpu/Kernels.h"
+#include "passes/cpu/SinkGroups.h"
 #include "passes/emit/Tuples.h"
 #include "passes/host/Passes.h"
 
@@ -38,6 +39,8 @@ private:
       noteMechanism(fusion, "products in tiles of registers");
     if (schedule.isSplit && (schedule.hasParts || !analysis.isOrdered()))
       noteMechanism(fusion, "columns split among tasks");
+    if (sinkGroups.size() > 1)
+      noteMechanism(fusion, "a few outputs at a time");
     if (!schedule.transposed.empty())
       noteMechanism(fusion, "tiled transpose");
     if (llvm::any_of(schedule.sweeps, [](const Sweep &sweep) { return !sweep.kept.empty(); }))
@@ -69,11 +72,14 @@ private:
   }
 
   void emitTile(Context &context, const Tile &tile) const {
-    if (schedule.sinkLanes == 1)
-      return forEachRow(context, schedule.rows, tile, [&](Evaluator &row, const Formula &) {
-        sweepRow(context, row);
-        row.run(schedule.rowSinks);
-      });
+    if (schedule.sinkLanes == 1) {
+      for (const Sinks &sinks : sinkGroups)
+        forEachRow(context, schedule.rows, tile, [&](Evaluator &row, const Formula &) {
+          sweepRow(context, row);
+          row.run(sinks);
+        });
+      return;
+    }
     llvm::MapVector<Value, Value> waiting;
     for (const Sweep &sweep : schedule.sweeps)
       for (Value result : sweep.results())
@@ -217,6 +223,7 @@ private:
     resultArrays.append(merged);
   }
 
+  const SmallVector<Sinks> sinkGroups = groupSinks(schedule, analysis);
   Values results; ///< Of the split sweeps so far.
   Arrays resultArrays;
 };

@@ -1,6 +1,8 @@
 #include "passes/cpu/Kernels.h"
 
+#include "passes/analysis/TimeModel.h"
 #include "passes/emit/Instances.h"
+#include "passes/emit/Repeats.h"
 #include "passes/emit/Tuples.h"
 #include "passes/host/HostCode.h"
 
@@ -18,6 +20,17 @@ int64_t busyThreadsOfBatch(expr::FusionOp fusion, const Schedule &schedule) {
   for (size_t i = 0; i < instances.size(); ++i)
     points += instances.resolve(fusion.getRows() * fusion.getColumns(), i).constantTerm();
   return std::clamp<int64_t>(llvm::divideCeilSigned(points, schedule.taskPoints), 1, INT32_MAX);
+}
+
+void noteShareOfTraffic(func::FuncOp kernel, const FusionAnalysis &analysis, const Sizes &sizes) {
+  DenseSet<Attribute> arguments;
+  for (unsigned i = 0; i < kernel.getNumArguments(); ++i)
+    arguments.insert(roleOf(kernel, i));
+  const auto isUsed = [&](expr::BufferOp x) { return arguments.contains(argumentFor(x)); };
+  SmallVector<double> shares;
+  for (auto [own, all] : llvm::zip(trafficOf(analysis, sizes, isUsed), trafficOf(analysis, sizes)))
+    shares.push_back(double(own) / double(std::max<int64_t>(all, 1)));
+  kernel->setAttr(kTrafficShareAttr, Builder(kernel).getDenseF64ArrayAttr(shares));
 }
 
 } // namespace
@@ -44,6 +57,8 @@ void Kernels::emit(const Formula &tasks, function_ref<void(Context &)> body) {
   if (fusion.getInstances())
     kernel.function->setAttr(kernel::kBusyThreadsAttr,
                              builder.getI64IntegerAttr(busyThreadsOfBatch(fusion, schedule)));
+  if (schedule.isSplit)
+    noteShareOfTraffic(kernel.function, analysis, sizes);
   kernel.finish(tasks, /*threads=*/1);
 }
 

@@ -112,7 +112,7 @@ private:
         analysis.folds.empty() && bodyCost <= kLongBody / 2)
       lanes = kUpdatesTogether;
     // In a long chain each instruction waits for the one before, so more registers go side by side.
-    constexpr int kLongChain = 48, kLongestWidened = 600;
+    constexpr int kLongChain = 36, kLongestWidened = 600;
     if (!demands.isBatchInvariant && longestPath >= kLongChain && 2 * longestPath >= bodyCost &&
         bodyCost <= kLongestWidened && !analysis.isOrdered())
       lanes = isa.registerBytes() / (isWide ? 2 : 1);
@@ -405,8 +405,9 @@ private:
 
   Formula streamingMargin() const {
     Formula read, written;
+    DenseSet<Operation *> counted;
     for (Access access : analysis.accesses) {
-      if (access.isHeavy) {
+      if (access.isHeavy && counted.insert(access.buffer).second) {
         Formula &bytes = access.isWrite ? written : read;
         bytes = bytes + access.buffer.getSize() * access.bytes;
       }

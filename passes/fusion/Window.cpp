@@ -193,6 +193,9 @@ private:
       return points / sharersOf(variables);
     if (variables == 0 || (variables & innermost) != 0)
       return points / (variables == 0 ? kPointsPerThread : 1);
+    // Where a CPU's vectors run across rows, each goes through the columns on its own.
+    if (time.lanes > 1 && columns != 0 && (innermost & columns) == 0)
+      return points;
     // Once for a line, a scalar takes as long as two vectors.
     return points / std::clamp(lineLength / double(2 * time.lanes), 1.0, double(chunkPoints));
   }
@@ -333,7 +336,9 @@ private:
         const Need &read = window.needs[number];
         Patterns::Help help{mayTile && !read.isGuarded, int(read.sites.size())};
         if (double each = patterns.surchargeAt(site, read.value, help); each > 0)
-          need.surcharges[renumbered[number]] += each * read.sites.lookup(site) * repeatsOf(read);
+          need.surcharges[renumbered[number]] +=
+              (each + (read.isGuarded ? time.ofLaneGuard() : 0)) * read.sites.lookup(site) *
+              repeatsOf(read);
       }
     }
   }

@@ -17,6 +17,7 @@ solder_layer(solder_host_passes
   ../cpu/ProductTiles.cpp
   ../cpu/Schedule.cpp
   ../cpu/Shuffles.cpp
+  ../cpu/SinkGroups.cpp
   ../cpu/SortedRow.cpp
   ../cpu/Sweeps.cpp
   ../cpu/Transposes.cpp

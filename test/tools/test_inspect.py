@@ -70,6 +70,14 @@ def test_explains_kernels_bytes_and_endings(solder):
     assert re.search(r"launch +\d+ task", solder("explain", trace, "--device", "cpu"))
 
 
+def test_the_launches_of_a_split_fusion_count_their_own_bytes(solder):
+    ops = [("top", "max", ["x"], {}), ("y", "subtract", ["x", "top"], {})]
+    trace = solder.trace([("x", "f32", [1 << 20])], ops)
+    kernels = json.loads(solder("explain", trace, "--device=cpu", "--format=json"))["kernels"]
+    moved = [(kernel["bytes_read"] >> 20, kernel["bytes_written"] >> 20) for kernel in kernels]
+    assert moved == [(4, 0), (0, 0), (4, 4)]
+
+
 def test_a_forced_cpu_schedule_survives_the_one_pass_rewrite(solder):
     text = solder(
         "explain", solder.softmax([2, 1 << 22]), "-d", "cpu", "--options=schedule=width:4"

@@ -241,3 +241,67 @@ module @batched attributes {solder.target = {host_features = "+sse2,+avx2"}} {
     expr.write %0, %y["i0<16>"] : f32 -> <f32>
   }
 }
+
+// -----
+
+// Nine outputs take three loops.
+// CHECK-LABEL: module @outputs_apart
+// CHECK: "a few outputs at a time"
+// CHECK-COUNT-3: scf.for
+// CHECK-NOT: scf.for
+module @outputs_apart attributes {solder.target = {host_features = "+sse2,+avx2"}} {
+  %x = expr.buffer input 0 size 4096 align 16 : <f32>
+  %y = expr.buffer output 0 size 36864 align 16 : <f32>
+  expr.fusion 4096 x 1 {
+    %v = expr.read %x["i0<4096>"] : <f32> -> f32
+    expr.write %v, %y["i0<4096>"] : f32 -> <f32>
+    expr.write %v, %y["i0<4096> + 4096"] : f32 -> <f32>
+    expr.write %v, %y["i0<4096> + 8192"] : f32 -> <f32>
+    expr.write %v, %y["i0<4096> + 12288"] : f32 -> <f32>
+    expr.write %v, %y["i0<4096> + 16384"] : f32 -> <f32>
+    expr.write %v, %y["i0<4096> + 20480"] : f32 -> <f32>
+    expr.write %v, %y["i0<4096> + 24576"] : f32 -> <f32>
+    expr.write %v, %y["i0<4096> + 28672"] : f32 -> <f32>
+    expr.write %v, %y["i0<4096> + 32768"] : f32 -> <f32>
+  }
+}
+
+// -----
+
+// Not if they share arithmetic.
+// CHECK-LABEL: module @outputs_together
+// CHECK: scf.for
+// CHECK-NOT: scf.for
+module @outputs_together attributes {solder.target = {host_features = "+sse2,+avx2"}} {
+  %x = expr.buffer input 0 size 4096 align 16 : <f32>
+  %y = expr.buffer output 0 size 36864 align 16 : <f32>
+  expr.fusion 4096 x 1 {
+    %v = expr.read %x["i0<4096>"] : <f32> -> f32
+    %e = math.exp %v : f32
+    expr.write %e, %y["i0<4096>"] : f32 -> <f32>
+    expr.write %e, %y["i0<4096> + 4096"] : f32 -> <f32>
+    expr.write %e, %y["i0<4096> + 8192"] : f32 -> <f32>
+    expr.write %e, %y["i0<4096> + 12288"] : f32 -> <f32>
+    expr.write %e, %y["i0<4096> + 16384"] : f32 -> <f32>
+    expr.write %e, %y["i0<4096> + 20480"] : f32 -> <f32>
+    expr.write %e, %y["i0<4096> + 24576"] : f32 -> <f32>
+    expr.write %e, %y["i0<4096> + 28672"] : f32 -> <f32>
+    expr.write %e, %y["i0<4096> + 32768"] : f32 -> <f32>
+  }
+}
+
+// -----
+
+// A buffer counts once toward what the caches must hold, however many accesses it has.
+// CHECK-LABEL: module @halves
+// CHECK-NOT: nontemporal
+module @halves attributes {solder.target = {host_features = "+sse2,+avx2"}} {
+  %x = expr.buffer input 0 size 2097152 align 16 : <f32>
+  %y = expr.buffer output 0 size 2097152 align 16 : <f32>
+  expr.fusion 1048576 x 1 {
+    %0 = expr.read %x["i0<1048576>"] : <f32> -> f32
+    %1 = expr.read %x["i0<1048576> + 1048576"] : <f32> -> f32
+    expr.write %1, %y["i0<1048576>"] : f32 -> <f32>
+    expr.write %0, %y["i0<1048576> + 1048576"] : f32 -> <f32>
+  }
+}

@@ -29,6 +29,10 @@
 // RUN: sed 's/AXES/[1]/' %t/passes.json | %import - --device cpu | %fuse | FileCheck %s --check-prefix=WHOLE
 // RUN: sed 's/AXES/[0, 1]/' %t/passes.json | %import - --device cpu | %fuse | FileCheck %s --check-prefix=SHARED
 
+// A CPU's vectors run across the rows of a column sum, and each would compute a column's value anew.
+// RUN: sed 's/AXIS/0/' %t/columns.json | %import - --device cpu | %fuse | FileCheck %s --check-prefix=SHARED
+// RUN: sed 's/AXIS/1/' %t/columns.json | %import - --device cpu | %fuse | FileCheck %s --check-prefix=WHOLE
+
 // Each step uses both values of the last several times, and computes them once.
 // RUN: %import %t/iterated.json | %fuse | FileCheck %s --check-prefix=WHOLE
 // The padding is wanted in nine places, but in each for a quarter of its elements.
@@ -175,6 +179,13 @@ print(json.dumps(dict(version=1, ops=ops, outputs=["x40"],
          {"out": "u", "op": "sin", "args": ["t"]},
          {"out": "s", "op": "sum", "args": ["u"], "axes": AXES, "keepdims": true},
          {"out": "y", "op": "subtract", "args": ["u", "s"]}]}
+
+//--- columns.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [1024, 1024]}, {"name": "w", "dtype": "f32", "shape": [1024, 1]}],
+ "ops": [{"out": "t", "op": "tan", "args": ["w"]},
+         {"out": "u", "op": "add", "args": ["x", "t"]},
+         {"out": "y", "op": "max", "args": ["u"], "axes": [AXIS]}]}
 
 //--- materialized.json
 {"version": 1, "outputs": ["y"],
