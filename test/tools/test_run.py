@@ -87,6 +87,23 @@ def test_random_inputs_follow_the_seed_and_make_valid_indices(solder):
 
 
 @pytest.mark.parametrize(
+    "op",
+    [
+        ("take_at", ["table", "ids", "others"], {"axis": 0}),
+        ("scatter_at", ["table", "ids", "others", 1.0], {"axes": [0, 1]}),
+        ("scatter_along_axis", ["row", "ids", 1.0], {"axis": 0}),
+        ("bincount", ["ids"], {"length": 3}),
+        ("searchsorted", ["row", "row", "ids"], {}),
+    ],
+    ids=lambda op: op[0],
+)
+def test_random_indices_are_valid_for_every_op_that_takes_them(solder, op):
+    vectors = [("row", "f32", [20]), ("ids", "i64", [20]), ("others", "i64", [20])]
+    trace = solder.trace([("table", "f32", [5, 2]), *vectors], [("y", *op)])
+    assert solder("run", trace).startswith("y: ")
+
+
+@pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ([], "add --size rows=N"),

@@ -58,6 +58,20 @@ std::optional<long double> parseNumber(const std::string &text) {
   return !text.empty() && *end == '\0' ? std::optional(value) : std::nullopt;
 }
 
+/// The size of the axis that a node's argument holds indices for. Null if it holds none.
+const Formula *extentIndexedBy(const trace::Node &node, size_t position,
+                               const std::vector<trace::Node> &nodes) {
+  const trace::Family family = trace::familyOf(node.op);
+  if (node.op == trace::Op::bincount)
+    return position == 0 ? node.shape.data() : nullptr;
+  if (node.op == trace::Op::searchsorted)
+    return position == 2 ? &nodes[node.args[0]].shape.back() : nullptr;
+  if ((family == trace::Family::gather || family == trace::Family::scatter) && position >= 1 &&
+      position <= node.axes.size())
+    return &nodes[node.args[0]].shape[node.axes[position - 1]];
+  return nullptr;
+}
+
 /// For each input, one more than its largest random integer: small enough to be a valid index
 /// wherever the input may serve as one.
 std::vector<int64_t> integerLimits(const trace::Trace &trace, std::span<const int64_t> sizes) {
@@ -67,14 +81,11 @@ std::vector<int64_t> integerLimits(const trace::Trace &trace, std::span<const in
     const trace::Node &node = trace.nodes[id];
     if (node.op == trace::Op::input)
       ofInputs[std::get<int64_t>(node.value)] = ofNodes[id] == kNone ? kOrdinary : ofNodes[id];
-    if (node.op == trace::Op::take || node.op == trace::Op::take_along_axis) {
-      const Formula &extent = trace.nodes[node.args[0]].shape[node.axes[0]];
-      ofNodes[node.args[1]] = std::min(ofNodes[node.args[1]], extent.evaluate(sizes).value_or(1));
-      ofNodes[node.args[0]] = std::min(ofNodes[node.args[0]], ofNodes[id]);
-      continue;
+    for (size_t position = 0; position < node.args.size(); ++position) {
+      const Formula *extent = extentIndexedBy(node, position, trace.nodes);
+      int64_t &limit = ofNodes[node.args[position]];
+      limit = std::min(limit, extent ? extent->evaluate(sizes).value_or(1) : ofNodes[id]);
     }
-    for (const trace::NodeId arg : node.args)
-      ofNodes[arg] = std::min(ofNodes[arg], ofNodes[id]);
   }
   return ofInputs;
 }
