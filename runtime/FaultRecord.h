@@ -12,7 +12,8 @@ struct alignas(16) FaultRecord {
   /// Stands for this size and any larger one.
   static constexpr int64_t kLargestBound = (int64_t(1) << 39) - 1;
 
-  /// The site's tag, which is never 0, and above it the size of the axis.
+  /// The site's tag, which is never 0, and above it the size of the axis. For an unsigned
+  /// index, the size's bits are inverted.
   uint64_t head = 0;
   /// One that is in range means that the kernel no longer had it.
   int64_t index = 0;

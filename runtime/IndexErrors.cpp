@@ -19,15 +19,19 @@ namespace solder::runtime {
 namespace {
 
 std::string messageFor(const FaultRecord &record) {
-  const auto bound = int64_t(record.head >> FaultRecord::kTagBits);
+  const int64_t stored = int64_t(record.head) >> FaultRecord::kTagBits;
+  const bool isUnsigned = stored < 0;
+  const int64_t bound = isUnsigned ? ~stored : stored;
   const std::string site = SiteTags::textOf(record.head % (1U << FaultRecord::kTagBits));
   // A kernel that stores no more than the tag has left the bound 0, and says nothing of the index.
   const bool hasIndex = record.head != FaultRecord::kNoSite && bound < FaultRecord::kLargestBound &&
                         (record.index < 0 || record.index >= bound);
+  const std::string index =
+      isUnsigned ? std::to_string(uint64_t(record.index)) : std::to_string(record.index);
   return (site.empty() ? "a gather or a scatter" : site) + ": " +
-         (hasIndex ? "index " + std::to_string(record.index) +
-                         " is out of range for an axis of size " + std::to_string(bound)
-                   : "an index is out of range for its axis") +
+         (hasIndex
+              ? "index " + index + " is out of range for an axis of size " + std::to_string(bound)
+              : "an index is out of range for its axis") +
          "; the results that depend on it are unspecified";
 }
 

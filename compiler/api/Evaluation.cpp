@@ -129,7 +129,7 @@ Evaluation::Evaluation(std::span<const ValueRef> roots, runtime::Device *outputD
 
   // Equal graphs from other lines get traces of their own, and share the plans.
   places = graph.places(/*ofEveryOp=*/!runs || lazyTensorsUseEveryLine());
-  call.fixed = places;
+  call.places = places;
   variant = known->traces.find(call);
   if (!variant)
     variant = known->traces.add(call, [&](Tracing &tracing) {

@@ -17,10 +17,10 @@ thread_local Tracing *currentTracing = nullptr;
 
 Tracing::Tracing()
     : id(++lastTracingId), outer(std::exchange(currentTracing, this)),
-      outerScope(exchangeScope(nullptr)) {}
+      outerScopes(exchangeScopes({})) {}
 
 Tracing::~Tracing() {
-  exchangeScope(outerScope);
+  exchangeScopes(std::move(outerScopes));
   currentTracing = outer;
 }
 

@@ -183,7 +183,9 @@ Specializer::Specializer(const Options &options)
 std::shared_ptr<Variant> Specializer::find(const Call &call) {
   std::lock_guard lock(mutex);
   // Oldest first, so that the same arguments keep their plan, and so their bits.
-  auto *found = variants.use([&](const auto &variant) { return variant->suits(call); });
+  auto *found = variants.use([&](const auto &variant) {
+    return variant->fixed.places == call.places && variant->suits(call);
+  });
   return found ? *found : nullptr;
 }
 
@@ -192,27 +194,57 @@ std::shared_ptr<Variant> Specializer::add(const Call &call, const Tracer &tracer
   std::shared_ptr<Variant> variant = find(call), evicted;
   if (variant)
     return variant;
+  // With the same symbols it shares the twin's plans, and so its bits.
+  const std::optional<Symbols> symbols = symbolsOfTwin(call);
+  variant = symbols ? trace(call, *symbols, tracer) : traceAfresh(call, tracer);
+
+  std::lock_guard lock(mutex);
+  if (variants.size() == kMostVariants)
+    evicted = variants.takeIdlest();
+  return variants.add(variant);
+}
+
+std::optional<Specializer::Symbols> Specializer::symbolsOfTwin(const Call &call) {
+  std::lock_guard lock(mutex);
+  const auto *twin = variants.use([&](const auto &variant) { return variant->suits(call); });
+  if (!twin)
+    return std::nullopt;
+  Symbols symbols;
+  for (int argument = 0; argument < std::ssize(call.inputs); ++argument)
+    for (int axis = 0; axis < call.inputs[argument].rank; ++axis)
+      if (const auto symbol = (*twin)->trace().signature.inputs[argument].shape[axis].asAtom())
+        symbols[{argument, axis}] = symbol->id;
+  return symbols;
+}
+
+/// Sizes that were always equal share a symbol. If they ever differ, the trace no longer suits.
+Specializer::Symbols Specializer::symbolsFor(const Call &call,
+                                             const std::set<Axis> &varying) const {
+  std::map<Kin, int> numbers;
+  Symbols symbols;
+  for (Axis axis : varying)
+    symbols[axis] = numbers.try_emplace(kinOf(call, axis), int(numbers.size())).first->second;
+  return symbols;
+}
+
+std::shared_ptr<Variant> Specializer::traceAfresh(const Call &call, const Tracer &tracer) {
+  std::shared_ptr<Variant> variant;
   std::set<Axis> varying = varyingAxes(call);
   // A fixed and a symbolic length are summed in different orders, so the one must never come first.
   if (programOptions.compile.batchInvariant && !options.fixed_sizes)
     varying.merge(reducedAxes(call, tracer));
   if (!varying.empty()) {
     try {
-      variant = trace(call, varying, tracer);
+      variant = trace(call, symbolsFor(call, varying), tracer);
     } catch (const Error &) {
       // Fixed sizes either serve, or give the error at the op that causes it, with real numbers.
     }
   }
   // Where a derived size happens to be 1 and broadcasts, only a fixed trace is right.
   if (!variant || !variant->suits(call))
-    variant = trace(call, {}, tracer);
-  else
-    tellApart(call, varying);
-
-  std::lock_guard lock(mutex);
-  if (variants.size() == kMostVariants)
-    evicted = variants.takeIdlest();
-  return variants.add(variant);
+    return trace(call, {}, tracer);
+  tellApart(call, varying);
+  return variant;
 }
 
 std::set<Specializer::Axis> Specializer::varyingAxes(const Call &call) {
@@ -267,7 +299,7 @@ std::set<Specializer::Axis> Specializer::reducedAxes(const Call &call, const Tra
         all.emplace(argument, axis);
   std::shared_ptr<Variant> general;
   try {
-    general = trace(call, all, tracer);
+    general = trace(call, symbolsFor(call, all), tracer);
   } catch (const Error &) {
     return {};
   }
@@ -285,27 +317,22 @@ std::set<Specializer::Axis> Specializer::reducedAxes(const Call &call, const Tra
   return reduced;
 }
 
-std::shared_ptr<Variant> Specializer::trace(const Call &call, const std::set<Axis> &varying,
+std::shared_ptr<Variant> Specializer::trace(const Call &call, const Symbols &symbols,
                                             const Tracer &tracer) const {
   Tracing tracing;
   tracing.device = call.device;
   tracing.fixed.inputs = call.fixed;
+  tracing.fixed.places = call.places;
   tracing.usesEveryLine = usesEveryLine(programOptions);
-  // Sizes that were always equal share a symbol. If they ever differ, the trace no longer suits.
-  std::map<Kin, size_t> symbols;
-  auto symbolFor = [&](Axis axis) {
-    Kin kin = kinOf(call, axis);
-    auto [entry, isNew] = symbols.try_emplace(kin, symbols.size());
-    if (isNew)
-      tracing.sizes.push_back(kin.second);
-    return tracing.builder.symbol("n" + std::to_string(entry->second));
-  };
   for (int argument = 0; argument < std::ssize(call.inputs); ++argument) {
     const runtime::TensorView &tensor = call.inputs[argument];
     runtime::Shape shape(tensor.shape, tensor.shape + tensor.rank);
     for (int axis = 0; axis < tensor.rank; ++axis)
-      if (varying.contains({argument, axis}))
-        shape[axis] = symbolFor({argument, axis});
+      if (const auto symbol = symbols.find({argument, axis}); symbol != symbols.end()) {
+        shape[axis] = tracing.builder.symbol("n" + std::to_string(symbol->second));
+        if (symbol->second == std::ssize(tracing.sizes))
+          tracing.sizes.push_back(tensor.shape[axis]);
+      }
     tracing.parameters.push_back(tracing.builder.input(
         {inputName(argument), tensor.dtype, std::move(shape), bool(call.isScalar[argument])}));
   }

@@ -48,6 +48,8 @@ public:
   size_t sizeCount = 0;
   /// See `Packed`.
   std::string_view fixed;
+  /// Where a lazy graph's ops were written, from `Graph::places`.
+  std::string_view places;
   /// Solder's own memory among the inputs, and among the outputs.
   std::pmr::vector<Allocation *> read{&memory}, written{&memory};
 
@@ -69,7 +71,8 @@ public:
   const Fixed fixed;
 
   const trace::Trace &trace() const { return program.trace(); }
-  /// Whether the trace means, for these arguments, what tracing them would.
+  /// Whether the trace means, for these arguments, what tracing them would, wherever it was
+  /// written.
   bool suits(const Call &call) const;
   /// Adds the captured tensors to the call, and gives the program to run it with. Throws if one of
   /// its numbers would wrap.
@@ -113,12 +116,20 @@ private:
   /// An axis's family, and its present size.
   using Kin = std::pair<int64_t, int64_t>;
 
+  /// The symbol of each axis that varies. They are numbered in the axes' order.
+  using Symbols = std::map<Axis, int>;
+
+  /// Those of the trace that the same ops from other lines have for this call.
+  std::optional<Symbols> symbolsOfTwin(const Call &call);
+  Symbols symbolsFor(const Call &call, const std::set<Axis> &varying) const;
   std::set<Axis> varyingAxes(const Call &call);
   Kin kinOf(const Call &call, Axis axis) const;
   void tellApart(const Call &call, const std::set<Axis> &varying);
   std::set<Axis> reducedAxes(const Call &call, const Tracer &tracer) const;
-  std::shared_ptr<Variant> trace(const Call &call, const std::set<Axis> &varying,
+  std::shared_ptr<Variant> trace(const Call &call, const Symbols &symbols,
                                  const Tracer &tracer) const;
+  /// Decides which sizes vary.
+  std::shared_ptr<Variant> traceAfresh(const Call &call, const Tracer &tracer);
 
   const Options options;
   const jit::Options programOptions;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/api/Memory.h"
+#include "compiler/api/Scopes.h"
 #include "compiler/trace/Builder.h"
 
 #include <algorithm>
@@ -24,6 +25,8 @@ struct WriteTarget {
 /// The `Packed::fixed` bytes that a trace was made for, and those that its body gave.
 struct Fixed {
   std::string inputs, results;
+  /// See `Call::places`.
+  std::string places;
 };
 
 /// A trace in the making. While it exists, it is its thread's current one.
@@ -68,7 +71,7 @@ public:
 
 private:
   Tracing *outer;
-  trace::OriginRef outerScope;
+  OpenScopes outerScopes;
 };
 
 Formula formulaOf(const Size &size);

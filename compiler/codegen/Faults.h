@@ -13,7 +13,7 @@ struct Fault {
   mlir::Value flags;
   /// The gather's location; unknown for several gathers'.
   mlir::Location cause;
-  /// The indices, which broadcast to the tensor, and the size of their axis. They are null once
+  /// The indices, which broadcast to the tensor, and their `reportedBound`. They are null once
   /// elements have been combined, as by a reduction.
   mlir::Value indices;
   Formula bound;

@@ -220,7 +220,15 @@ private:
     });
   }
 
-  Indices indicesOf(NodeId id) { return {as(id, DType::i64), isUnsignedInteger(nodes[id].dtype)}; }
+  /// A cast to u64 is how a program refuses negative indices, so messages show what was cast.
+  Indices indicesOf(NodeId id) {
+    const Node &node = nodes[id];
+    const bool wasSigned = node.op == Kind::astype && !isFloat(nodes[node.args[0]].dtype) &&
+                           !isUnsignedInteger(nodes[node.args[0]].dtype);
+    return {.tensor = as(id, DType::i64),
+            .countsFromEnd = !isUnsignedInteger(node.dtype),
+            .isUnsigned = node.dtype == DType::u64 && !wasSigned};
+  }
 
   Value orderedValueOf(const Node &node) {
     const ArrayRef<NodeId> args = node.args;
@@ -239,10 +247,12 @@ private:
       return scatterOf(node, own(args[0]), indices, as(args.back(), node.dtype));
     }
     case Kind::bincount: {
-      Value zeros = tensors.fill(node.shape, false, node.dtype), bins = as(args[0], DType::i64);
+      Value zeros = tensors.fill(node.shape, false, node.dtype);
+      Indices bins = indicesOf(args[0]);
+      bins.countsFromEnd = false;
       Value weights =
           args.size() == 2 ? as(args[1], node.dtype) : tensors.fill({}, true, node.dtype);
-      return scatterOf(node, zeros, Indices{bins, /*isUnsigned=*/true}, weights);
+      return scatterOf(node, zeros, bins, weights);
     }
     case Kind::searchsorted: {
       Value sorted = roundedAs(args[0], node.operandType),
@@ -319,7 +329,8 @@ private:
     for (auto [axis, each] : llvm::enumerate(indices)) {
       misses.push_back(gather.misses(each, axis));
       if (feedsWhere[id])
-        add({misses.back(), b.getLoc(), gather.spread(each.tensor), gather.extent(axis)});
+        add({misses.back(), b.getLoc(), gather.spread(each.tensor),
+             each.reportedBound(gather.extent(axis))});
     }
     // The report may come late, and until then the result must not look like data.
     if (isFloat(node.dtype))

@@ -11,7 +11,7 @@ namespace {
 std::pair<Scalar, Scalar> placeIn(const Scalar &bound, const Scalar &value,
                                   const Indices &indices) {
   const Scalar index =
-      indices.isUnsigned ? value : select(value < value.like(0), value + bound, value);
+      indices.countsFromEnd ? select(value < value.like(0), value + bound, value) : value;
   return {index, bound.asUnsigned() <= index};
 }
 
@@ -37,7 +37,8 @@ Value locate(TensorBuilder &tensors, const Formulas &shape, ArrayRef<Indices> in
       const Scalar bound = tensors.evaluate(extent);
       const auto [index, misses] = placeIn(bound, value, each);
       if (reports)
-        expr::ReportOp::create(tensors.b, misses, value, bound, Value());
+        expr::ReportOp::create(tensors.b, misses, value,
+                               tensors.evaluate(each.reportedBound(extent)), Value());
       position = position ? position * bound + index : index;
       isOutside = isOutside ? isOutside | misses : misses;
     }

@@ -30,10 +30,18 @@ mlir::Value lowerUserScan(TensorBuilder &tensors, const trace::Node &node, mlir:
                           llvm::ArrayRef<std::pair<mlir::Value, size_t>> arguments,
                           mlir::ValueRange captured, mlir::ValueRange combined);
 
-/// An index tensor, as i64. Unless it is unsigned, a negative index counts from the end.
+/// An index tensor, as i64.
 struct Indices {
   mlir::Value tensor;
+  /// Otherwise a negative one is out of range.
+  bool countsFromEnd;
+  /// How a message shows one.
   bool isUnsigned;
+
+  /// The size of their axis as a `runtime::FaultRecord` holds it.
+  Formula reportedBound(const Formula &size) const {
+    return isUnsigned ? Formula(-1) - size : size;
+  }
 };
 /// Broadcasts indices into axes of these `extents` to `shape`, and maps them to their row-major
 /// position, or to `outside` where they are out of range. With `reports`, that is an error.

@@ -60,8 +60,9 @@ Value KernelBuilder::errorFlag() {
 Scalar faultHead(const Scalar &bound, Value site) {
   using runtime::FaultRecord;
   const auto number = [&](int64_t x) { return Scalar::integer(bound.builder(), bound.type(), x); };
-  return minimum(bound, number(FaultRecord::kLargestBound)) *
-             number(int64_t(1) << FaultRecord::kTagBits) +
+  const Scalar clamped = maximum(minimum(bound, number(FaultRecord::kLargestBound)),
+                                 number(~FaultRecord::kLargestBound));
+  return clamped * number(int64_t(1) << FaultRecord::kTagBits) +
          (site ? bound.with(site) : number(FaultRecord::kNoSite));
 }
 

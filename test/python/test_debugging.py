@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -126,6 +127,36 @@ solder.jit(solder.cos)(table)
     assert all("read from disk" in plan for plan, _ in logged(program, **cache))
 
 
+def test_the_log_names_the_line_that_needs_a_plan_for_lazy_tensors():
+    plans = logged("""
+solder.sin(solder.asarray(np.ones(8, "f4"))).numpy()
+solder.sin(solder.from_dlpack(np.ones(16, "f4")[::2])).numpy()
+""")
+    assert [re.search(r"<string>:(\d+)", plan)[1] for plan, _ in plans] == ["4", "5"]
+
+
+def test_equal_lazy_graphs_from_other_lines_share_a_plan():
+    def ones(size):
+        return solder.asarray(np.ones(size, "f4"))
+
+    for size in (4, 5):
+        solder.sum(solder.erfc(ones(size))).numpy()
+    # The first size keeps the plan that was made for it alone.
+    assert json.loads(solder.explain_json(solder.sum(solder.erfc(ones(4)))))["sizes"] == {}
+    assert json.loads(solder.explain_json(solder.sum(solder.erfc(ones(5)))))["sizes"] == {"n0": 5}
+
+
+def test_ops_are_recorded_without_the_gil_beside_a_second_interpreter():
+    name = "_interpreters" if sys.version_info >= (3, 13) else "_xxsubinterpreters"
+    pytest.importorskip(name)
+    ((plan, _), *_) = logged(f"""
+second = __import__("{name}").create()
+x = solder.asarray([1.0, 2.0])
+assert x[x > 1].tolist() == [2]
+""")
+    assert "<string>:6" in plan
+
+
 def test_the_log_is_off_by_default_and_refuses_other_words(monkeypatch, capfd):
     x = solder.asarray([1.0])
     solder.jit(lambda x: x * 1.0625, disk_cache=False)(x)
@@ -172,6 +203,24 @@ def test_every_op_that_takes_indices_is_named(any_device, function, op):
     i = solder.asarray([0, 1, 2, 9, 4, 5, 6], device=any_device)
     message = message_of(lambda: function(x, i).numpy())
     assert re.match(f"{op} at .*: index 9 is out of range for an axis of size 7", message)
+
+
+@pytest.mark.parametrize("index", [7, 2**63, 2**64 - 1])
+@pytest.mark.parametrize(
+    "function",
+    [lambda x, i: x[i], lambda x, i: x.at[i].add(1.0), lambda x, i: solder.where(i > 0, x[i], 0)],
+    ids=["gather", "scatter", "where"],
+)
+def test_an_unsigned_index_is_named_as_it_is(any_device, function, index):
+    x = solder.asarray(np.ones(7, "f4"), device=any_device)
+    i = solder.asarray(np.array([0, index], "u8"), device=any_device)
+    message = message_of(lambda: solder.jit(function, varying=[(0, 0)])(x, i).numpy())
+    assert f"index {index} is out of range for an axis of size 7" in message
+
+
+def test_a_negative_bin_is_named_as_it_is(any_device):
+    bins = solder.asarray([0, -2], device=any_device)
+    assert "index -2 is out of range" in message_of(solder.bincount(bins, 7).numpy)
 
 
 def test_a_discarded_index_is_not_the_one_that_is_named(any_device):
@@ -239,6 +288,30 @@ def test_a_scope_is_text_and_ends_with_its_block():
         pass
 
 
+def test_scopes_end_in_any_order_and_on_any_thread():
+    def scope_of_next_op():
+        return json.loads(solder.save_trace(solder.sin(solder.asarray([1.0]))))["ops"][0].get(
+            "scope"
+        )
+
+    def holding(name):
+        with solder.named_scope(name):
+            yield
+
+    first, second, third = generators = [holding(name) for name in "abc"]
+    for generator in generators:
+        next(generator)
+    assert scope_of_next_op() == "a/b/c"
+    first.close()
+    assert scope_of_next_op() == "b/c"
+    with ThreadPoolExecutor(1) as other:
+        other.submit(third.close).result()
+        assert other.submit(scope_of_next_op).result() is None
+    assert scope_of_next_op() == "b"
+    second.close()
+    assert scope_of_next_op() is None
+
+
 def test_a_jit_function_forgets_the_scope_of_its_first_call():
     function, x = solder.jit(lambda x, i: x[i]), solder.asarray([1.0])
     with solder.named_scope("first"):
@@ -300,6 +373,24 @@ def test_torch_compile_names_lines_and_modules(device):
         run(good, good.clone(), zero)
     place = at("shifted").replace(__file__, os.path.basename(__file__))
     assert f"solder::region {place} in layers/1" in [event.name for event in profile.events()]
+
+
+class Keyed(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.parts = torch.nn.ModuleDict({"word-table": torch.nn.Embedding(3, 2)})
+
+    def forward(self, tokens):
+        return self.parts["word-table"](tokens) * 2
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
+def test_torch_compile_names_a_negative_index_and_a_modules_key(dtype):
+    torch.compiler.reset()
+    fast = torch.compile(Keyed(), backend="solder")
+    assert "in parts/word-table: index -2 is out of range for an axis of size 3" in message_of(
+        lambda: fast(torch.tensor([1, -2], dtype=dtype))
+    )
 
 
 def test_a_gradient_has_its_ops_line():

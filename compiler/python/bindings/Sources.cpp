@@ -22,7 +22,9 @@ bool holdsGil() {
 #ifdef Py_LIMITED_API
   return Py_IsInitialized() != 0 && PyThreadState_GetDict() != nullptr;
 #else
-  return Py_IsInitialized() != 0 && PyGILState_Check() != 0;
+  // `PyGILState_Check` always says yes once the process has had a second interpreter.
+  const PyThreadState *own = Py_IsInitialized() != 0 ? PyGILState_GetThisThreadState() : nullptr;
+  return own != nullptr && own == _PyThreadState_UncheckedGet();
 #endif
 }
 

@@ -18,7 +18,6 @@ from solder.torch._values import (
     Value,
     broadcast,
     cast,
-    dtype_of,
     fixed,
     length,
     reshape,
@@ -160,7 +159,7 @@ def _repeat(out: Tensor, x: Argument, counts: list[Size]) -> Value:
 
 def non_negative(index: Value) -> Value:
     """For the ops that refuse a negative index, which Solder would count from the end."""
-    return solder.where(index >= 0, index, torch.iinfo(dtype_of(index)).min)
+    return solder.astype(index, solder.uint64)
 
 
 @lowers(aten.embedding.default)

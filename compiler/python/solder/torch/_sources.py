@@ -28,7 +28,7 @@ def source_of(node: fx.Node) -> Source:
     file, line = (own or frames or [("", 0)])[-1]
     modules = node.meta.get("nn_module_stack") or node.meta.get("fwd_nn_module_stack") or {}
     path = next(reversed(modules.values()), ("",))[0]
-    scope = "/".join(re.findall(r"\w+", _PATH_ROOT.sub("", path)))
+    scope = "/".join(re.findall(r"[\w-]+", _PATH_ROOT.sub("", path)))
     return Source(scope, file.encode(errors="replace").decode(), int(line))
 
 
