@@ -6,6 +6,8 @@
 
 #include <solder/error.h>
 
+#include <algorithm>
+
 namespace solder::jit {
 namespace {
 
@@ -38,10 +40,14 @@ private:
   /// Nothing stands for a blame that is nobody's, or a flag that is false.
   using Maybe = std::optional<NodeId>;
 
-  static bool canMake(const Node &node) {
+  /// An op that only moves elements can still overflow a number, which takes its dtype.
+  bool canMake(const Node &node) const {
     const Family family = trace::familyOf(node.op);
-    return isFloat(node.dtype) && family != Family::source && family != Family::view &&
-           family != Family::gather && family != Family::selection;
+    const bool onlyMoves = node.op == Op::where || family == Family::source ||
+                           family == Family::view || family == Family::gather ||
+                           family == Family::selection;
+    const auto isNumber = [&](NodeId arg) { return trace.nodes[arg].isWeak; };
+    return isFloat(node.dtype) && (!onlyMoves || std::ranges::any_of(node.args, isNumber));
   }
 
   NodeId number(int64_t value) {
@@ -84,7 +90,7 @@ private:
       blame = join(Op::minimum, blame,
                    b.add(Op::where, {node.args[0], blames[node.args[1]].value_or(nobody),
                                      blames[node.args[2]].value_or(nobody)}));
-    if (canMake(node) && node.op != Op::where) {
+    if (canMake(node)) {
       const NodeId madeNan = unless(b.add(Op::isnan, {id}), hadNan);
       const NodeId madeInfinity =
           unless(b.add(Op::isinf, {id}), join(Op::logical_or, hadNan, hadInfinity));

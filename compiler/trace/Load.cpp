@@ -37,10 +37,15 @@ const json &listOf(const json &value) {
   return value;
 }
 
-std::string_view nameIn(const json &value) {
+/// A file's or a scope's path has no limit, since recording takes any.
+std::string_view pathIn(const json &value) {
   if (!value.is_string() || value.get_ref<const std::string &>().empty())
     expected("a name", value);
-  std::string_view name = value.get_ref<const std::string &>();
+  return value.get_ref<const std::string &>();
+}
+
+std::string_view nameIn(const json &value) {
+  const std::string_view name = pathIn(value);
   if (name.size() > kMaxNameBytes)
     throw Error(quote(name) + " is longer than the limit of " + std::to_string(kMaxNameBytes));
   return name;
@@ -113,7 +118,7 @@ std::vector<std::string_view> resultNames(const json &value, size_t count) {
 
 /// "model.py:12", or a file alone.
 Origin sourceIn(const json &value) {
-  std::string_view text = nameIn(value);
+  std::string_view text = pathIn(value);
   size_t colon = text.rfind(':');
   unsigned line = 0;
   if (colon != std::string_view::npos) {
@@ -207,7 +212,7 @@ private:
     const OpSyntax &syntax = syntaxOf(op);
     Origin origin = entry.contains("source") ? field(entry, "source", sourceIn) : Origin();
     if (entry.contains("scope"))
-      origin.scope = field(entry, "scope", nameIn);
+      origin.scope = field(entry, "scope", pathIn);
     std::vector<NodeId> args;
     Attributes attributes;
     within([&] { return std::string(syntax.name); },

@@ -247,6 +247,9 @@ def test_past_a_reduction_the_op_is_named_without_its_index(any_device):
         (lambda x: solder.cumulative_prod(x * 1e30), "cumulative_prod .* an infinity"),
         (lambda x: solder.where(x > 0, -np.inf, x) + solder.full([], np.inf), "add .* a NaN"),
         (lambda x: solder.where(x > 1, solder.log(x - 1), 0) + 1 / (x - 3), "divide .* an inf"),
+        (lambda x: solder.where(x > 1, x.astype(solder.float16), -1e9), "where .* an infinity"),
+        (lambda x: x.astype(solder.float16).at[0].set(1e9), r"\w+ .* an infinity"),
+        (lambda x: solder.nn.softmax(solder.where(x > 1, x.astype(solder.float16), -1e9)), None),
         (lambda x: solder.where(x > 1, solder.log(x - 1), 0), None),
         (lambda x: solder.nn.softmax(solder.where(x > 1, x, -np.inf)), None),
         (lambda x: solder.where(x > 1, x, -np.inf) * 2, None),
@@ -284,8 +287,15 @@ def test_a_scope_is_text_and_ends_with_its_block():
         inner()
     ops = json.loads(solder.save_trace(solder.sin(caught.value.args[0])))["ops"]
     assert [op.get("scope") for op in ops] == ['a "b"\nc', None]
-    with pytest.raises(TypeError, match="string"), solder.named_scope(3):
-        pass
+    with pytest.raises(TypeError, match="string, not a function"):
+        solder.named_scope(inner)
+
+
+def test_a_trace_with_a_long_scope_can_be_loaded():
+    with solder.named_scope("long" * 500):
+        y = solder.sin(solder.asarray([1.0]))
+    solder._core.Program(text := solder.save_trace(y), "cpu", "")
+    assert "long" * 500 in text
 
 
 def test_scopes_end_in_any_order_and_on_any_thread():
