@@ -53,6 +53,7 @@ solder_layer(solder_passes
   fusion/Siblings.cpp
   fusion/Sites.cpp
   fusion/SkipDiscardedReads.cpp
+  fusion/SplitOffTransposes.cpp
   fusion/SplitProducts.cpp
   fusion/SplitShortRuns.cpp
   fusion/Storage.cpp

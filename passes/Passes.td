@@ -66,6 +66,10 @@ def MergeColumnSums : SolderPass<"merge-column-sums"> {
   let summary = "Accumulate column sums in the row fusion that reads the same data";
 }
 
+def SplitOffTransposes : SolderPass<"split-off-transposes"> {
+  let summary = "Turn a tensor in a fusion of its own, where one with folds would go across it";
+}
+
 def DetourOverlaps : SolderPass<"detour-overlaps"> {
   let summary = "Write an output through a temporary if it would overwrite input still to be read";
 }

@@ -73,6 +73,8 @@ void Pipeline::addFusion(OpPassManager &passes, ArrayRef<int> unfused) const {
   passes.addPass(createCSEPass());
   if (target.kind != Kind::cpu)
     passes.addPass(createSkipDiscardedReads());
+  if (target.kind == Kind::cpu && options.fusion && !options.batchInvariant)
+    passes.addPass(createSplitOffTransposes());
   // Late, since it depends on the order of the fusions.
   passes.addPass(createDetourOverlaps());
   if (options.fusion && !options.batchInvariant)
