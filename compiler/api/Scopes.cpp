@@ -101,7 +101,7 @@ NamedScope::NamedScope(std::string_view name, std::string_view file, unsigned li
   const auto scope = std::make_shared<const trace::Origin>(
       trace::Origin{.file = std::string(file), .line = line, .scope = std::string(name)});
   runtime::perThread<detail::ThreadScopes>().enter(scope);
-  outer = scope; // It is open for as long as this holds it.
+  entry = scope; // It is open for as long as this holds it.
 }
 
 NamedScope::~NamedScope() = default;

@@ -21,7 +21,7 @@ public:
   ~NamedScope();
 
 private:
-  std::shared_ptr<const void> outer;
+  std::shared_ptr<const void> entry;
 };
 
 struct SourceLine {
