@@ -39,6 +39,9 @@ RANGES: dict[str, list[tuple[float, float]]] = {
     "acosh": [(1, 100)],
     "atanh": [(-1, 1)],
     "erf": [(-5, 5)],
+    "erfc": [(-5, 9)],
+    "erfinv": [(-1, 1)],
+    "lgamma": [(0, 1000)],
     "sigmoid": [(-20, 20)],
 }
 
