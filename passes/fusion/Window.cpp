@@ -181,7 +181,8 @@ private:
 
   /// How often a kernel computes a value at this site. It hoists what stays the same.
   double evaluationsAt(Site site) const {
-    constexpr double kPointsPerThread = 16;
+    // A CPU computes what is the same for all points outside its loops.
+    const double pointsPerThread = time.lanes > 1 ? 1024 : 16;
     uint64_t variables = 0;
     for (const Formula &formula : sites[site])
       variables |= formula.variables();
@@ -192,7 +193,7 @@ private:
     if (isProduct)
       return points / sharersOf(variables);
     if (variables == 0 || (variables & innermost) != 0)
-      return points / (variables == 0 ? kPointsPerThread : 1);
+      return points / (variables == 0 ? pointsPerThread : 1);
     // Where a CPU's vectors run across rows, each goes through the columns on its own.
     if (time.lanes > 1 && columns != 0 && (innermost & columns) == 0)
       return points;
