@@ -184,11 +184,12 @@ def test_a_mask_adds_no_kernels_to_track_an_index_that_is_reported_anyway() -> N
     table, weight = (solder.asarray(x, device="cpu") for x in integers((50, 64), (64, 64)))
     tokens, mask = (solder.asarray(x, device="cpu") for x in (np.arange(32), np.tri(32) > 0))
 
-    def kernels(x: solder.Tensor) -> int:
+    def kernels_added(x: solder.Tensor) -> int:
         keys = nn.linear(x, weight)
-        return int(solder.explain(keys, nn.attention(keys, keys, keys, mask)).split()[0])
+        both = solder.explain(keys, nn.attention(keys, keys, keys, mask))
+        return int(both.split()[0]) - int(solder.explain(keys).split()[0])
 
-    assert kernels(table[tokens]) == kernels(table[:32])
+    assert kernels_added(table[tokens]) == kernels_added(table[:32])
 
 
 def test_attention_errors() -> None:

@@ -137,7 +137,14 @@ def test_stubs_name_what_the_module_has():
     public = {name for name in dir(solder._core) if not name.startswith("_")}
     public -= {"DType", "ops"}  # Their stubs are written from the tables.
     assert {name for name in declared if not name.startswith("_")} == public
-    internal = {"Function", "Program", "TraceBuilder", "is_tracing"}
+    internal = {
+        "Function",
+        "Program",
+        "Scope",
+        "TraceBuilder",
+        "is_tracing",
+        "record_lines_outside",
+    }
     assert public - internal <= {*solder.__all__, *solder.nn.__all__, *solder.random.__all__}
     for name in ("Tensor", "Size", "Function", "Program"):
         methods = {node.name for node in declared[name].body if isinstance(node, kinds)}
