@@ -105,11 +105,14 @@ private:
     const auto start = std::chrono::steady_clock::now();
     CompiledRef plan = findOnDisk(family, call, Fit::good);
     const bool compiles = !plan && canCompile;
-    if (compiles)
+    if (compiles) {
       plan = compile(family, call, stream);
-    if (ExecutableRef slower = plan ? nullptr : findInMemory(family, call, Fit::valid))
-      return slower;
-    plan = plan ? plan : findOnDisk(family, call, Fit::valid);
+    } else if (!plan) {
+      // Without the compiler, a slower plan will do.
+      if (ExecutableRef slower = findInMemory(family, call, Fit::valid))
+        return slower;
+      plan = findOnDisk(family, call, Fit::valid);
+    }
     if (!plan)
       throw Error("compiling is switched off, and no plan accepts " + callText(call) +
                   "; warm the program up for such a call first");

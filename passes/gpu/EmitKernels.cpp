@@ -10,18 +10,6 @@ namespace solder {
 #include "passes/Passes.h.inc"
 namespace {
 
-StringRef kindOf(const gpu::Traits &traits, const gpu::Schedule &schedule) {
-  if (std::holds_alternative<gpu::ProductSchedule>(schedule))
-    return "product";
-  if (!traits.arrangements.empty())
-    return "sort";
-  if (!traits.prefixes.empty())
-    return "scan";
-  if (!traits.updates.empty() && traits.folds.empty())
-    return "scatter";
-  return traits.isElementwise() ? "map" : "reduce";
-}
-
 struct EmitKernels : impl::EmitKernelsBase<EmitKernels> {
   void runOnOperation() override {
     Sizes sizes(getOperation());
@@ -36,8 +24,7 @@ struct EmitKernels : impl::EmitKernelsBase<EmitKernels> {
       }
       gpu::Traits traits(fusion, sizes);
       const gpu::Schedule schedule = gpu::scheduleFrom(*chosen, traits);
-      std::string name = kindOf(traits, schedule).str() + "_" + std::to_string(count++);
-      KernelBuilder kernel(fusion, name, indexTypeFor(fusion, sizes));
+      KernelBuilder kernel(fusion, "kernel" + std::to_string(count++), indexTypeFor(fusion, sizes));
       std::visit([&](const auto &each) { emit(kernel, traits, each, sizes); }, schedule);
       // A load with an unused element would look shared to `--merge-copies`.
       kernel.function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
