@@ -143,9 +143,10 @@ def test_layers_and_their_gradients(name, kind, any_device):
                 torch._dynamo.maybe_mark_dynamic(x, (2, 3))
             return function(x, w)
 
-        with torch.backends.cudnn.flags(allow_tf32=False):
-            expected = with_gradients(LAYERS[name], x, w)
-        torch.testing.assert_close(with_gradients(call, x, w), expected, rtol=1e-4, atol=1e-4)
+        # On a GPU, PyTorch 2.11's own gradient of a padded, channels-last average is wrong.
+        expected = with_gradients(LAYERS[name], x.cpu(), w.cpu())
+        found = with_gradients(call, x, w)
+        torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-4, check_device=False)
     assert not [op for op in kept() if "empty" not in op]
 
 
