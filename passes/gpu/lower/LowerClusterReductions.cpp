@@ -18,10 +18,12 @@ void lower(kernel::ClusterReduceOp op, int blocks) {
   int targets = op.getLeadersOnly() ? 1 : blocks;
   for (int first = 0; first < targets; first += to.partition.ranks()) {
     Formula target = to.rank + first;
-    for (auto [i, value] : llvm::enumerate(op.getValues()))
-      kernel::ClusterStoreOp::create(to.b, value, tiles[i % to.width],
-                                     to.index.emit(to.placeIn(own)), i / to.width,
-                                     to.index.emit(target), to.index.less(target, targets));
+    for (auto [i, value] : llvm::enumerate(op.getValues())) {
+      const Formula start = to.placeIn(own, 0), offset = to.placeIn(own, int(i / to.width)) - start;
+      kernel::ClusterStoreOp::create(to.b, value, tiles[i % to.width], to.index.emit(start),
+                                     offset.constantTerm(), to.index.emit(target),
+                                     to.index.less(target, targets));
+    }
   }
   kernel::ClusterArriveOp::create(to.b);
   kernel::ClusterWaitOp::create(to.b);

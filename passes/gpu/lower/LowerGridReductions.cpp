@@ -40,7 +40,9 @@ void lower(kernel::GridReduceOp op) {
           Formula part = (trip * batch + i) * ranks + to.rank;
           Value exists = to.index.less(part, parts);
           loaded.push_back(chooseTuple(
-              to.b, exists, to.load(op.getPartials(), part * pitch + output, to.outputs, exists),
+              to.b, exists,
+              to.load(
+                  op.getPartials(), [&](int i) { return part * pitch + output + i; }, exists),
               identity));
         }
         return std::accumulate(loaded.begin(), loaded.end(), State(before),

@@ -58,20 +58,31 @@ SmallVector<Value> ReductionLowering::allocateTiles(int slots) {
   });
 }
 
-State ReductionLowering::load(ValueRange buffers, const Formula &first, int count, Value mask) {
+Formula ReductionLowering::placeIn(const Formula &slot, int output) const {
+  constexpr int kVectorElements = 4;
+  const int piece = outputs % kVectorElements == 0 ? kVectorElements : outputs;
+  return ((slot * (outputs / piece) + output / piece) * partition.groups() + group) * piece +
+         output % piece;
+}
+
+State ReductionLowering::load(ValueRange buffers, function_ref<Formula(int)> placeOf, Value mask) {
   Accesses loads(b, index);
-  State state(size_t(count) * width);
+  State state(size_t(outputs) * width);
   for (auto [i, value] : llvm::enumerate(state))
-    loads.load({buffers[i % width]}, first + int(i / width), mask, value);
+    loads.load({buffers[i % width]}, placeOf(int(i / width)), mask, value);
   loads.emitLoads();
   return state;
 }
 
-void ReductionLowering::store(ValueRange buffers, const Formula &first, ValueRange state,
-                              Value mask) {
+State ReductionLowering::loadSlot(ValueRange tiles, const Formula &slot, Value mask) {
+  return load(tiles, [&](int output) { return placeIn(slot, output); }, mask);
+}
+
+void ReductionLowering::storeSlot(ValueRange tiles, const Formula &slot, ValueRange state,
+                                  Value mask) {
   Accesses stores(b, index);
   for (auto [i, value] : llvm::enumerate(state))
-    stores.store({buffers[i % width]}, first + int(i / width), mask, value);
+    stores.store({tiles[i % width]}, placeIn(slot, int(i / width)), mask, value);
   stores.emitStores();
 }
 
@@ -94,7 +105,7 @@ State ReductionLowering::foldSlots(ValueRange tiles, int slots, bool leadersOnly
     b.setInsertionPointToStart(branch.thenBlock());
     State state = foldInWarp(tiles, slots);
     if (!leadersOnly)
-      store(total, placeIn(0), state, index.less(rank, 1));
+      storeSlot(total, 0, state, index.less(rank, 1));
     scf::YieldOp::create(b, state);
     b.setInsertionPointToStart(branch.elseBlock());
     scf::YieldOp::create(b, op->getOperands());
@@ -102,15 +113,15 @@ State ReductionLowering::foldSlots(ValueRange tiles, int slots, bool leadersOnly
   if (leadersOnly)
     return branch.getResults();
   kernel::BarrierOp::create(b);
-  return load(total, placeIn(0), outputs);
+  return loadSlot(total, 0);
 }
 
 State ReductionLowering::foldInWarp(ValueRange tiles, int slots) {
   int lanes = lanesFor(slots);
   Formula lane = rank % lanes;
-  State state = load(tiles, placeIn(lane), outputs, index.less(lane, slots));
+  State state = loadSlot(tiles, lane, index.less(lane, slots));
   auto step = [&](const Formula &i, ValueRange before) {
-    return merge(before, load(tiles, placeIn((i + 1) * lanes + lane), outputs));
+    return merge(before, loadSlot(tiles, (i + 1) * lanes + lane));
   };
   int steps = slots / lanes - 1;
   if (steps >= kFew)

@@ -19,14 +19,14 @@ public:
 
   /// Shared memory for `slots` copies of the block's output tile: a buffer for each tuple member.
   llvm::SmallVector<mlir::Value> allocateTiles(int slots);
-  /// Where the thread's first output lies in tile `slot`.
-  Formula placeIn(const Formula &slot) const {
-    return (slot * partition.groups() + group) * outputs;
-  }
-  /// `count` tuples from `first` on.
-  State load(mlir::ValueRange buffers, const Formula &first, int count, mlir::Value mask = {});
-  void store(mlir::ValueRange buffers, const Formula &first, mlir::ValueRange state,
-             mlir::Value mask = {});
+  /// Where one of the thread's outputs lies in tile `slot`. Neighbouring threads have neighbouring
+  /// vectors, and so meet in no bank.
+  Formula placeIn(const Formula &slot, int output) const;
+  /// The thread's outputs, each from where `placeOf` says.
+  State load(mlir::ValueRange buffers, llvm::function_ref<Formula(int)> placeOf, mlir::Value mask);
+  State loadSlot(mlir::ValueRange tiles, const Formula &slot, mlir::Value mask = {});
+  void storeSlot(mlir::ValueRange tiles, const Formula &slot, mlir::ValueRange state,
+                 mlir::Value mask = {});
   /// Merges the thread's outputs over all `slots` tiles, in a fixed order.
   State foldSlots(mlir::ValueRange tiles, int slots, bool leadersOnly);
   void replaceWith(mlir::ValueRange results);

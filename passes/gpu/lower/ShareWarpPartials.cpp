@@ -18,7 +18,7 @@ State throughSlots(ReductionLowering &to, ValueRange state, const Formula &warp,
                    Value isFirstLane) {
   int warps = to.partition.sharingWarps();
   SmallVector<Value> tiles = to.allocateTiles(warps);
-  to.store(tiles, to.placeIn(warp), state, isFirstLane);
+  to.storeSlot(tiles, warp, state, isFirstLane);
   kernel::BarrierOp::create(to.b);
   return to.foldSlots(tiles, warps, cast<kernel::BlockReduceOp>(to.op).getLeadersOnly());
 }
@@ -32,8 +32,7 @@ State cyclically(ReductionLowering &to, ValueRange state, const Formula &warp, V
   Scalar chunk = to.index.emit(to.group % warps);
   auto round = [&](const Formula &number, bool adds) {
     to.index.when(both(to.b, isFirstLane, chunk == to.index.emit((warp + number) % warps)), [&] {
-      to.store(tile, to.placeIn(0),
-               adds ? to.merge(to.load(tile, to.placeIn(0), to.outputs), state) : State(state));
+      to.storeSlot(tile, 0, adds ? to.merge(to.loadSlot(tile, 0), state) : State(state));
     });
     kernel::BarrierOp::create(to.b);
     return State();
@@ -41,7 +40,7 @@ State cyclically(ReductionLowering &to, ValueRange state, const Formula &warp, V
   round(0, /*adds=*/false);
   to.index.loop(warps - 1, {},
                 [&](const Formula &i, ValueRange) { return round(i + 1, /*adds=*/true); });
-  return to.load(tile, to.placeIn(0), to.outputs);
+  return to.loadSlot(tile, 0);
 }
 
 /// Rounds cost a barrier each, so they are for large tiles: where the warps are few, or the slots
