@@ -1,5 +1,6 @@
 #include "passes/fusion/ForcedCuts.h"
 
+#include "passes/analysis/Products.h"
 #include "passes/fusion/Endings.h"
 #include "passes/fusion/Limits.h"
 #include "passes/fusion/Sites.h"
@@ -46,7 +47,42 @@ Reshapes after(ViewOp view, Reshapes source) {
   return {source.count + reorders, splitsAnAxis(view) || (source.isSplit && !reorders)};
 }
 
+/// Whether a tensor is computed from a fold over as many elements as it has itself, as the result
+/// of a norm is. A softmax doesn't count, since a chain takes it in.
+bool isNormed(Value tensor, const Folds &folds) {
+  constexpr size_t kMostOps = 32;
+  llvm::SmallSetVector<Operation *, kMostOps> cone;
+  cone.insert(tensor.getDefiningOp());
+  bool hasFold = false;
+  for (size_t i = 0; i < std::min(cone.size(), kMostOps); ++i) {
+    auto reduce = dyn_cast<ReduceOp>(cone[i]);
+    if (reduce && folds.contains(reduce) && countOf(reduce.getSource()) == countOf(tensor)) {
+      if (reduce.getKind() != Reduction::sum && reduce.getKind() != Reduction::moments)
+        return false;
+      hasFold = true;
+    } else if (isa<MapOp, ViewOp>(cone[i])) {
+      for (Value operand : cone[i]->getOperands())
+        cone.insert(operand.getDefiningOp());
+    }
+  }
+  return hasFold;
+}
+
 } // namespace
+
+void storeNormedFactors(ModuleOp module, const Folds &folds) {
+  constexpr int64_t kLeastReuse = 64;
+  const Sizes sizes(module);
+  for (ReduceOp sum : module.getOps<ReduceOp>()) {
+    const auto reuse = reuseOf(sum);
+    if (!reuse)
+      continue;
+    for (auto [factor, count] : llvm::zip(sum.getSource().getDefiningOp()->getOperands(), *reuse))
+      if (ViewOp view = plainViewOf(factor);
+          view && sizes.hint(count) >= kLeastReuse && isNormed(view.getSource(), folds))
+        cut(view.getSource(), kRecompute);
+  }
+}
 
 void storeOperands(Operation *op, const Folds &folds) {
   for (OpOperand &use : op->getOpOperands()) {

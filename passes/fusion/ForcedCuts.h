@@ -8,6 +8,9 @@ namespace solder::fusion {
 
 /// Makes `op` read each computed operand from memory.
 void storeOperands(mlir::Operation *op, const Folds &folds);
+/// Stores each factor of a product that comes from a norm. The norm needs a kernel anyway, which
+/// can then spare every tile of the product the same work.
+void storeNormedFactors(mlir::ModuleOp module, const Folds &folds);
 /// Stores a value wherever one more reshape would be too many for an address.
 void limitReshapes(mlir::ModuleOp module, const Folds &folds);
 
