@@ -155,9 +155,15 @@ struct BatchFusions : impl::BatchFusionsBase<BatchFusions> {
       history.add(fusion, number);
     }
     Symbols symbols;
-    for (const auto &[number, batch] : batches)
-      if (batch.size() > 1)
+    for (const auto &[number, batch] : batches) {
+      if (batch.size() >= kFewest) {
         merge(batch, sizes, symbols);
+        continue;
+      }
+      // They still move up, since the history has them there.
+      for (auto [before, next] : llvm::zip(batch, llvm::drop_begin(batch)))
+        next->fusion->moveAfter(before->fusion);
+    }
   }
 };
 

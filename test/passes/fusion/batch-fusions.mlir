@@ -98,3 +98,37 @@ expr.fusion 8 x 1 {
   %0 = expr.read %x3["i0<8>"] : <f32> -> f32
   expr.write %0, %y3["i0<8>"] : f32 -> <f32>
 }
+
+// -----
+// Four are alike, but only two can run at a time. That is too few.
+// CHECK-LABEL: module
+// CHECK-NOT: instances
+// CHECK: expr.fusion 8 x 1
+// CHECK-NOT: instances
+// CHECK: expr.fusion 16 x 1
+// CHECK-NOT: instances
+// CHECK: expr.fusion 8 x 1
+// CHECK-NOT: instances
+// CHECK: expr.fusion 16 x 1
+%x0 = expr.buffer input 0 size 8 align 16 : <f32>
+%t0 = expr.buffer temporary 0 size 8 align 16 : <f32>
+%y0 = expr.buffer output 0 size 8 align 16 : <f32>
+%x1 = expr.buffer input 1 size 16 align 16 : <f32>
+%t1 = expr.buffer temporary 1 size 16 align 16 : <f32>
+%y1 = expr.buffer output 1 size 16 align 16 : <f32>
+expr.fusion 8 x 1 {
+  %0 = expr.read %x0["i0<8>"] : <f32> -> f32
+  expr.write %0, %t0["i0<8>"] : f32 -> <f32>
+}
+expr.fusion 16 x 1 {
+  %0 = expr.read %x1["i0<16>"] : <f32> -> f32
+  expr.write %0, %t1["i0<16>"] : f32 -> <f32>
+}
+expr.fusion 8 x 1 {
+  %0 = expr.read %t0["i0<8>"] : <f32> -> f32
+  expr.write %0, %y0["i0<8>"] : f32 -> <f32>
+}
+expr.fusion 16 x 1 {
+  %0 = expr.read %t1["i0<16>"] : <f32> -> f32
+  expr.write %0, %y1["i0<16>"] : f32 -> <f32>
+}
