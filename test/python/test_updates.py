@@ -50,6 +50,19 @@ def test_a_cache_is_not_copied(dynamic, device):
     assert max(sizes) < caches[0].nbytes
 
 
+def test_a_counter_moves_on_in_place_after_its_last_reader(device):
+    def step(counter, x):
+        now = counter.clone()
+        counter.add_(1)
+        return (x @ x) * now
+
+    x = torch.randn(8, 8, device=device)
+    counters = [torch.tensor(3, device=device) for _ in range(2)]
+    assert_close(compiled(step)(counters[0], x), step(counters[1], x))
+    assert counters[0] == 4
+    assert not [op for op, _ in graphs()[-1].kept if op.startswith("aten.copy_")]
+
+
 def test_the_old_elements_of_an_updated_input_stay_readable(device):
     def function(x, slots):
         old = x * 2

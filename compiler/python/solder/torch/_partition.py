@@ -20,7 +20,7 @@ from networkx.utils import UnionFind
 from torch import fx
 
 from solder.torch._effects import epochs, is_ordered
-from solder.torch._graph import example, first_argument, is_mutation, is_view
+from solder.torch._graph import aten, example, first_argument, is_mutation, is_view
 from solder.torch._lowering import Lowering
 from solder.torch._symbols import estimate
 
@@ -224,5 +224,18 @@ class _Partitioner:
         for node, step in step_at.items():
             needs = self._bases(step.inputs) if isinstance(step, Region) else self.needs[node]
             waits.add_edges_from((producer[need], node) for need in needs)
-        order = networkx.lexicographical_topological_sort(waits, key=self.position.__getitem__)
+        order = networkx.lexicographical_topological_sort(
+            waits, key=lambda node: self._turn(node, step_at[node])
+        )
         return [step_at[node] for node in order if node.op not in ("placeholder", "output")]
+
+    def _turn(self, first: fx.Node, step: Step) -> int:
+        """A region that only updates inputs waits for their other readers, and so needs no copy."""
+        users = (
+            [user for node in step.outputs for user in node.users]
+            if isinstance(step, Region)
+            else []
+        )
+        if users and all(user.target is aten.copy_.default for user in users):
+            return min(self.position[user] for user in users)
+        return self.position[first]
