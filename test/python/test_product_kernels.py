@@ -185,7 +185,7 @@ def test_any_schedule_of_the_tensor_cores(gpu, seed):
     pick = random.Random(seed).choice
     choices = {"rows": (2, 4, 8), "depth": (1, 2, 8), "columns": (8, 16, 32), "unroll": (1, 3)}
     choices |= {"threads": (32, 64, 256), "groups": (1, 4), "parts": (1, 1, 2, 4)}
-    choices |= {"join": ("cluster", "grid")}
+    choices |= {"join": ("cluster", "grid"), "resident": (1, 4)}
     schedule = " ".join(["cores:tensor"] + [f"{word}:{pick(x)}" for word, x in choices.items()])
     k = pick((7, 200, 1024))
     x, w = integers(pick((1, 8, 23)), k), integers(pick((16, 35, 128)), k)

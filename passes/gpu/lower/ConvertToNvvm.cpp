@@ -242,20 +242,25 @@ struct ConvertToNvvm : impl::ConvertToNvvmBase<ConvertToNvvm> {
     auto addressSpace = [](Space space) {
       return space == Space::shared ? gpu::kSharedAddressSpace : gpu::kGlobalAddressSpace;
     };
+    // The assembler saves registers by putting each load off until just before its use, unless it
+    // is told how many blocks to make room for. Being told 1, it takes all that it can use.
+    DenseSet<StringAttr> hungry;
+    module.walk(
+        [&](MmaOp op) { hungry.insert(op->getParentOfType<func::FuncOp>().getNameAttr()); });
     if (failed(convertToLlvm(module, addressSpace, addPatterns)))
       return signalPassFailure();
     for (auto function : module.getOps<LLVM::LLVMFuncOp>())
       if (auto launch = function->getAttrOfType<LaunchAttr>(kLaunchAttr))
-        markKernel(function, launch);
+        markKernel(function, launch,
+                   launch.getResident() > 1 || hungry.contains(function.getNameAttr()));
   }
 
-  static void markKernel(LLVM::LLVMFuncOp function, LaunchAttr launch) {
+  static void markKernel(LLVM::LLVMFuncOp function, LaunchAttr launch, bool statesResident) {
     Builder b(function);
     function.setCConv(LLVM::CConv::PTX_Kernel);
     SmallVector<Attribute> bounds = {
         b.getStrArrayAttr({"nvvm.reqntid", std::to_string(launch.getThreads())})};
-    // Stating 1 would invite the assembler to use every register.
-    if (launch.getResident() > 1)
+    if (statesResident)
       bounds.push_back(b.getStrArrayAttr({"nvvm.minctasm", std::to_string(launch.getResident())}));
     function.setPassthroughAttr(b.getArrayAttr(bounds));
   }

@@ -11,7 +11,9 @@ namespace {
 
 /// A lane's sums, and the words that it has loaded, which together must fit its registers.
 constexpr int kMostSums = 64, kMostWords = 80;
-constexpr int kMostRows = 8, kLeastColumns = 8, kMostColumns = 32, kMostWarps = 16;
+constexpr int kMostRows = 8, kLeastColumns = 8, kMostColumns = 32;
+/// On a multiprocessor, and at least in a block.
+constexpr int kMostWarps = 16, kBlockWarps = 4;
 /// The longest dot product of a chain, and its widest tall side.
 constexpr int kMostDepth = 256;
 /// The most rows on the flat side for which a warp takes them all.
@@ -38,18 +40,22 @@ int instructionsOf(const Products::Side &side, const Traits &traits) {
   }));
 }
 
+/// The words that a lane loads together.
+int wordsOf(const ProductSchedule &schedule, const HalfProducts &products, const Traits &traits) {
+  auto ofSide = [&](const Products::Side &side, int rows) {
+    const int bytes = chunkBytesOf(side, traits);
+    return int(side.distinctFactors().size()) * rows * (bytes == 0 ? kMaxAccessBytes : bytes) / 4;
+  };
+  return (ofSide(products.tall, schedule.rows) + ofSide(products.flat, schedule.layers)) *
+         (schedule.columns / kLeastColumns) * schedule.unroll;
+}
+
 /// Whether a lane's chunks fit its registers, and take no more code than the driver can bear.
 bool fits(const ProductSchedule &schedule, const HalfProducts &products, const Traits &traits) {
-  const int columns = schedule.columns * schedule.unroll;
-  int words = 0, instructions = 0;
-  for (auto [side, rows] :
-       {std::pair(&products.tall, schedule.rows), std::pair(&products.flat, schedule.layers)}) {
-    const int bytes = chunkBytesOf(*side, traits);
-    words += int(side->distinctFactors().size()) * rows * (columns / kLeastColumns) *
-             (bytes == 0 ? kMaxAccessBytes : bytes) / 4;
-    instructions += rows * columns * instructionsOf(*side, traits);
-  }
-  return words <= kMostWords && instructions <= kMaxInstructions &&
+  const int instructions = schedule.columns * schedule.unroll *
+                           (schedule.rows * instructionsOf(products.tall, traits) +
+                            schedule.layers * instructionsOf(products.flat, traits));
+  return wordsOf(schedule, products, traits) <= kMostWords && instructions <= kMaxInstructions &&
          schedule.sums() * int(traits.folds.size()) <= kMostSums;
 }
 
@@ -82,6 +88,29 @@ bool gainsOnCores(const Problem &problem, const HalfProducts &products) {
                                          problem.sizes);
 }
 
+/// Small tiles are the quickest to add up between warps. But each reads all the flat side from the
+/// caches, so where there are tiles to spare they grow until that is no more than they stream.
+int chooseStreamedRows(const Problem &problem, const HalfProducts &products,
+                       ProductSchedule schedule, int64_t flatRows) {
+  constexpr int kTilesToSpare = 6;
+  const int64_t plenty = int64_t(kTilesToSpare) * problem.target.multiprocessors;
+  const int bytes = chunkBytesOf(products.tall, *problem.traits);
+  auto tiles = [&] {
+    return problem.roughly(Formula::product(schedule.tilesOf(products)), plenty);
+  };
+  // A side that is contiguous across rows needs vectors of them.
+  if (bytes == 0) {
+    schedule.rows = kMostRows;
+    return tiles() < problem.target.multiprocessors ? kMostRows / 2 : kMostRows;
+  }
+  const int64_t rowBytes = std::ssize(products.tall.distinctFactors()) * kQuads * bytes;
+  schedule.rows = 2;
+  while (schedule.rows < kMostRows && schedule.rows * rowBytes < flatRows * kMaxAccessBytes &&
+         tiles() >= plenty)
+    schedule.rows *= 2;
+  return schedule.rows;
+}
+
 /// What a warp's tile spans.
 ProductSchedule proposeTile(const Problem &problem, const HalfProducts &products) {
   constexpr int kLoadsInFlight = 8;
@@ -97,40 +126,67 @@ ProductSchedule proposeTile(const Problem &problem, const HalfProducts &products
 
   if (bytes != 0 && bytes < kMaxAccessBytes)
     schedule.columns = kLeastColumns * kMaxAccessBytes / bytes;
-  // The flat side comes from the caches, and should be no more bytes than the tall one. A side that
-  // is contiguous across rows needs whole vectors of them.
-  const int factors = int(products.tall.distinctFactors().size());
-  if (bytes != 0)
+  if (flatRows <= kFewRows) {
+    // A quad then takes a whole cache line of each row.
+    if (bytes == kMaxAccessBytes &&
+        problem.length() >= int64_t(kMostWarps) * kQuadLanes * kLeastColumns)
+      schedule.columns *= 2;
     schedule.rows =
-        std::min(schedule.rows, 2 * schedule.layers * (schedule.columns / kLeastColumns) / factors);
+        std::min(schedule.rows,
+                 chooseStreamedRows(problem, products, schedule,
+                                    products.flat.axis.extent().asConstant().value_or(flatRows)));
+  }
   schedule = legalize(problem, schedule);
-  const int loads = bytes == 0 ? schedule.columns : schedule.rows;
-  schedule.unroll = floorPow2(std::min<int64_t>(kLoadsInFlight / (factors * loads),
-                                                problem.length() / kQuadLanes / schedule.columns));
+  const int loads =
+      bytes == 0
+          ? schedule.columns
+          : std::max(1, schedule.columns / kLeastColumns * bytes / kMaxAccessBytes) * schedule.rows;
+  const auto factors = int(products.tall.distinctFactors().size());
+  schedule.unroll =
+      floorPow2(std::min<int64_t>(kLoadsInFlight / (factors * loads),
+                                  problem.length() / kQuadLanes / schedule.columns / kBlockWarps));
   return legalize(problem, schedule);
+}
+
+/// The warps that a multiprocessor has registers for.
+int residentWarpsOf(const ProductSchedule &schedule, const HalfProducts &products,
+                    const Traits &traits) {
+  constexpr int kFreeRegisters = 100;
+  const bool isLarge = products.scores || wordsOf(schedule, products, traits) +
+                                                  schedule.sums() * std::ssize(traits.folds) >
+                                              kFreeRegisters;
+  return isLarge ? kMostWarps / 2 : kMostWarps;
 }
 
 /// Shares each tile's columns among warps, and then among blocks, until the GPU is full.
 void spreadColumns(ProductSchedule &schedule, const Problem &problem,
                    const HalfProducts &products) {
-  constexpr int kBlockWarps = 4, kLargestCluster = 8, kBatchesForGrid = 4;
-  // Large tiles take more registers, and long to add up between warps.
-  const bool isLarge =
-      products.scores || schedule.sums() * std::ssize(problem.traits->folds) > kMostSums / 2;
-  const int64_t capacity =
-      int64_t(problem.target.multiprocessors) * (products.scores ? kMostWarps / 2 : kMostWarps);
+  constexpr int kLargestCluster = 8, kBatchesForGrid = 4;
+  const int residentWarps = residentWarpsOf(schedule, products, *problem.traits);
+  const int64_t multiprocessors = problem.target.multiprocessors;
+  const int64_t capacity = multiprocessors * residentWarps;
   const int64_t tiles = problem.roughly(Formula::product(schedule.tilesOf(products)), capacity);
   const int64_t batches = problem.length() / kQuadLanes / schedule.columns / schedule.unroll;
-  const int shares = floorPow2(std::min(capacity / tiles, batches));
-  const int warps = std::min(shares, isLarge ? kMostWarps / 2 : kMostWarps);
+  // A block for each tile spreads a few waves of them more evenly.
+  const int64_t least = tiles < capacity && !products.scores ? kBlockWarps : 1;
+  const int shares = floorPow2(std::min(std::max(capacity / tiles, least), batches));
+  const int warps = std::min(shares, kMostWarps / 2);
   schedule.threads = warps * kWarpSize;
   schedule.groups = std::max(1, kBlockWarps / warps);
-  schedule.parts = std::min({shares / warps, kLargestCluster, problem.target.maxClusterBlocks});
+  schedule.resident = residentWarps / (warps * schedule.groups);
+
+  // Blocks that meet take longer than a second block on a multiprocessor gains.
+  const int blocks = std::min(shares / warps, floorPow2(multiprocessors / tiles));
+  schedule.parts = std::min({blocks, kLargestCluster, problem.target.maxClusterBlocks});
   // A cluster meets much sooner than a grid, which matters while the job is small.
-  if (shares / warps > schedule.parts && problem.settings.crossBlock &&
+  if (blocks > schedule.parts && problem.settings.crossBlock &&
       batches > int64_t(kBatchesForGrid) * warps * schedule.parts) {
     schedule.join = RowSchedule::Join::grid;
-    schedule.parts = shares / warps;
+    schedule.parts = blocks;
+  } else if (schedule.parts > 2 &&
+             8 * tiles * schedule.parts > 7 * multiprocessors * schedule.resident) {
+    // Larger clusters leave some multiprocessors out, so the last would have to wait for room.
+    schedule.parts /= 2;
   }
 }
 
@@ -209,6 +265,9 @@ ProductSchedule legalize(const Problem &problem, const ProductSchedule &wanted) 
   halve(schedule.groups, 1, lacksMemory);
   halve(schedule.parts, isGrid ? schedule.parts : 1, lacksMemory);
   halve(schedule.threads, kWarpSize, lacksMemory);
+  const int residentWarps = residentWarpsOf(schedule, products, traits);
+  schedule.resident =
+      std::max(1, std::min(wanted.resident, residentWarps / schedule.warps() / schedule.groups));
   return schedule;
 }
 

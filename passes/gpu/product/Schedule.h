@@ -24,6 +24,8 @@ struct ProductSchedule {
   /// a block has; and the blocks that share the sums too.
   int threads = kWarpSize, groups = 4, parts = 1;
   RowSchedule::Join join = RowSchedule::Join::cluster;
+  /// The blocks that must fit one multiprocessor together.
+  int resident = 1;
 
   int warps() const { return threads / kWarpSize; }
   /// Of each fold, in one lane.
@@ -43,6 +45,7 @@ struct ProductSchedule {
     visit("groups", groups);
     visit("parts", parts);
     visit("join", join);
+    visit("resident", resident);
   }
 };
 

@@ -74,11 +74,22 @@ WarpTile::Share WarpTile::shareOf(ProductAxis axis, const Formula &number, int c
   return {runs};
 }
 
+/// Where the tall side is contiguous across its rows, the quads' loads then fill whole sectors.
+WarpTile::Share WarpTile::tallShare() {
+  constexpr int kVectorRows = 8;
+  const int length = std::min(schedule.rows, kVectorRows), count = schedule.rows / length;
+  Share all;
+  for (int i = 0; i < count; ++i)
+    llvm::append_range(
+        all.runs, shareOf(products.tall.axis, (tallTile * count + i) * kQuads + quad, length).runs);
+  return all;
+}
+
 Frame WarpTile::rowsOf(const Products::Side &side, ArrayRef<Operation *> ops) {
-  const bool isTall = &side == &products.tall;
-  Frame frame{.rows = shareOf(side.axis, (isTall ? tallTile : flatTile) * kQuads + quad,
-                              isTall ? schedule.rows : schedule.layers)
-                          .offsets()};
+  const Share share = &side == &products.tall
+                          ? tallShare()
+                          : shareOf(side.axis, flatTile * kQuads + quad, schedule.layers);
+  Frame frame{.rows = share.offsets()};
   for (Formula &row : frame.rows)
     row = origin + row;
   body.evaluate(llvm::filter_to_vector(ops, [&](Operation *op) { return !traits.of(op).column; }),
@@ -151,7 +162,7 @@ void WarpTile::finish(function_ref<Value(OpResult, size_t, size_t)> resultOf) {
   const bool isCluster = schedule.join == RowSchedule::Join::cluster;
   const Value isLeader = index.less(place.rank + (isCluster ? place.part : 0), 1);
   index.when(both(b, isLeader, isRealTile), [&] {
-    const Share tall = shareOf(products.tall.axis, tallTile * kQuads + quad, schedule.rows);
+    const Share tall = tallShare();
     const Share flat =
         shareOf(products.flat.axis, flatTile * kQuadLanes + laneInQuad, 2 * schedule.layers);
     const SmallVector<Operation *> cone = traits.coneOf(traits.sinks);
@@ -181,7 +192,7 @@ void WarpTile::finish(function_ref<Value(OpResult, size_t, size_t)> resultOf) {
   kernel.function->setAttr(kernel::kSharedBudgetAttr,
                            b.getI64IntegerAttr(schedule.sharedBytesOf(products)));
   kernel.finish(place.tiles * place.parts, place.partition.threads(),
-                isCluster ? schedule.parts : 1);
+                isCluster ? schedule.parts : 1, schedule.resident);
 }
 
 void emit(KernelBuilder &kernel, const Traits &traits, const ProductSchedule &schedule, Sizes &) {

@@ -82,6 +82,7 @@ protected:
   Formula origin;
 
 private:
+  Share tallShare();
   Formula offsetOf(llvm::ArrayRef<Digit> digits, Formula position);
 
   Formula tallTile, flatTile;

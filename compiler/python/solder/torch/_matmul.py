@@ -26,6 +26,9 @@ _ATTENTION = (
 )
 # The most rows, or queries, of a decoding step.
 _FEW_ROWS = 64
+# Up to so many, a GPU keeps up with cuBLAS: if the weights are contiguous along k, and if not.
+_FEW_ROWS_ON_A_GPU = 32
+_FEW_ROWS_ACROSS = 8
 
 
 def _named(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
@@ -53,16 +56,18 @@ def is_possible(node: fx.Node) -> bool:
     )
 
 
-def _has_few_rows(node: fx.Node) -> bool:
+def _has_few_rows(node: fx.Node, most: int = _FEW_ROWS) -> bool:
     rows = simplified(_factors(node)[0].shape[-2])
-    return isinstance(rows, int) and rows <= _FEW_ROWS
+    return isinstance(rows, int) and rows <= most
 
 
 def is_faster(node: fx.Node) -> bool:
-    left = _factors(node)[0]
-    return (
-        is_possible(node) and left.is_cpu and left.dtype in HALF_PRECISION and _has_few_rows(node)
-    )
+    left, right = _factors(node)
+    most_rows = _FEW_ROWS
+    if not left.is_cpu:
+        lies_across = right.dim() == 2 and simplified(right.stride(0)) != 1
+        most_rows = _FEW_ROWS_ACROSS if lies_across else _FEW_ROWS_ON_A_GPU
+    return is_possible(node) and left.dtype in HALF_PRECISION and _has_few_rows(node, most_rows)
 
 
 def choose_products(graph: fx.Graph, is_wanted: Callable[[fx.Node], bool]) -> None:
