@@ -26,7 +26,7 @@ struct CompileOptions {
   enum class WarpSharing : uint8_t { automatic, cyclic, slots };
   WarpSharing warpSharing = WarpSharing::automatic;
   /// From sm_90 on, a kernel starts and fetches its weights while the one before it still runs.
-  bool dependentLaunch = false;
+  bool dependentLaunch = true;
 
   /// Schedules that replace the heuristics' choice, by tuning key; the key "*" matches every
   /// fusion. What a fusion can't honour is adjusted. The schedule "unfused" splits a reduce fusion

@@ -219,7 +219,7 @@ std::vector<int64_t> generate(const Settings &settings) {
     history.assign(history.at({position}).set(next));
     return reshape(next, {1});
   };
-  const auto step = compile(advance, {.fixed_sizes = true});
+  const auto step = compile(advance, {.fixed_sizes = true, .cuda_graph = true});
   timed("compile", 1, device, [&] { step.warm_up(prompt, token), step.warm_up(token, token); });
   timed("prefill", 1, device, [&] { step.run(prompt, token); });
   allow_compiling(false);

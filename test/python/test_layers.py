@@ -73,7 +73,9 @@ def kernels_of(explanation):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"fusion": False}, {"schedule": "unfused"}, {"dependent_launch": True}], ids=str
+    "options",
+    [{}, {"fusion": False}, {"schedule": "unfused"}, {"dependent_launch": False}],
+    ids=str,
 )
 def test_each_layer_has_its_own_tensors(options, any_device):
     step = solder.jit(lambda *x: decode(solder, *x), verify=True, **options)

@@ -136,6 +136,11 @@ def test_a_sort_of_wide_keys_has_the_registers_for_them(solder):
     assert set(re.findall(r"\.minnctapersm (\d+)", ptx)) == {"2"}
 
 
+@pytest.mark.parametrize("name", ["few rows", "few queries"])
+def test_a_product_asks_for_the_registers_to_load_early(solder, name):
+    assert ".minnctapersm" in solder("dump", PROGRAMS[name](solder), "--arch=sm_90")
+
+
 def test_dependent_launches_assemble(solder):
     ops = [("h0", "multiply", ["x", 2], {})]
     for i in range(3):
@@ -143,13 +148,13 @@ def test_dependent_launches_assemble(solder):
         ops.append((f"h{i + 1}", "sum", [f"p{i}"], {"axes": [1]}))
     weights = [(f"w{i}", "f32", [4096, 4096]) for i in range(3)]
     trace = solder.trace([("x", "f32", [4096]), *weights], ops)
-    option = "--options=dependent_launch"
-    assert "griddepcontrol" not in solder("dump", trace, "--arch=sm_90")
-    assert "griddepcontrol" not in solder("dump", trace, "--arch=sm_80", option)
+    off = "--options=dependent_launch=off"
+    assert "griddepcontrol" not in solder("dump", trace, "--arch=sm_90", off)
+    assert "griddepcontrol" not in solder("dump", trace, "--arch=sm_80")
 
-    ptx = solder("dump", trace, "--arch=sm_90", option)
+    ptx = solder("dump", trace, "--arch=sm_90")
     before, after = ptx.split(".entry")[-1].split("griddepcontrol.wait")
-    assert "launch_dependents" in before and re.search(r"prefetch|ld\.global", before)
+    assert "launch_dependents" in ptx and re.search(r"prefetch|ld\.global", before)
     assert "st.global" not in before and ".nc" not in before
     assert re.search(r"ld\.global(?!\.nc)", after)
     Path("kernel.ptx").write_text(ptx)

@@ -221,8 +221,10 @@ struct OverlapLaunches : impl::OverlapLaunchesBase<OverlapLaunches> {
       // The runtime starts a run's first kernel only when all earlier work has ended.
       if (launches.back() != all.front())
         addWait(kernel, constants, target);
+      // What follows the run may be a library's kernel, which could read our results too early.
       auto b = Emitter::atBlockBegin(kernel.getLoc(), &kernel.front());
-      ReleaseNextOp::create(b);
+      if (launches.back() != all.back())
+        ReleaseNextOp::create(b);
       for (func::FuncOp launch : launches) {
         launch->setAttr(kOverlapsAttr, b.getUnitAttr());
         launch->setAttr(kMechanismsAttr, kernel->getAttr(kMechanismsAttr));

@@ -28,9 +28,9 @@
 // CHECK: kernel.await_previous
 // CHECK-NEXT: kernel.store
 
-// One that shares nothing waits too, or the next could overtake the one before.
+// One that shares nothing waits too, or the next could overtake the one before. As the last, it
+// lets nothing start early.
 // CHECK-LABEL: func.func @idle
-// CHECK-NEXT: kernel.release_next
 // CHECK-NEXT: kernel.await_previous
 !memory = !kernel.buffer<i32, global>
 #launch = #kernel.launch<blocks 3 threads 64 cluster 1 resident 1>
