@@ -64,7 +64,9 @@ class _Bench:
         return program, call
 
     def ratios(self, pairs: list[list[Call]]) -> list[tuple[float, float]]:
-        timings = measure([[call] for pair in pairs for call in pair], self.args.device)
+        timings = measure(
+            [[call] for pair in pairs for call in pair], self.args.device, gpu_calls=1
+        )
         times = [timing.microseconds for timing in timings]
         return list(zip(times[::2], times[1::2], strict=True))
 

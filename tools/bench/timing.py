@@ -16,8 +16,8 @@ Rotation = Sequence[Call]
 
 ROUNDS = 5
 GPU_CALLS_PER_ROUND = 12
-# Enough that the wait at a round's end is a small part of it.
-GPU_CALLS_PER_WALL_ROUND = 48
+# A round of wall time has so many times as many, so that the wait at its end is a small part.
+_WALL_FACTOR = 4
 _SEPARATOR = "spin_kernel"  # What torch.cuda._sleep launches.
 
 
@@ -71,7 +71,7 @@ def _wall_microseconds(rotation: Rotation, calls: int) -> float:
     return 1e6 * statistics.median(wall_seconds(one_round) for _ in range(ROUNDS)) / calls
 
 
-def _gpu_rounds(rotations: Sequence[Rotation]) -> list[tuple[float, float]]:
+def _gpu_rounds(rotations: Sequence[Rotation], calls: int) -> list[tuple[float, float]]:
     """Busy microseconds and launches per call, for ROUNDS rounds of each rotation.
 
     They come from a single profile, since starting one is slow.
@@ -80,7 +80,7 @@ def _gpu_rounds(rotations: Sequence[Rotation]) -> list[tuple[float, float]]:
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
         for rotation in rotations:
             for _ in range(ROUNDS):
-                for call in _take_turns(rotation, GPU_CALLS_PER_ROUND):
+                for call in _take_turns(rotation, calls):
                     result = call()
                 finish(result)
                 torch.cuda._sleep(1)
@@ -95,11 +95,12 @@ def _gpu_rounds(rotations: Sequence[Rotation]) -> list[tuple[float, float]]:
     rounds = [list(group) for is_separator, group in groups if not is_separator]
     if len(rounds) != ROUNDS * len(rotations):
         raise RuntimeError(f"the profiler saw {len(rounds)} of {ROUNDS * len(rotations)} rounds")
-    calls = GPU_CALLS_PER_ROUND
     return [(_covered_nanoseconds(one) / 1e3 / calls, len(one) / calls) for one in rounds]
 
 
-def measure(rotations: Sequence[Rotation], device: str) -> list[Timing]:
+def measure(
+    rotations: Sequence[Rotation], device: str, gpu_calls: int = GPU_CALLS_PER_ROUND
+) -> list[Timing]:
     """The median time per call of each rotation.
 
     On a GPU that is the time for which the device is busy, and wall time is taken apart from it,
@@ -110,8 +111,8 @@ def measure(rotations: Sequence[Rotation], device: str) -> list[Timing]:
     if device != "cuda":
         walls = [_wall_microseconds(rotation, 1) for rotation in rotations]
         return [Timing(wall, wall) for wall in walls]
-    walls = [_wall_microseconds(rotation, GPU_CALLS_PER_WALL_ROUND) for rotation in rotations]
-    rounds = _gpu_rounds(rotations) if rotations else []
+    walls = [_wall_microseconds(rotation, _WALL_FACTOR * gpu_calls) for rotation in rotations]
+    rounds = _gpu_rounds(rotations, gpu_calls) if rotations else []
     medians = [
         sorted(rounds[start : start + ROUNDS])[ROUNDS // 2]
         for start in range(0, len(rounds), ROUNDS)
