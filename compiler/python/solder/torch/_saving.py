@@ -15,6 +15,7 @@ import torch
 from torch import fx
 from torch._functorch._aot_autograd.autograd_cache import BypassAOTAutogradCache
 from torch._inductor.output_code import OutputCode
+from torch._subclasses.fake_tensor import unset_fake_temporarily
 
 from solder._core import Error
 from solder.torch._programs import Launcher, Request, Settings, compile_all
@@ -76,7 +77,8 @@ class CompiledGraph(OutputCode):
             raise BypassAOTAutogradCache("another process may be able to compile every region")
         file = io.BytesIO()
         writer = _Writer(file)
-        writer.dump(self._function)
+        with unset_fake_temporarily():  # Pickling a constant copies it from its GPU.
+            writer.dump(self._function)
         self._code, self._requests = file.getvalue(), list(writer.requests)
         del self._function
 
@@ -86,7 +88,8 @@ class CompiledGraph(OutputCode):
         for result in results.values():
             if isinstance(result, Error):
                 raise result
-        loaded = _Reader(self._code, [results[request] for request in self._requests]).load()
+        with unset_fake_temporarily():
+            loaded = _Reader(self._code, [results[request] for request in self._requests]).load()
 
         def first_call(arguments: list[Any]) -> Any:
             HISTORY.extend(self._reports)
