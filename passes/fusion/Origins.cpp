@@ -7,14 +7,15 @@ namespace solder::fusion {
 namespace {
 
 /// Follows an element back through maps and views that keep the number of elements, as far as the
-/// formulas stay simple.
-std::pair<Value, Formulas> originOf(Value tensor, Formulas index) {
+/// formulas stay simple. `isEnd` sees each tensor on the way.
+std::pair<Value, Formulas> originOf(Value tensor, Formulas index,
+                                    function_ref<bool(Value, const Formulas &)> isEnd = nullptr) {
   Formula count = Formula::product(shapeOf(tensor));
   auto isWhole = [&](Value operand) {
     auto view = operand.getDefiningOp<ViewOp>();
     return !view || (!view.getPositions() && Formula::product(shapeOf(view.getSource())) == count);
   };
-  while (isWhole(tensor) && llvm::none_of(index, hasQuotient)) {
+  while (!(isEnd && isEnd(tensor, index)) && isWhole(tensor) && llvm::none_of(index, hasQuotient)) {
     Operation *op = tensor.getDefiningOp();
     auto next = isa<MapOp>(op) ? llvm::find_if(op->getOperands(), isWhole) : op->operand_begin();
     if (!isa<MapOp, ViewOp>(op) || next == op->operand_end())
@@ -35,6 +36,31 @@ void followOrigin(Grouping &grouping, const Group &group) {
   auto [origin, index] = originOf(tensor, indexOf(shape));
   if (std::optional<Formulas> placed = place(shape, linearize(index, shapeOf(origin)), group.space))
     grouping.homes[root].index = *placed;
+}
+
+bool followFold(Grouping &grouping, const Group &guest, const Group &host) {
+  Value source = host.roots.front()->getOperand(0);
+  const Formulas sourceShape = shapeOf(source);
+  DenseMap<Value, Formula> positions;
+  originOf(source, indexOf(sourceShape), [&](Value tensor, const Formulas &index) {
+    positions.try_emplace(tensor, linearize(index, shapeOf(tensor)));
+    return false;
+  });
+
+  Operation *root = guest.roots.front();
+  const Formulas shape = shapeOf(root->getOperand(0));
+  auto [common, index] =
+      originOf(root->getOperand(0), indexOf(shape),
+               [&](Value tensor, const Formulas &) { return positions.contains(tensor); });
+  // The fold must visit each of its elements once, or the guest would miss some.
+  if (!positions.contains(common) || !place(sourceShape, positions.at(common), guest.space))
+    return false;
+  std::optional<Formulas> placed = place(shape, linearize(index, shapeOf(common)), guest.space);
+  if (!placed)
+    return false;
+  const Formula position = substitute(positions.at(common), delinearize(host.order, sourceShape));
+  grouping.homes[root].index = substitute(*placed, {position});
+  return true;
 }
 
 LoadOp denseOriginOf(Value tensor) {

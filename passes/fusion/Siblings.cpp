@@ -18,6 +18,20 @@ bool fits(const Group &host, const Group &guest) {
                          : guest.space.rows == host.space.rows * host.space.columns;
 }
 
+/// Gives the roots of an elementwise guest their indices at the host's points.
+void layOver(Grouping &grouping, const Group &guest, const Group &host, const Settings &settings) {
+  auto mayReorder = [&](const Group &group) {
+    return settings.mayTransposeWrites && group.folds == 0 && group.roots.size() == 1;
+  };
+  if (host.folds > 0 && mayReorder(guest) && followFold(grouping, guest, host))
+    return;
+  for (const Group *group : {&host, &guest})
+    if (mayReorder(*group))
+      followOrigin(grouping, *group);
+  for (Operation *root : guest.roots)
+    grouping.homes[root].index = substitute(grouping.homes[root].index, {host.order});
+}
+
 } // namespace
 
 void mergeSiblings(Grouping &grouping, const Sizes &sizes, const Settings &settings) {
@@ -38,12 +52,8 @@ void mergeSiblings(Grouping &grouping, const Sizes &sizes, const Settings &setti
         if (settings.batchInvariant && host->folds > 0 &&
             !std::ranges::is_permutation(host->cone.leaves, guest.cone.leaves))
           continue;
-        for (const Group *group : {host, &guest})
-          if (settings.mayTransposeWrites && group->folds == 0 && group->roots.size() == 1)
-            followOrigin(grouping, *group);
         if (guest.folds == 0)
-          for (Operation *root : guest.roots)
-            grouping.homes[root].index = substitute(grouping.homes[root].index, {host->order});
+          layOver(grouping, guest, *host, settings);
         host->absorb(guest);
       }
     }

@@ -140,17 +140,39 @@ Range rangeOf(const Formula &formula) {
   return total;
 }
 
+/// With a variable in range, the divisor of a formula below it can't be 0.
+bool liesBelow(const Range &range, const Formula &divisor) {
+  return range.low.isNonNegative() && (divisor - 1 - range.high).isNonNegative();
+}
+
+/// In `a % b + a / b * n` the two multiples of `a / b` have merged into one that `n` doesn't
+/// divide. That happens where another axis is put between the two digits of `a`.
+std::optional<Formula> divideMergedDigit(const Formula &rest, const Formula &divisor) {
+  const std::optional<int64_t> n = divisor.asConstant();
+  for (const Term &term : rest.terms()) {
+    const AtomRef &digit = term.factors.front();
+    if (!n || term.coefficient < 0 || term.factors.size() != 1 ||
+        digit->kind != Atom::Kind::quotient || digit->variables == 0)
+      continue;
+    const Formula whole = Formula(digit) * (term.coefficient / *n + 1);
+    if (liesBelow(rangeOf(rest - whole * divisor), divisor))
+      return whole;
+  }
+  return std::nullopt;
+}
+
 /// `rest / divisor`, where no term of `rest` is a multiple of `divisor`.
 Formula divideRest(const Formula &rest, const Formula &divisor) {
   if (rest == 0)
     return 0;
-  // With a variable in range, the divisor of a formula below it can't be 0.
   Range range = rangeOf(rest);
-  if (range.low.isNonNegative() && (divisor - 1 - range.high).isNonNegative())
+  if (liesBelow(range, divisor))
     return 0;
   if (divisor.isConstant() && range.low.isConstant() && range.high.isConstant() &&
       !rest.isConstant() && range.low / divisor == range.high / divisor)
     return range.low / divisor;
+  if (std::optional<Formula> digit = divideMergedDigit(rest, divisor))
+    return *digit;
 
   // (a / b + c) / d is (a + c * b) / (b * d). With a variable in c, magnitudes would compound.
   for (const Term &term : rest.terms()) {

@@ -105,6 +105,11 @@
 // LAYOUTS: expr.read
 // LAYOUTS-NOT: expr.read
 
+// An output that a fold comes from keeps to the fold's order, whatever lies behind both.
+// RUN: %import %t/behind.json | %fuse | FileCheck %s --check-prefix=LAYOUTS
+// RUN: sed 's/\["y", "s"\]/["x2", "s"]/' %t/behind.json > %t/beside.json
+// RUN: %import %t/beside.json | %fuse | FileCheck %s --check-prefix=LAYOUTS
+
 // The CPU transposes only what an elementwise kernel reads.
 // RUN: %import %t/layouts.json --device cpu | %fuse | FileCheck %s --check-prefix=TWICE
 // TWICE-COUNT-2: expr.read
@@ -127,6 +132,14 @@
          {"out": "e", "op": "exp", "args": ["d"]},
          {"out": "s", "op": "sum", "args": ["e"], "axes": [1], "keepdims": true},
          {"out": "y", "op": "divide", "args": ["e", "s"]}]}
+
+//--- behind.json
+{"version": 1, "outputs": ["y", "s"],
+ "inputs": [{"name": "x", "dtype": "f32", "shape": [8, 24, 40]}],
+ "ops": [{"out": "t", "op": "permute_dims", "args": ["x"], "axes": [0, 2, 1]},
+         {"out": "x2", "op": "exp", "args": ["x"]},
+         {"out": "y", "op": "negative", "args": ["t"]},
+         {"out": "s", "op": "sum", "args": ["y"], "axes": [2]}]}
 
 //--- columns.json
 {"version": 1, "outputs": ["y"],

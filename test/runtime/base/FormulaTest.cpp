@@ -17,6 +17,14 @@ TEST(Formula, AnIndexThatIsJoinedAndSplitAgainCancels) {
   EXPECT_EQ(flat / n * n + flat % n, flat);
 }
 
+TEST(Formula, AnAxisBetweenTwoDigitsOfAnotherComesOutAgain) {
+  Formula channel = Formula::variable(0, 256), place = Formula::variable(1, m * 3136);
+  Formula flat = (place / 3136 * 256 + channel) * 3136 + place % 3136;
+  EXPECT_EQ(flat / (256 * 3136), place / 3136);
+  EXPECT_EQ(flat / 3136 % 256, channel);
+  EXPECT_NE((flat + 1) / (256 * 3136), place / 3136);
+}
+
 TEST(Formula, LanesOfAVectorShareTheirQuotient) {
   Formula chunk = Formula::variable(0, 1 << 20);
   EXPECT_EQ((chunk * 8 + 7) / 4096, chunk / 512);
