@@ -104,6 +104,7 @@ solder_layer(solder_passes
   gpu/row/ProposeAcrossRows.cpp
   gpu/row/ProposeAlongRow.cpp
   gpu/row/ProposeReuse.cpp
+  gpu/row/ReadBack.cpp
   gpu/row/RowTile.cpp
   gpu/row/SharedMemory.cpp
   gpu/scan/Emit.cpp

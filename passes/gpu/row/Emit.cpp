@@ -3,6 +3,7 @@
 
 #include "passes/gpu/row/ColumnTotals.h"
 #include "passes/gpu/row/FoldEmitter.h"
+#include "passes/gpu/row/ReadBack.h"
 #include "passes/gpu/row/RowTile.h"
 #include "passes/gpu/row/SharedMemory.h"
 
@@ -247,6 +248,11 @@ private:
     body.evaluate(llvm::filter_to_vector(ops, [&](Operation *op) { return !traits.of(op).column; }),
                   row);
     FoldEmitter folds(kernel, body, schedule, roots);
+    std::optional<ReadBack> readBack;
+    if (schedule.keep == Keep::none && !rowTile && !readBack.emplace(traits, phase).empty()) {
+      ops.assign(readBack->ops().begin(), readBack->ops().end());
+      noteMechanism(kernel.function, "a later pass reads back what an earlier one wrote");
+    }
     auto process = [&](MutableArrayRef<Frame> frames) {
       for (Frame &frame : frames)
         body.preload(ops, frame, [](const Access &access) { return access.isHeavy; });
@@ -257,8 +263,15 @@ private:
       return folds.summarize(llvm::to_vector(llvm::make_pointer_range(frames)));
     };
 
-    State state =
-        schedule.keep == Keep::registers ? process(resident) : stream(phase, folds, process);
+    auto processStreamed = [&](MutableArrayRef<Frame> frames) {
+      for (Frame &frame : frames)
+        if (readBack)
+          readBack->load(kernel, body, frame, isRealRow);
+      return process(frames);
+    };
+
+    State state = schedule.keep == Keep::registers ? process(resident)
+                                                   : stream(phase, folds, processStreamed);
     for (Frame &end : ends)
       state = folds.merge(state, process(end));
     if (totals)

@@ -49,8 +49,8 @@ bool RowProposer::keepInShared(RowSchedule &schedule, int64_t chunks, int mostPa
 }
 
 /// Binds part of the reduced axis to blocks, until `tiles` tiles fill the GPU.
-void RowProposer::split(RowSchedule &schedule, int64_t chunks, int64_t tiles) {
-  int resident = kResidentThreads / schedule.blockThreads();
+void RowProposer::split(RowSchedule &schedule, int64_t chunks, int64_t tiles, int residentThreads) {
+  int resident = residentThreads / schedule.blockThreads();
   int64_t useful = std::max<int64_t>(1, chunks / (2 * schedule.threads));
   int64_t parts = std::min(useful, target.multiprocessors * resident / tiles);
   // The largest clusters each need a whole processing cluster, and the GPU has only a few.

@@ -61,13 +61,32 @@ RowSchedule RowProposer::proposeAcrossRows() {
     schedule.keep = chunks <= 8 * schedule.threads ? Keep::registers : Keep::none;
     return schedule;
   }
+  // Where a few strips are split over the whole GPU, its threads end by folding the partials in
+  // turn. Half the width leaves half as many to each strip, and twice the threads to fold them.
+  auto useNarrowStrips = [&](int widestBytes, int mostTiles) {
+    for (int bytes = 128; bytes <= widestBytes; bytes *= 2) {
+      useStrips(bytes, 256);
+      if (divideCeilSigned(width, schedule.groups) <= mostTiles)
+        return true;
+    }
+    return false;
+  };
+  if (traits->phases == 1)
+    useNarrowStrips(256, 8);
   if (traits->phases > 1 && !keepInShared(schedule, chunks, kPortableCluster)) {
     // Narrower strips are better than a block that has its multiprocessor to itself.
     int64_t room = target.sharedBytesPerMultiprocessor / 3 * target.maxClusterBlocks;
     int64_t widest = room * traits->guide->bytes / (length() * std::max(traits->keptBytes, 1));
     useStrips(widest >= 128 ? 128 : 64, 256);
-    if (widest < 64 || !keepInShared(schedule, chunks, INT_MAX))
+    if (widest < 64 || !keepInShared(schedule, chunks, INT_MAX)) {
+      if (useNarrowStrips(512, 16)) {
+        // Each row's results and weights stay in registers, so there is room for half the threads.
+        schedule.unroll = std::clamp(2 * kBytesInFlight / chunkBytes, 2, 8);
+        split(schedule, chunks, divideCeilSigned(width, schedule.groups), kResidentThreads / 2);
+        return schedule;
+      }
       useStrips(512, 512);
+    }
   }
   splitIfIdle(schedule, chunks, width);
   return schedule;

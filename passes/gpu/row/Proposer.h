@@ -31,7 +31,8 @@ private:
   void spreadRow(RowSchedule &schedule, int64_t chunks);
   void pairRows(RowSchedule &schedule);
   bool keepInShared(RowSchedule &schedule, int64_t chunks, int mostParts);
-  void split(RowSchedule &schedule, int64_t chunks, int64_t tiles);
+  void split(RowSchedule &schedule, int64_t chunks, int64_t tiles,
+             int residentThreads = kResidentThreads);
   void splitIfIdle(RowSchedule &schedule, int64_t chunks, int64_t width);
 };
 

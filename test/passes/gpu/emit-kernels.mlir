@@ -62,6 +62,23 @@
 // NARROW: arith.addi {{.*}} : i32
 // NARROW: arith.extsi {{.*}} : i32 to i64
 
+// The second pass reads one tensor in place of two, unless rounding has changed what was written.
+// RUN: %import %t/centred.json | %fuse --choose-schedules="schedules={*=keep:none}" --emit-kernels | FileCheck %s --check-prefix=BACK
+// BACK: reads back
+// RUN: sed s/f32/bf16/g %t/centred.json > %t/rounded.json
+// RUN: %import %t/rounded.json | %fuse --choose-schedules="schedules={*=keep:none}" --emit-kernels | FileCheck %s --check-prefix=AGAIN
+// RUN: %import %t/centred.json | %fuse --choose-schedules --emit-kernels | FileCheck %s --check-prefix=AGAIN
+// AGAIN-NOT: reads back
+// AGAIN: return
+
+//--- centred.json
+{"version": 1, "outputs": ["s", "y"],
+ "inputs": [{"name": "a", "dtype": "f32", "shape": [512, 1024]},
+            {"name": "b", "dtype": "f32", "shape": [512, 1024]}],
+ "ops": [{"out": "s", "op": "add", "args": ["a", "b"]},
+         {"out": "m", "op": "mean", "args": ["s"], "axes": [1], "keepdims": true},
+         {"out": "y", "op": "subtract", "args": ["s", "m"]}]}
+
 //--- bias.json
 {"version": 1, "outputs": ["y"],
  "inputs": [{"name": "x", "dtype": "bf16", "shape": [64, 128]},
