@@ -16,6 +16,7 @@ from torch._inductor import config as inductor_config
 from solder._core import Error
 from solder._options import check_options, format_options
 from solder.torch._aliases import mark_reads_by_address, return_views_of_inputs
+from solder.torch._biases import split_off_biases
 from solder.torch._cache import caching
 from solder.torch._checks import check_divisors
 from solder.torch._control_flow import compile_bodies, inline_regions
@@ -27,6 +28,7 @@ from solder.torch._foreach import split_lists
 from solder.torch._function import Function
 from solder.torch._graph import first_argument, is_view
 from solder.torch._lowering import Lowering
+from solder.torch._masks import lay_out_masks, simplify_masks
 from solder.torch._matmul import choose_products, is_faster, is_possible
 from solder.torch._mutation import (
     CUSTOM_WRITE,
@@ -43,6 +45,7 @@ from solder.torch._resizing import resizing_whole
 from solder.torch._results import split_results
 from solder.torch._rewrites import merge_equal_nodes, remove_needless_copies
 from solder.torch._saving import CompiledGraph
+from solder.torch._sparsity import skip_zeros
 from solder.torch._streams import order_streams
 from solder.torch._trace import Trace
 from solder.torch._training import split_passes
@@ -70,6 +73,7 @@ def backend(
     settings = _settings(options, mode)
     inline_regions(module)
     order_streams(module)
+    lay_out_masks(module)
     with (
         # Otherwise PyTorch drops unused draws, and gives checkpointed ones their own generator.
         inductor_config.patch(fallback_random=True),
@@ -114,16 +118,22 @@ def _aot_arguments(settings: Settings) -> dict[str, Any]:
 def _rewrite(settings: Settings, graph: fx.Graph) -> None:
     mark_reads_by_address(graph)
     remove_needless_copies(graph)
-    simulates_gpu = settings.host_device == "cuda-sim"
+
+    def is_gpu(tensor: torch.Tensor) -> bool:
+        return tensor.is_cuda or settings.host_device == "cuda-sim"
+
     if settings.products != "solder":
-        align_products(graph, lambda tensor: tensor.is_cuda or simulates_gpu)
+        align_products(graph, is_gpu)
+    split_off_biases(graph, is_gpu)
     merge_equal_nodes(graph)
+    simplify_masks(graph)
 
 
 def _split_passes(
     settings: Settings, joint: fx.GraphModule, inputs: Any, **arguments: Any
 ) -> tuple[fx.GraphModule, fx.GraphModule]:
     _rewrite(settings, joint.graph)
+    skip_zeros(joint.graph)
     return split_passes(joint, inputs, **arguments)
 
 

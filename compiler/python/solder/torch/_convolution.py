@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor, fx
 
 import solder
-from solder.torch._graph import aten, example
+from solder.torch._graph import aten, example, named_arguments
 from solder.torch._rules import lowers
 from solder.torch._symbols import Size, hint, same_sizes, simplified
 from solder.torch._values import Argument, Value, reshape
@@ -24,6 +24,19 @@ from solder.torch._windows import (
 
 # The compiler unrolls a window up to this size.
 _MOST_TAPS = 64
+# For channels-last tensors on a GPU, cuDNN is as fast with larger windows. A weight's gradient
+# reads both tensors once for each tap, so there the limit is lower.
+_MOST_TAPS_ON_GPU = 25
+_MOST_TAPS_FOR_WEIGHTS_ON_GPU = 4
+
+
+def _most_taps(node: fx.Node) -> int:
+    named = named_arguments(node)
+    x = example(named["input"])
+    if not (x.is_cuda and hint(x.stride(1)) == 1):
+        return _MOST_TAPS
+    wants_weights = "output_mask" in named and named["output_mask"][1]
+    return _MOST_TAPS_FOR_WEIGHTS_ON_GPU if wants_weights else _MOST_TAPS_ON_GPU
 
 
 def _is_depthwise(node: fx.Node) -> bool:
@@ -34,7 +47,7 @@ def _is_depthwise(node: fx.Node) -> bool:
         not is_transposed
         and not any(isinstance(each, fx.Node) for each in (*args[3], *args[4], *args[5], groups))
         and isinstance(taps, int)
-        and taps <= _MOST_TAPS
+        and taps <= _most_taps(node)
         and x.dtype == weight.dtype
         and x.is_floating_point()
         and same_sizes([x.shape[1], *weight.shape[:2]], [groups, groups, 1])

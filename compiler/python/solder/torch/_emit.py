@@ -1,23 +1,43 @@
 """Turns a graph's steps into straight-line Python."""
 
-from collections import defaultdict
+import operator
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from typing import Any
 
 import sympy
 import torch
 from torch import fx
-from torch._C._dynamo.guards import _reinterpret_tensor
+from torch._C._dynamo.guards import _empty_strided_cpu, _empty_strided_cuda, _reinterpret_tensor
 from torch.utils import _pytree as pytree
 
+from solder.torch._effects import is_barrier
 from solder.torch._function import Function
-from solder.torch._graph import example, first_argument, is_gradient, is_view
+from solder.torch._graph import aten, example, first_argument, is_gradient, is_view, owner
 from solder.torch._lowering import Lowering
 from solder.torch._mutation import run_custom_write
 from solder.torch._partition import Region
 from solder.torch._programs import Launcher
+from solder.torch._rules import has_rule
 from solder.torch._symbols import host_function, simplified
 from solder.torch._trace import Trace
+
+# The same ops by PyTorch's Python bindings, which take microseconds less to call.
+_QUICKER_CALLS = {
+    aten.mm.default: torch.mm,
+    aten.addmm.default: torch.addmm,
+    aten.bmm.default: torch.bmm,
+    aten.convolution.default: torch.convolution,
+}
+
+
+def _empty_on(device: torch.device) -> Callable[..., torch.Tensor]:
+    """What allocates a tensor from its shape, strides and dtype during this call."""
+    if device.type == "cpu":
+        return _empty_strided_cpu
+    if device.index == torch._C._cuda_getDevice():
+        return _empty_strided_cuda
+    return lambda *layout: torch.empty_strided(*layout[:2], dtype=layout[2], device=device)
 
 
 def _with_strides(tensor: torch.Tensor, strides: tuple[int, ...]) -> torch.Tensor:
@@ -36,6 +56,21 @@ def _with_strides(tensor: torch.Tensor, strides: tuple[int, ...]) -> torch.Tenso
 def _shared_view(base: torch.Tensor, shape: Any, strides: Any, offset: int) -> torch.Tensor:
     """Shares the base's version counter, so that autograd notices a write through the view."""
     return base.as_strided(shape, strides, base.storage_offset() + offset).detach()
+
+
+def _returned_with_shared_memory(graph: fx.Graph) -> set[fx.Node]:
+    """The results whose memory the caller may reach through another tensor too."""
+    results = graph.output_node().all_input_nodes
+    counts = Counter(map(owner, results))
+    # What any other op gives or takes may have been kept elsewhere.
+    private = {
+        memory
+        for memory, count in counts.items()
+        if count == 1 and (has_rule(memory) or memory.target in _QUICKER_CALLS)
+    }
+    for barrier in filter(is_barrier, graph.nodes):
+        private.difference_update(map(owner, barrier.all_input_nodes))
+    return {node for node in results if owner(node) not in private}
 
 
 def _materialized(gradient: torch.Tensor) -> torch.Tensor:
@@ -63,8 +98,9 @@ class Emitter:
         self._attributes: dict[str, Any] = {}
         self._values: dict[fx.Node, fx.Node] = {}
         self._numbers: dict[sympy.Basic, fx.Node] = {}
+        self._allocators: dict[torch.device, fx.Node] = {}
         self._has_known_strides: set[fx.Node] = set()
-        self._returned = set(module.graph.output_node().all_input_nodes)
+        self._shared = _returned_with_shared_memory(module.graph)
         for node in module.graph.find_nodes(op="placeholder"):
             self._values[node] = self._graph.placeholder(node.name)
         for node in filter(is_gradient, list(self._values)):
@@ -82,7 +118,7 @@ class Emitter:
             return
         self._values[node] = self._graph.node_copy(node, self._value)
         self._values[node].meta = {}
-        self._values[node].target = replacement or node.target
+        self._values[node].target = replacement or _QUICKER_CALLS.get(node.target, node.target)
         self._read_symbols(node)
         for path in (node.meta.get("unbacked_bindings") or {}).values():
             assumed = pytree.key_get(example(node), path)
@@ -167,17 +203,17 @@ class Emitter:
             self._values[base] = self._graph.call_function(_with_strides, arguments)
         offset = self._number(view.storage_offset() - whole.storage_offset())
         layout = self._tuple(view.shape), self._tuple(view.stride()), offset
-        make = _shared_view if node in self._returned else _reinterpret_tensor
+        make = _shared_view if node in self._shared else _reinterpret_tensor
         memory = self._values[base]
         if view.dtype != whole.dtype:
             memory = self._graph.call_method("view", (memory, view.dtype))
         return self._graph.call_function(make, (memory, *layout))
 
     def _empty(self, shape: Any, strides: Any, dtype: torch.dtype, device: torch.device) -> fx.Node:
-        layout = self._tuple(shape), self._tuple(strides)
-        return self._graph.call_function(
-            torch.empty_strided, layout, {"dtype": dtype, "device": device}
-        )
+        if device not in self._allocators:
+            self._allocators[device] = self._graph.call_function(_empty_on, (device,))
+        arguments = self._allocators[device], self._tuple(shape), self._tuple(strides), dtype
+        return self._graph.call_function(operator.call, arguments)
 
     def _tuple(self, numbers: Any) -> tuple[Any, ...]:
         return tuple(self._number(number) for number in numbers)

@@ -53,8 +53,35 @@ def is_gradient(node: fx.Node) -> bool:
     return is_tangent and isinstance(example(node), torch.Tensor)
 
 
+def is_backward(node: fx.Node) -> bool:
+    """Whether a node of a joint graph belongs to the backward pass."""
+    return node.meta.get("partitioner_tag") in ("is_backward", "must_be_in_backward")
+
+
+def is_pointwise(node: fx.Node) -> bool:
+    """Whether each element of the result comes from the same place in the broadcast arguments."""
+    copies = aten.clone.default, aten._to_copy.default, aten.alias.default, aten.expand.default
+    return node.target in copies or torch.Tag.pointwise in getattr(node.target, "tags", ())
+
+
 def first_argument(node: fx.Node) -> fx.Node:
     return node.all_input_nodes[0]
+
+
+def _parameters(node: fx.Node) -> list[str]:
+    return [parameter.name for parameter in node.target._schema.arguments]
+
+
+def named_arguments(node: fx.Node) -> dict[str, Any]:
+    """The arguments that a call of an ATen op gives, by name."""
+    return dict(zip(_parameters(node), node.args, strict=False)) | dict(node.kwargs)
+
+
+def set_argument(node: fx.Node, name: str, value: Any) -> None:
+    if (index := _parameters(node).index(name)) < len(node.args):
+        node.update_arg(index, value)
+    else:
+        node.update_kwarg(name, value)
 
 
 def owner(node: fx.Node) -> fx.Node:
@@ -74,6 +101,14 @@ def bound(function: Callable[..., Any], *leading: Any) -> Callable[..., Any]:
     target: Any = functools.partial(function, *leading)
     target.__name__ = function.__name__  # FX asks for one.
     return target  # type: ignore[no-any-return]
+
+
+def add_like(model: fx.Node, op: Any, /, *args: Any, **kwargs: Any) -> fx.Node:
+    """The same as `add_call`, for a node with the source and the pass of `model`."""
+    node = add_call(model.graph, op, *args, **kwargs)
+    node.meta = model.meta | node.meta
+    node.meta.pop("tensor_meta", None)
+    return node
 
 
 def add_call(graph: fx.Graph, op: Any, /, *args: Any, **kwargs: Any) -> fx.Node:

@@ -1,7 +1,8 @@
-"""Lets a step write straight into an input that the graph updates."""
+"""Lets a step write straight into an input that the graph updates, or into a spent product."""
 
 import operator
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +17,7 @@ from solder.torch._effects import is_barrier
 from solder.torch._graph import aten, example, first_argument, is_view, owner, returned_owners
 from solder.torch._lowering import Lowering
 from solder.torch._partition import Region, Step, inputs_of
-from solder.torch._symbols import same_sizes
+from solder.torch._symbols import have_one_layout
 
 # What AOTAutograd wraps a custom op in, so that it writes to copies of its arguments.
 CUSTOM_WRITE = auto_functionalized_v2
@@ -79,7 +80,7 @@ def run_custom_write(
 class InPlace:
     """The writes that go straight to an input's memory."""
 
-    # The input that holds each value.
+    # The input, or the product, that holds each value.
     targets: dict[fx.Node, fx.Node] = field(default_factory=dict)
     # For each of PyTorch's ops among the writers, the arguments that it overwrites.
     overwritten: dict[fx.Node, list[fx.Node]] = field(default_factory=dict)
@@ -107,6 +108,9 @@ def write_in_place(lowering: Lowering, steps: list[Step]) -> InPlace:
             result.targets[write.new] = target
             if isinstance(write.step, fx.Node):
                 result.overwritten.setdefault(write.step, []).append(write.old)
+    for scatter, product in planner.scatters_into_products():
+        if scatter not in result.targets and product not in result.targets.values():
+            result.targets[scatter] = product
     return result
 
 
@@ -124,11 +128,14 @@ class _Planner:
         self.scatters = {node for node, lowered in lowering.lowered.items() if lowered.is_scatter}
         self.region_of: dict[fx.Node, Region] = {}
         self.last_read: dict[fx.Node, int] = {}
+        self.readers: dict[fx.Node, set[Step]] = defaultdict(set)
         # The nodes whose errors a caller can catch and carry on from, and their turns.
         self.checks: list[tuple[fx.Node, int]] = []
         for step, turn in self.turn.items():
             is_copy = isinstance(step, fx.Node) and step.target is aten.copy_.default
             self.last_read.update((owner(node), turn) for node in inputs_of(step)[is_copy:])
+            for node in inputs_of(step):
+                self.readers[owner(node)].add(step)
             if isinstance(step, Region):
                 self.region_of.update(dict.fromkeys(step.outputs, step))
                 lookups = [node for node in step.nodes if lowering.lowered[node].checks_indices]
@@ -147,6 +154,22 @@ class _Planner:
             value = write.old
         return writes
 
+    def scatters_into_products(self) -> Iterator[tuple[fx.Node, fx.Node]]:
+        """Those that no other step reads, which needn't be copied. Their memory is surely new."""
+        for scatter, region in self.region_of.items():
+            if scatter not in self.scatters:
+                continue
+            updated = first_argument(scatter)
+            product = owner(updated)
+            if (
+                product.target in (aten.mm.default, aten.addmm.default)
+                and self.readers[product] == {region}
+                and product not in self.returned
+                and have_one_layout(product, updated)
+                and have_one_layout(product, scatter)
+            ):
+                yield scatter, product
+
     def _write_of(self, value: fx.Node, target: fx.Node) -> _Write | None:
         if value in self.region_of:
             return _Write(self.region_of[value], target, value)
@@ -163,12 +186,11 @@ class _Planner:
         return _Write(step, old, value) if list(map(owner, arguments)).count(old) == 1 else None
 
     def _is_safe(self, write: _Write, target: fx.Node) -> bool:
-        turn, old, new = self.turn[write.step], example(target), example(write.new)
+        turn = self.turn[write.step]
         return (
             write.new not in self.returned
             and self.last_read.get(write.old, -1) <= turn
-            and (old.dtype, old.device) == (new.dtype, new.device)
-            and same_sizes((*old.shape, *old.stride()), (*new.shape, *new.stride()))
+            and have_one_layout(target, write.new)
             # Eager would have stopped at a failed check, before this write.
             and not any(self._may_fail_first(check, at, write) for check, at in self.checks)
         )

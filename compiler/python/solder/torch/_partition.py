@@ -9,6 +9,7 @@ Each barrier, and each stretch between two, has waves of its own. So no region s
 """
 
 import itertools
+import operator
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -164,7 +165,7 @@ class _Partitioner:
             self.wave[node] = min((self.wave[each] for each in readers[node]), default=0)
 
     def _group(self) -> list[list[fx.Node]]:
-        """Joins producers with their readers, and readers of the same large tensor."""
+        """Joins producers with their readers, and readers of the same op's large results."""
         groups = UnionFind(self.homed)
         first_reader: dict[tuple[fx.Node, int], fx.Node] = {}
         for node in self.homed:
@@ -175,7 +176,8 @@ class _Partitioner:
                     continue
                 self.stored.add(source)
                 if _elements(source) == largest > 1:
-                    groups.union(node, first_reader.setdefault((source, self.wave[node]), node))
+                    origin = first_argument(source) if source.target is operator.getitem else source
+                    groups.union(node, first_reader.setdefault((origin, self.wave[node]), node))
         members = defaultdict(list)
         for node in self.homed:
             members[groups[node]].append(node)

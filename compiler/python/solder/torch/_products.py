@@ -12,7 +12,7 @@ import torch
 from torch import fx
 from torch.utils.checkpoint import CheckpointPolicy
 
-from solder.torch._graph import add_call, aten, example, first_argument
+from solder.torch._graph import add_like, aten, example, first_argument, is_backward
 from solder.torch._symbols import hint, same_sizes
 
 _ROW_MULTIPLE = 8
@@ -87,20 +87,29 @@ class _Padder:
         self.graph.erase_node(product)
 
     def _call(self, op: Any, *args: Any, **kwargs: Any) -> fx.Node:
-        node = add_call(self.graph, op, *args, **kwargs)
-        node.meta = self.product.meta | node.meta
-        node.meta.pop("tensor_meta", None)
-        return node
+        return add_like(self.product, op, *args, **kwargs)
 
     def _pad(self, matrix: fx.Node, rows: int, columns: int) -> fx.Node:
         if not (rows or columns):
             return matrix
         if not _is_transposed(example(matrix)):
-            return self._call(aten.constant_pad_nd.default, matrix, [0, columns, 0, rows])
+            padded = self._call(aten.constant_pad_nd.default, matrix, [0, columns, 0, rows])
+            self._sum_instead(matrix, padded)
+            return padded
         # A gradient meets one product as it is and another transposed. One padded copy serves both.
         is_t = matrix.target is aten.t.default
         stored = first_argument(matrix) if is_t else self._call(aten.t.default, matrix)
         return self._call(aten.t.default, self._pad(stored, columns, rows))
+
+    def _sum_instead(self, matrix: fx.Node, padded: fx.Node) -> None:
+        """A bias's gradient can sum the padded copy, and then `matrix` needn't be stored too."""
+        for total in list(matrix.users):
+            sums_columns = total.target is aten.sum.dim_IntList and total.args[1:] == ([0], True)
+            if sums_columns and total > padded and is_backward(total) and is_backward(padded):
+                with self.graph.inserting_before(total):
+                    sums = self._call(total.target, padded, [0], True, **total.kwargs)
+                    total.replace_all_uses_with(self._trim(sums, *example(total).shape))
+                self.graph.erase_node(total)
 
     def _pad_bias(self, bias: fx.Node, rows: int, columns: int) -> fx.Node:
         sizes = reversed(example(bias).shape)

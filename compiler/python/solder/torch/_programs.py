@@ -89,7 +89,7 @@ class Launcher:
         self.gpu = device.index if device.type == "cuda" else -1
         if self.gpu >= 0:
             allocate = functools.partial(_allocate, self.gpu)
-            self.program.set_allocator(allocate, torch.cuda.caching_allocator_delete)
+            self.program.set_allocator(allocate, torch._C._cuda_cudaCachingAllocator_raw_delete)
         try:
             self.program.warm_up(request.inputs + request.outputs, len(request.inputs), self.gpu)
         except Error as error:
@@ -143,8 +143,9 @@ def _is_out_of_memory(error: Error) -> bool:
 
 
 def _allocate(gpu: int, size: int, stream: int) -> int:
-    address: int = torch.cuda.caching_allocator_alloc(size, gpu, stream)
-    return address
+    if gpu == torch._C._cuda_getDevice():  # Changing devices takes longer than allocating.
+        return torch._C._cuda_cudaCachingAllocator_raw_alloc(size, stream)
+    return int(torch.cuda.caching_allocator_alloc(size, gpu, stream))
 
 
 def compile_all(requests: Sequence[Request], settings: Settings) -> dict[Request, Launcher | Error]:

@@ -58,6 +58,13 @@ def same_sizes(left: Iterable[Size], right: Iterable[Size]) -> bool:
     return [simplified(size) for size in left] == [simplified(size) for size in right]
 
 
+def have_one_layout(node: fx.Node, other: fx.Node) -> bool:
+    """Whether two tensors have the same dtype, device, shape and strides."""
+    a, b = example(node), example(other)
+    are_alike = (a.dtype, a.device) == (b.dtype, b.device)
+    return are_alike and same_sizes((*a.shape, *a.stride()), (*b.shape, *b.stride()))
+
+
 def formula(size: Any, name: Callable[[sympy.Symbol], str]) -> str:
     """A sympy expression in the syntax of a trace's formulas, where sums are multiplied out."""
     if size.has(Mod, PythonMod):

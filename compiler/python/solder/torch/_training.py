@@ -21,6 +21,7 @@ from solder.torch._graph import (
     aten,
     example,
     first_argument,
+    is_backward,
     is_gradient,
     is_mutation,
     is_view,
@@ -28,6 +29,7 @@ from solder.torch._graph import (
     returned_owners,
     takes_a_node,
 )
+from solder.torch._recomputing import narrow_pooling_indices, recompute_from_what_is_read
 
 # Another kernel may take their terms in another order, and so give other bits.
 _ORDER_MATTERS = (
@@ -43,6 +45,8 @@ def split_passes(
     _tag_custom_gradients(joint.graph)
     changing = _inputs_that_may_change(joint.graph)
     _forbid_unsafe_recomputation(joint.graph)
+    narrow_pooling_indices(joint.graph)
+    recompute_from_what_is_read(joint.graph)
     # Its result has a made-up size, which the backward pass would take for true if it were saved.
     for node in joint.graph.find_nodes(op="call_function", target=aten._unique.default):
         node.meta["partitioner_tag"] = "must_be_in_backward"
@@ -60,10 +64,6 @@ def split_passes(
     forward.recompile()
     backward.recompile()
     return forward, backward
-
-
-def _is_backward(node: fx.Node) -> bool:
-    return node.meta.get("partitioner_tag") in ("is_backward", "must_be_in_backward")
 
 
 def _tag_custom_gradients(joint: fx.Graph) -> None:
@@ -86,9 +86,9 @@ def _inputs_that_may_change(joint: fx.Graph) -> set[str]:
     read_late: set[Any] = set()
     written_late: set[Any] = set()
     for node in joint.nodes:
-        if _is_backward(node) or must_recompute(node):
+        if is_backward(node) or must_recompute(node):
             read_late.update(map(owner, node.all_input_nodes))
-        if _is_backward(node) and node.target is aten.copy_.default:
+        if is_backward(node) and node.target is aten.copy_.default:
             written_late.add(first_argument(node))
     changing = set(final_values(joint).values())
     for node in joint.find_nodes(op="placeholder"):
@@ -100,7 +100,7 @@ def _inputs_that_may_change(joint: fx.Graph) -> set[str]:
 def _forbid_unsafe_recomputation(joint: fx.Graph) -> None:
     visible = returned_owners(joint) | set(joint.find_nodes(op="placeholder"))
     for node in joint.nodes:
-        if _is_backward(node):
+        if is_backward(node):
             continue
         is_sum = getattr(node.target, "overloadpacket", None) in _ORDER_MATTERS
         # A model copies a tensor so that the original may change.
@@ -122,7 +122,7 @@ def _pin_effects(joint: fx.Graph) -> fx.Node | None:
     reorders all of the backward pass that comes before the first use of a gradient. So the first
     node of that pass becomes such a use.
     """
-    late = [node for node in joint.nodes if _is_backward(node)]
+    late = [node for node in joint.nodes if is_backward(node)]
     for node in filter(is_ordered, late):
         node.meta["partitioner_tag"] = "must_be_in_backward"
     gradients = list(filter(is_gradient, joint.nodes))
