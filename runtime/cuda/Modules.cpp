@@ -62,7 +62,9 @@ public:
 
   void launchEarly(int64_t blocks, std::span<const uint64_t> arguments,
                    Stream stream) const override {
-    enqueue({blocks, arguments}, static_cast<CUstream>(stream), attributeCount + 1);
+    // The stream may be capturing, and a graph has no such edge before CUDA 12.3.
+    const bool mayOverlap = driver().cuGraphAddDependencies_v2 != nullptr;
+    enqueue({blocks, arguments}, static_cast<CUstream>(stream), attributeCount + int(mayOverlap));
   }
 
   CUgraphNode addNode(CUgraph graph, CUgraphNode after, const Parameters &parameters) const {
