@@ -18,8 +18,9 @@ pip install --quiet -r tools/packages/packaging-wheels.txt
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+tools/notices.sh "$environment/bin/python" >"$scratch/THIRD-PARTY-NOTICES.txt"
 # The folder lies beside build/, so that ccache sees the same paths and has the library's objects.
-arguments=("${compilers[@]}" "${cuda_files[@]}")
+arguments=("${compilers[@]}" "${cuda_files[@]}" -DSOLDER_NOTICES="$scratch/THIRD-PARTY-NOTICES.txt")
 pip wheel --no-deps --no-build-isolation --no-cache-dir --wheel-dir "$scratch/plain" \
   --config-settings=build-dir="build-$abi" "${arguments[@]/#/--config-settings=cmake.args=}" .
 

@@ -55,4 +55,6 @@ if(SKBUILD)
   set_property(TARGET solder PROPERTY SOVERSION)
   install(TARGETS solder_python solder LIBRARY DESTINATION solder COMPONENT python)
   install(FILES ${generated} DESTINATION solder COMPONENT python)
+  # From tools/notices.sh, for a wheel that is handed on.
+  install(FILES ${SOLDER_NOTICES} DESTINATION ${SKBUILD_METADATA_DIR}/licenses COMPONENT python)
 endif()
