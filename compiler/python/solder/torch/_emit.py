@@ -13,13 +13,21 @@ from torch.utils import _pytree as pytree
 
 from solder.torch._effects import is_barrier
 from solder.torch._function import Function
-from solder.torch._graph import aten, example, first_argument, is_gradient, is_view, owner
+from solder.torch._graph import (
+    aten,
+    example,
+    first_argument,
+    is_gradient,
+    is_mutation,
+    is_view,
+    owner,
+)
 from solder.torch._lowering import Lowering
 from solder.torch._mutation import run_custom_write
 from solder.torch._partition import Region
 from solder.torch._programs import Launcher
 from solder.torch._rules import has_rule
-from solder.torch._symbols import host_function, simplified
+from solder.torch._symbols import have_one_layout, host_function, simplified
 from solder.torch._trace import Trace
 
 # The same ops by PyTorch's Python bindings, which take microseconds less to call.
@@ -202,6 +210,10 @@ class Emitter:
             arguments = self._values[base], self._tuple(whole.stride())
             self._values[base] = self._graph.call_function(_with_strides, arguments)
         offset = self._number(view.storage_offset() - whole.storage_offset())
+        # As where a linear layer's gradient transposes twice.
+        is_whole = offset == 0 and have_one_layout(node, base)
+        if is_whole and node not in self._shared and not any(map(is_mutation, base.users)):
+            return self._values[base]
         layout = self._tuple(view.shape), self._tuple(view.stride()), offset
         make = _shared_view if node in self._shared else _reinterpret_tensor
         memory = self._values[base]
