@@ -1,7 +1,7 @@
 """Runs graphs as CUDA graphs, through the trees that Inductor uses.
 
-The trees copy inputs to fixed addresses, refuse a stale output, record again when a parameter
-has moved, and run a graph plainly if it writes to an input that they would have copied.
+The trees copy inputs to fixed addresses, record again when a parameter has moved,
+and run a graph plainly if it writes to an input that they would have copied.
 """
 
 import itertools
