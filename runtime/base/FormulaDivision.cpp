@@ -154,7 +154,7 @@ std::optional<Formula> divideMergedDigit(const Formula &rest, const Formula &div
     if (!n || term.coefficient < 0 || term.factors.size() != 1 ||
         digit->kind != Atom::Kind::quotient || digit->variables == 0)
       continue;
-    const Formula whole = Formula(digit) * (term.coefficient / *n + 1);
+    Formula whole = Formula(digit) * (term.coefficient / *n + 1);
     if (liesBelow(rangeOf(rest - whole * divisor), divisor))
       return whole;
   }

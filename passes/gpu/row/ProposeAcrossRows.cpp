@@ -64,7 +64,10 @@ RowSchedule RowProposer::proposeAcrossRows() {
   // Where a few strips are split over the whole GPU, its threads end by folding the partials in
   // turn. Half the width leaves half as many to each strip, and twice the threads to fold them.
   auto useNarrowStrips = [&](int widestBytes, int mostTiles) {
-    for (int bytes = 128; bytes <= widestBytes; bytes *= 2) {
+    // Beside a long pass that hardly counts, and wider strips stream a little better.
+    constexpr int64_t kManyBytes = 128 << 20;
+    bool isLong = chunks >= kManyBytes / (width * schedule.rows * traits->guide->bytes);
+    for (int bytes = isLong ? 256 : 128; bytes <= widestBytes; bytes *= 2) {
       useStrips(bytes, 256);
       if (divideCeilSigned(width, schedule.groups) <= mostTiles)
         return true;
