@@ -155,3 +155,11 @@ def test_the_gradient_of_an_odd_bias_sums_the_padded_gradient():
     while source["op"] in ("sum", "astype"):
         source = next(op for op in ops if op["out"] == source["args"][0])
     assert source["op"] == "pad"
+
+
+def test_readers_of_one_ops_results_share_a_region():
+    def attend(q, k, v):
+        return F.scaled_dot_product_attention(q.sin(), k.cos(), v.exp())
+
+    check(attend, *(torch.randn(1, 2, 80, 8) for _ in range(3)))
+    assert graphs()[-1].regions == 1

@@ -80,6 +80,19 @@
 // RUN: %import %t/interleaved.json | %fuse --choose-schedules | FileCheck %s --check-prefix=INTERLEAVED
 // INTERLEAVED: schedule = "rows:4 depth:1
 
+// Tall columns go in strips of 128 bytes, or of 256 if the pass is long, with registers to spare.
+// RUN: %import %t/tall.json | %fuse --choose-schedules | FileCheck %s --check-prefix=NARROW
+// NARROW: schedule = "lanes:rows rows:8 {{.*}}threads:32 groups:8 {{.*}}parts:66 join:grid {{.*}}resident:2
+// RUN: sed s/100000/400000/ %t/tall.json > %t/taller.json
+// RUN: %import %t/taller.json | %fuse --choose-schedules | FileCheck %s --check-prefix=WIDER
+// WIDER: schedule = "lanes:rows rows:8 {{.*}}threads:16 groups:16 {{.*}}parts:132 join:grid {{.*}}resident:2
+
+//--- tall.json
+{"version": 1, "outputs": ["y"],
+ "inputs": [{"name": "x", "dtype": "bf16", "shape": [100000, 256]}],
+ "ops": [{"out": "m", "op": "mean", "args": ["x"], "axes": [0], "keepdims": true},
+         {"out": "y", "op": "subtract", "args": ["x", "m"]}]}
+
 //--- pairs.json
 {"version": 1, "outputs": ["y"],
  "inputs": [{"name": "x", "dtype": "f32", "shape": [256, 1, 64]},
