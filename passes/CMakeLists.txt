@@ -62,6 +62,7 @@ solder_layer(solder_passes
   gpu/BodyEmitter.cpp
   gpu/ChooseSchedules.cpp
   gpu/EmitKernels.cpp
+  gpu/EmitUpdates.cpp
   gpu/Lanes.cpp
   gpu/Problem.cpp
   gpu/Schedule.cpp

@@ -34,6 +34,15 @@ bool variesAlong(Value tensor, int axis, int &budget) {
          });
 }
 
+/// True only if no reduction or the like computes a tensor. It looks at `budget` ops.
+bool isElementwise(Value tensor, int &budget) {
+  Operation *op = tensor.getDefiningOp();
+  return --budget >= 0 && (isa<LoadOp>(op) ||
+                           (isa<MapOp, ViewOp>(op) && llvm::all_of(op->getOperands(), [&](Value x) {
+                              return isElementwise(x, budget);
+                            })));
+}
+
 /// Whether integers are known to have at most 16 bits.
 bool areSmall(Value tensor) {
   while (auto view = tensor.getDefiningOp<ViewOp>())
@@ -67,7 +76,7 @@ class Scatterer {
 public:
   Scatterer(TensorBuilder &tensors, const trace::Node &node)
       : tensors(tensors), b(tensors.b), node(node), combine(combineOf(node)),
-        sizes(tensors.module()) {}
+        sizes(tensors.module()), sorter(tensors) {}
 
   /// The updates, with the indices' own axes flattened into one.
   Updates describe(ArrayRef<Indices> indices, Value values) {
@@ -105,26 +114,28 @@ public:
 
   Value apply(Value x, const Updates &updates) {
     const Formula count = shapeOf(updates.values)[updates.axis];
-    const bool isCpu = targetOf(tensors.module()).kind == runtime::Target::Kind::cpu;
     // Each step would round a 16-bit sum or product.
     const bool mayAccumulate =
         !isNarrowFloat(node.dtype) || (combine != Combine::add && combine != Combine::multiply);
-    if (bytesOf(node.dtype) >= 4 && (isCpu || hasAtomics()) && fitsBins(updates))
+    if (bytesOf(node.dtype) >= 4 && (isCpu() || hasAtomics()) && fitsBins(updates))
       return addInBins(x, updates);
     Scattered target(tensors, node.shape, storedType(b, node.dtype));
     target.start(x);
     if (count == 1)
       target.scatter(updates, combine, Collisions::never);
-    else if (count != 0 && isCpu && mayAccumulate)
+    else if (count != 0 && isCpu() && mayAccumulate)
       target.scatter(updates, combine, Collisions::in_order);
-    else if (count != 0 && !isCpu && hasAtomics())
-      target.scatter(updates, combine, Collisions::atomic);
+    else if (count != 0 && !isCpu() && hasAtomics())
+      target.scatter(isWorthGrouping(updates) ? groupedInTiles(updates) : updates, combine,
+                     Collisions::atomic);
     else if (count != 0)
       target.scatter(totalsByPosition(updates, target), combine, Collisions::never);
     return target.finish(elementOf(x));
   }
 
 private:
+  bool isCpu() const { return targetOf(tensors.module()).kind == runtime::Target::Kind::cpu; }
+
   Value withoutRepeats(Value indices, int axis) {
     for (int other = 0; other < std::ssize(node.shape); ++other) {
       int budget = 32;
@@ -148,40 +159,64 @@ private:
 
   /// Many updates of few elements would wait for each other.
   bool fitsBins(const Updates &updates) const {
-    constexpr int64_t kMostBins = 4096, kManyUpdates = 1 << 16;
+    constexpr int64_t kMostBins = 4096, kMostCpuBins = 1 << 15, kManyUpdates = 1 << 16;
     const Formulas shape = shapeOf(updates.values);
-    return combine == Combine::add && updates.axis + 1 == std::ssize(shape) &&
-           updates.extent.asConstant().value_or(INT_MAX) <= kMostBins &&
-           sizes.hint(shape.back()) >= kManyUpdates;
+    const int64_t bins = updates.extent.asConstant().value_or(INT_MAX),
+                  count = sizes.hint(shape.back());
+    // On a CPU, bins are the only way for threads to share a row.
+    const bool fits = bins <= kMostBins || (isCpu() && bins <= kMostCpuBins && count >= 32 * bins);
+    return combine == Combine::add && updates.axis + 1 == std::ssize(shape) && fits &&
+           count >= kManyUpdates;
+  }
+
+  /// A GPU's shared memory adds only 32-bit integers at once. For anything else, lanes with the
+  /// same bin retry one after another, so they are dealt out among copies of the bins.
+  int64_t copiesOfBins(int64_t count, DType dtype) const {
+    constexpr int64_t kMostCopies = 64, kMostInAll = 2048;
+    if (isCpu() || (isInteger(dtype) && bytesOf(dtype) == 4))
+      return 1;
+    const auto fitting = uint64_t(kMostInAll / std::max<int64_t>(count, 1));
+    return std::clamp(int64_t(std::bit_floor(fitting)), int64_t(1), kMostCopies);
   }
 
   /// Each tile of updates is added up in bins of its own, and then the tiles are.
   Value addInBins(Value x, const Updates &updates) {
     constexpr int64_t kTiles = 512, kShortestTile = 4096, kLongestTile = 1 << 15;
     const Formulas given = shapeOf(updates.values);
-    const int64_t tile =
-        std::clamp(int64_t(llvm::PowerOf2Ceil(std::max(sizes.hint(given.back()) / kTiles,
-                                                       4 * sizes.hint(updates.extent)))),
-                   kShortestTile, kLongestTile);
-    const DType narrow =
-        isInteger(node.dtype) && areSmall(updates.values) ? DType::i32 : node.dtype;
+    const int64_t fewest = (isCpu() ? 16 : 4) * updates.extent.constantTerm();
+    const int64_t tile = int64_t(llvm::PowerOf2Ceil(std::max(
+        std::clamp(sizes.hint(given.back()) / kTiles, kShortestTile, kLongestTile), fewest)));
+    // No longer tile than that can overflow a narrow sum.
+    const DType narrow = isInteger(node.dtype) && areSmall(updates.values) && tile <= kLongestTile
+                             ? DType::i32
+                             : node.dtype;
     // What pads the values is never added, so its bits don't matter.
     Value words = tensors.map(given, tensors.convert(updates.values, node.dtype, narrow),
                               [&](Args v) { return v[0].bitcast(b.getIntegerType(v[0].width())); });
     words = tensors.tiles(words, tile, 0);
     const Type type = computedType(b, narrow);
-    Updates tiled{tensors.map(shapeOf(words), words, [&](Args v) { return v[0].bitcast(type); }),
-                  tensors.tiles(updates.positions, tile, -1), updates.axis + 1, updates.extent,
-                  indexOf(shapeOf(words))};
+    const Formulas tiledShape = shapeOf(words), own = indexOf(tiledShape);
+    const int64_t copies = copiesOfBins(updates.extent.constantTerm(), narrow);
+    Value positions =
+        tensors.map(tiledShape, tensors.tiles(updates.positions, tile, -1), [&](Args p) {
+          // A thread has at least two neighbouring columns. What is negative stays so.
+          const Scalar first = p[0] * p[0].like(double(copies));
+          return first + tensors.evaluate(own.back() / 2 % copies);
+        });
+    Updates tiled{tensors.map(tiledShape, words, [&](Args v) { return v[0].bitcast(type); }),
+                  positions, updates.axis + 1, updates.extent * copies, own};
     tiled.index.back() = tiled.position();
-    Formulas shape = shapeOf(words);
-    shape.back() = updates.extent;
+    Formulas shape = tiledShape;
+    shape.back() = tiled.extent;
     Scattered bins(tensors, shape, type);
     bins.scatter(tiled, Combine::add, Collisions::binned);
+    shape.back() = updates.extent;
+    shape.push_back(copies);
+    Value partials = tensors.reshape(tensors.convert(bins.finish(type), narrow, node.dtype), shape);
+    shape.pop_back();
     shape.erase(shape.begin() + updates.axis);
-    Value totals =
-        ReduceOp::create(b, b.getType<expr::TensorType>(shape, elementOf(x)), Reduction::sum,
-                         tensors.convert(bins.finish(type), narrow, node.dtype), {updates.axis}, 0);
+    Value totals = ReduceOp::create(b, b.getType<expr::TensorType>(shape, elementOf(x)),
+                                    Reduction::sum, partials, {updates.axis, updates.axis + 2}, 0);
     // An empty bin's 0 would take the sign off a -0.
     return tensors.map(node.shape, {x, tensors.reshape(totals, node.shape)}, [](Args v) {
       const Scalar sum = v[0] + v[1];
@@ -189,22 +224,72 @@ private:
     });
   }
 
-  /// Sorts the positions alone, and scans the updates in that order, starting anew at each
-  /// position. The last of each run then holds its total, and only those are kept.
-  Updates totalsByPosition(Updates updates, const Scattered &target) {
-    Sorter sorter(tensors);
-    const int axis = updates.axis, bits = sorter.bitsFor(updates.extent);
-    const Formulas shape = shapeOf(updates.positions), whole = shapeOf(updates.values);
-    Value rows = sorter.moveAxis(updates.positions, axis, int(shape.size()) - 1);
+  /// The positions along the last axis, with `extent` for those that name nothing.
+  Words keysOf(const Updates &updates) {
+    const int bits = sorter.bitsFor(updates.extent);
+    const auto last = int(shapeOf(updates.positions).size()) - 1;
+    Value rows = sorter.moveAxis(updates.positions, updates.axis, last);
     Value keys = tensors.map(shapeOf(rows), rows, [&](Args p) {
       const Scalar end = tensors.evaluate(updates.extent);
       return minimum(p[0].asUnsigned(), end).to(sorter.wordOf(bits));
     });
-    const Words tags = sorter.positionsIn(shapeOf(rows));
-    auto sorted = sorter.sort(
-        {keys, bits}, tags, shape[axis], axis,
-        {{[](const Scalar &key, const Scalar &) { return key; }, sorter.wordOf(bits)},
+    return {keys, bits};
+  }
+
+  /// The sorted keys, and where each was, with the rows along `axis`.
+  SmallVector<Value> sortWithPlaces(Words keys, const Formula &count, int axis) {
+    const Words tags = sorter.positionsIn(shapeOf(keys.tensor));
+    return sorter.sort(
+        keys, tags, count, axis,
+        {{[](const Scalar &key, const Scalar &) { return key; }, sorter.wordOf(keys.bits)},
          {[](const Scalar &, const Scalar &tag) { return tag; }, sorter.wordOf(tags.bits)}});
+  }
+
+  /// Whether a sort of the positions is a few percent of the work, and the updates can be computed
+  /// in its order at no cost.
+  bool isWorthGrouping(const Updates &updates) const {
+    constexpr int64_t kWideSlice = 512, kManyBytes = 64 << 20;
+    const Formulas shape = shapeOf(updates.values);
+    const auto bytesFrom = [&](int axis) {
+      return sizes.hint(Formula::product(ArrayRef(shape).drop_front(axis))) * bytesOf(node.dtype);
+    };
+    int budget = 64;
+    return combine != Combine::set &&
+           Formula::product(shapeOf(updates.positions)) == shape[updates.axis] &&
+           bytesFrom(updates.axis + 1) >= kWideSlice && bytesFrom(0) >= kManyBytes &&
+           isElementwise(updates.values, budget);
+  }
+
+  /// Real indices are skewed, and the atomics of a common one wait for each other. Once they are
+  /// neighbours, a thread merges them first. Sorting short tiles is enough for that.
+  Updates groupedInTiles(Updates updates) {
+    constexpr int64_t kTile = 1024;
+    const Formulas shape = shapeOf(updates.positions);
+    const Formula own = indexOf(shape)[updates.axis];
+    Words keys = keysOf(updates);
+    // The padding stays at the end.
+    keys.tensor = tensors.tiles(tensors.reshape(keys.tensor, {shape[updates.axis]}), kTile,
+                                int64_t(llvm::maxUIntN(keys.bits)));
+    SmallVector<Value> sorted = sortWithPlaces(keys, kTile, 1);
+    for (Value &tiles : sorted)
+      tiles = tensors.view(tiles, shape, {own / kTile, own % kTile});
+    Value order = tensors.map(shape, sorted[1], [&](Args place) {
+      return place[0].to(b.getI64Type()) + tensors.evaluate(own / kTile * kTile);
+    });
+    updates.values = tensors.take(updates.values, updates.axis, order);
+    updates.positions = tensors.map(shape, sorted[0], [&](Args key) {
+      const Scalar position = key[0].asUnsigned().to(b.getI64Type());
+      return select(position < tensors.evaluate(updates.extent), position, position.like(-1));
+    });
+    return updates;
+  }
+
+  /// Sorts the positions alone, and scans the updates in that order, starting anew at each
+  /// position. The last of each run then holds its total, and only those are kept.
+  Updates totalsByPosition(Updates updates, const Scattered &target) {
+    const int axis = updates.axis;
+    const Formulas shape = shapeOf(updates.positions), whole = shapeOf(updates.values);
+    const auto sorted = sortWithPlaces(keysOf(updates), shape[axis], axis);
 
     updates.values = tensors.take(updates.values, axis, sorted[1]);
     if (combine != Combine::set)
@@ -232,6 +317,7 @@ private:
   const trace::Node &node;
   const Combine combine;
   Sizes sizes;
+  Sorter sorter;
 };
 
 } // namespace

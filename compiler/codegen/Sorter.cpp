@@ -14,8 +14,6 @@ namespace solder::codegen {
 namespace {
 
 constexpr int kDigitBits = 8;
-/// Up to this many elements in all, smaller tiles keep more of a GPU busy.
-constexpr int64_t kFewElements = 1 << 19, kSmallTile = 1024;
 
 /// Where a packed word's key starts. Whole halves come apart for free.
 int keyShiftOf(Words keys, Words tags) {
@@ -59,8 +57,8 @@ Value Sorter::moveAxis(Value x, int from, int to) {
   return tensors.view(x, shape, move(indexOf(shape), to, from));
 }
 
-std::optional<Words> Sorter::pack(Words keys, Words tags) {
-  const int shift = keyShiftOf(keys, tags), bits = keys.bits + shift;
+std::optional<Words> Sorter::pack(Words keys, Words tags, int shift) {
+  const int bits = keys.bits + shift;
   if (bits > 64)
     return std::nullopt;
   Value packed = tensors.map(shapeOf(keys.tensor), {keys.tensor, tags.tensor}, [&](Args x) {
@@ -75,7 +73,9 @@ std::array<Value, 2> Sorter::sortShort(Words keys, Words tags) {
   const Formulas shape = shapeOf(keys.tensor);
   if (shape.back() == 1)
     return {keys.tensor, tags.tensor};
-  const std::optional<Words> packed = pack(keys, tags);
+  // The fewer bits a word has, the cheaper a network may compare it.
+  const int shift = tags.bits;
+  const std::optional<Words> packed = pack(keys, tags, shift);
   SmallVector<Value> members = {keys.tensor, tags.tensor};
   if (packed)
     members = {packed->tensor};
@@ -84,12 +84,29 @@ std::array<Value, 2> Sorter::sortShort(Words keys, Words tags) {
           .getResults();
   if (!packed)
     return {sorted[0], sorted[1]};
-  const int shift = keyShiftOf(keys, tags);
   Value key = tensors.map(shape, sorted, [&](Args x) {
     return apply<arith::ShRUIOp>(x[0], x[0].like(shift)).to(wordOf(keys.bits));
   });
   return {key, tensors.map(shape, sorted,
                            [&](Args x) { return lowBits(x[0], shift).to(wordOf(tags.bits)); })};
+}
+
+/// In a longer tile each digit has a longer run, and fewer sectors are written in part.
+int64_t Sorter::tileFor(Words keys, Words tags) {
+  // Up to this many elements in all, smaller tiles keep more of a GPU busy.
+  constexpr int64_t kFewElements = 1 << 19, kSmallTile = 1024;
+  constexpr int64_t kManyElements = 1 << 21, kLargeTile = 2 * SortOp::kLongest;
+  const Formulas shape = shapeOf(keys.tensor);
+  const int64_t elements = sizes.hint(Formula::product(shape));
+  if (elements <= kFewElements)
+    return kSmallTile;
+  const runtime::Target target = targetOf(tensors.module());
+  const int64_t bytes =
+      kLargeTile * (expr::bytesOf(wordOf(keys.bits)) + expr::bytesOf(wordOf(tags.bits)));
+  const bool fitsThrice = !isCpu() && 3 * bytes <= target.sharedBytesPerMultiprocessor;
+  return fitsThrice && elements > kManyElements && sizes.hint(shape.back()) >= 4 * kLargeTile
+             ? kLargeTile
+             : SortOp::kLongest;
 }
 
 std::array<Value, 3> Sorter::sortTiles(Value keys, Value tags, std::array<int, 2> digit) {
@@ -116,8 +133,19 @@ std::array<Value, 3> Sorter::sortTiles(Value keys, Value tags, std::array<int, 2
                       sizes.atMost(tiles * shape.back(), INT32_MAX) ? DType::i32 : DType::i64);
   Value ends = tensors.scan(counts, rank - 2,
                             [](Args x, Args y) -> SmallVector<Value> { return {x[0] + y[0]}; })[0];
+  Formulas byDigit = table;
+  byDigit.back() = 1 << digit[1];
+  byDigit.push_back(tiles);
+  // A CPU's first cache would hold few of a tile's starts if they lay a power of two apart.
+  Formulas strides = denseStrides(byDigit);
+  if (isCpu())
+    std::tie(strides[rank - 2], strides[rank - 1]) = std::pair(1, 1 << digit[1]);
   StoreOp starts = fusion::storeForLater(
-      tensors.map(table, {ends, counts}, [](Args x) { return x[0] - x[1]; }), fusion::kScattered);
+      tensors.reshape(tensors.map(table, {ends, counts}, [](Args x) { return x[0] - x[1]; }),
+                      byDigit),
+      fusion::kScattered, strides);
+  Formulas startIndex(own.begin(), own.end() - 2);
+  startIndex.insert(startIndex.end(), {ones.position(), own[rank - 2]});
 
   // It waits for those, so that its kernel can go on to write the elements.
   auto sort = SortOp::create(
@@ -125,7 +153,7 @@ std::array<Value, 3> Sorter::sortTiles(Value keys, Value tags, std::array<int, 2
       TypeRange{keys.getType(), tags.getType(), b.getType<expr::TensorType>(shape, b.getI32Type())},
       ValueRange{keys, tags, starts.getBuffer()}, rank - 1, b.getDenseI32ArrayAttr(digit));
   Value start =
-      tensors.view(fusion::loadBack(starts), shape, ones.index, digitsOf(sort.getResult(0)));
+      tensors.view(fusion::loadBack(starts), shape, startIndex, digitsOf(sort.getResult(0)));
   Value places = tensors.map(shape, {start, sort.getResult(2)}, [&](Args x) {
     return (x[0] + x[1].to(x[0].type())).asUnsigned().to(b.getI64Type());
   });
@@ -156,9 +184,7 @@ SmallVector<Value> Sorter::sort(Words keys, Words tags, const Formula &count, in
     std::tie(key, tag) = std::tuple_cat(sortShort(keys, tags));
     places = count == length ? Value() : tensors.iota(shapeOf(key), last, b.getI64Type());
   } else {
-    const int64_t tile = sizes.hint(Formula::product(others) * length) <= kFewElements
-                             ? kSmallTile
-                             : SortOp::kLongest;
+    const int64_t tile = tileFor(keys, tags);
     const int width =
         llvm::divideCeilSigned(keys.bits, llvm::divideCeilSigned(keys.bits, kDigitBits));
     placed = Formula::ceilDiv(length, tile) * tile;
@@ -219,14 +245,14 @@ Value Sorter::lowestInRounds(Words packed, int64_t count) {
 Value Sorter::lowestOfFew(Words keys, Words tags, const Formula &count) {
   constexpr int64_t kMostRounds = 8;
   const Type type = wordOf(tags.bits);
-  const std::optional<Words> packed = pack(keys, tags);
+  const int shift = keyShiftOf(keys, tags);
+  const std::optional<Words> packed = pack(keys, tags, shift);
   if (!packed || count.asConstant().value_or(INT_MAX) > kMostRounds) {
     const Decoder tagAlone{[](const Scalar &, const Scalar &tag) { return tag; }, type};
     return sort(keys, tags, count, int(shapeOf(keys.tensor).size()) - 1, tagAlone)[0];
   }
   Value words = lowestInRounds(*packed, count.constantTerm());
-  return tensors.map(shapeOf(words), words,
-                     [&](Args x) { return lowBits(x[0], keyShiftOf(keys, tags)).to(type); });
+  return tensors.map(shapeOf(words), words, [&](Args x) { return lowBits(x[0], shift).to(type); });
 }
 
 /// The lowest k keys all lie in the k chunks whose own lowest keys come first. So a long row is

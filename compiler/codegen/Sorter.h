@@ -39,9 +39,11 @@ public:
   mlir::Value moveAxis(mlir::Value x, int from, int to);
 
 private:
-  /// Empty if the two don't fit one word.
-  std::optional<Words> pack(Words keys, Words tags);
+  /// The keys start at bit `shift`. Empty if the two don't fit one word.
+  std::optional<Words> pack(Words keys, Words tags, int shift);
   std::array<mlir::Value, 2> sortShort(Words keys, Words tags);
+  bool isCpu() const { return targetOf(tensors.module()).kind == runtime::Target::Kind::cpu; }
+  int64_t tileFor(Words keys, Words tags);
   /// Sorts each tile by a digit. Gives the keys, the tags, and their places in the whole row.
   std::array<mlir::Value, 3> sortTiles(mlir::Value keys, mlir::Value tags,
                                        std::array<int, 2> digit);

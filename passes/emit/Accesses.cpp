@@ -95,8 +95,12 @@ void Accesses::emitLoads() {
           kernel::LoadOp::create(b, count == 1 ? element : VectorType::get(count, element),
                                  family.memory.buffer, index.emit(family.base), start, mask,
                                  family.memory.isReadonly, family.memory.isStreaming && isAlone);
-      for (auto &[offset, x] : run)
-        *x.result = count == 1 ? loaded : vector::ExtractOp::create(b, loaded, offset - start);
+      // Those that want one element get one value, so that what they address with it can merge.
+      SmallVector<Value> lanes(count, count == 1 ? loaded : Value());
+      for (auto &[offset, x] : run) {
+        Value &lane = lanes[offset - start];
+        *x.result = lane = lane ? lane : vector::ExtractOp::create(b, loaded, offset - start);
+      }
       family.elements.erase(run.begin(), run.end());
     }
   }

@@ -35,6 +35,12 @@ void fusion::orderAxes(FusionOp fusion, int variable, const Sizes &sizes) {
     // An axis along which the guide stands still goes outermost, unless a few rows can share loads.
     if (stride == 0 && !(foldsAlongGuide && sizes.hint(digit.extent, 2) <= kFewRows))
       stride = INT64_MAX;
+    // Lanes that update one slice share its sectors, and its position.
+    auto runsAlong = [&](UpdateOp update) {
+      return analysis.strideOf({.address = update.getAddress()}, variable, digit.weight) == 1;
+    };
+    if (llvm::any_of(analysis.updates, runsAlong))
+      stride = 0;
     return std::pair(stride, sizes.hint(digit.weight, 2));
   };
   if (std::ranges::is_sorted(digits, {}, key))

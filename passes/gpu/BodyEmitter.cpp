@@ -1,10 +1,6 @@
 #include "passes/gpu/BodyEmitter.h"
 
-#include "passes/emit/Tuples.h"
-
 #include <mlir/Dialect/Arith/IR/Arith.h>
-
-#include <deque>
 
 using namespace mlir;
 using namespace solder::expr;
@@ -188,42 +184,6 @@ void BodyEmitter::prefetch(const Frame &frame, int64_t rows, int64_t columns) {
   }
 }
 
-void BodyEmitter::update(UpdateOp op, const Frame &frame, Value mask) {
-  Emitter &b = kernel.b;
-  const bool isAlone = op.getCollisions() == Collisions::never,
-             isSet = op.getCombine() == Combine::set;
-  const Accesses::Memory memory{op.isBinned() ? bins.at(op) : kernel.buffer(op.getBuffer()),
-                                int(op.getBuffer().getDefiningOp<BufferOp>().getAlignment())};
-  struct Element {
-    Formula address;
-    Value mask, value, old;
-  };
-  std::deque<Element> elements;
-  DenseMap<Value, Value> masks;
-  Accesses accesses(b, kernel.index);
-  forEachPoint(op, frame, [&](size_t row, size_t column) {
-    const Scalar position(b, valueAt(op.getPosition(), frame, row, column));
-    Value &own = masks[position];
-    own = own ? own : both(b, mask, position.like(0) <= position);
-    Element &element =
-        elements.emplace_back(Element{op.isBinned() ? kernel.index.bind(position, op.getExtent())
-                                                    : formulasAt(op, frame, row, column).back(),
-                                      own, valueAt(op.getValue(), frame, row, column)});
-    if (isAlone && !isSet)
-      accesses.load(memory, element.address, own, element.old);
-  });
-  accesses.emitLoads();
-  for (const auto &[address, own, value, old] : elements)
-    accesses.store(memory, address, own,
-                   old ? updated(op.getCombine(), {b, old}, {b, value}) : value);
-  if (isAlone)
-    return accesses.emitStores();
-  const bool addsVectors = !op.isBinned() && op.getValue().getType().isF32() &&
-                           targetOf(op->getParentOfType<ModuleOp>()).computeCapability >= 90;
-  accesses.emitAtomics(op.getCombine(), /*areWide=*/isSet || addsVectors);
-  noteMechanism(kernel.function, op.isBinned() ? "bins in shared memory" : "atomic updates");
-}
-
 void BodyEmitter::sink(ArrayRef<Operation *> sinks, Frame &frame, Value mask) {
   Emitter &b = kernel.b;
   mask = both(b, frame.mask, mask);
@@ -231,9 +191,8 @@ void BodyEmitter::sink(ArrayRef<Operation *> sinks, Frame &frame, Value mask) {
   // Of the last fault among these points.
   Scalar fault, head, index;
   DenseMap<std::pair<Value, Value>, Scalar> heads;
+  update(sinks, frame, mask);
   for (Operation *op : sinks) {
-    if (auto scatter = dyn_cast<UpdateOp>(op))
-      update(scatter, frame, mask);
     auto write = dyn_cast<WriteOp>(op);
     if (auto report = dyn_cast<ReportOp>(op))
       forEachPoint(op, frame, [&](size_t row, size_t column) {

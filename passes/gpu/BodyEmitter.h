@@ -19,6 +19,8 @@ struct Frame {
   std::unordered_map<void *, llvm::SmallVector<mlir::Value, 8>> values;
   /// Inside a dot product, the step that goes with each column.
   expr::Formulas steps;
+  /// All the lanes of the warp come here together, so they may swap their work.
+  bool hasWholeWarp = false;
 };
 
 /// Emits a fusion's scalar ops for frames of points. Every schedule is built on this.
@@ -52,7 +54,7 @@ private:
   static const llvm::SmallVector<mlir::Value, 8> *find(mlir::Value value, const Frame &frame);
   expr::Formulas formulasAt(mlir::Operation *op, const Frame &frame, size_t row, size_t column);
   void request(expr::ReadOp read, Frame &frame, Accesses &loads);
-  void update(expr::UpdateOp op, const Frame &frame, mlir::Value mask);
+  void update(llvm::ArrayRef<mlir::Operation *> sinks, const Frame &frame, mlir::Value mask);
   mlir::Value compute(mlir::Operation *op, const Frame &frame, size_t row, size_t column);
 
   KernelBuilder &kernel;

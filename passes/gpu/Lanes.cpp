@@ -34,6 +34,22 @@ Scalar fromWords(Emitter &b, ValueRange words, Type type) {
   return bits.bitcast(type);
 }
 
+SmallVector<Value> toWords(Emitter &b, ValueRange tuple) {
+  SmallVector<Value> words;
+  for (Value member : tuple)
+    words.append(toWords({b, member}));
+  return words;
+}
+
+SmallVector<Value> fromWords(Emitter &b, ValueRange words, TypeRange types) {
+  SmallVector<Value> tuple;
+  for (Type type : types) {
+    tuple.push_back(fromWords(b, words, type));
+    words = words.drop_front(wordsIn(type));
+  }
+  return tuple;
+}
+
 Scalar shuffle(const Scalar &x, int lanes) {
   return wordByWord(
       x, [&](Value word) { return kernel::ShuffleOp::create(x.builder(), word, lanes); });

@@ -52,8 +52,14 @@ Traits::Traits(FusionOp fusion, const Sizes &sizes)
     for (Operation *op : coneOf(rootsOf(phase)))
       ++passes[op];
   int widest = 1;
+  // One load of a position serves all the lanes that update a slice.
+  auto servesSlice = [&](const Access &x) {
+    return isElementwise() && !updates.empty() &&
+           addressInLane(x, FusionOp::kRow, 4, 3) == addressInLane(x, FusionOp::kRow, 4, 0);
+  };
   auto rank = [&](const Access *x) {
-    return std::tuple(x->isWrite && isElementwise(), x->traffic, of(x->op).row, !x->isWrite);
+    return std::tuple(x->isWrite && isElementwise(), !servesSlice(*x), x->traffic, of(x->op).row,
+                      !x->isWrite);
   };
   for (const Access &access : accesses) {
     if (!isElementwise() && !of(access.op).column)
@@ -62,9 +68,7 @@ Traits::Traits(FusionOp fusion, const Sizes &sizes)
       guide = &access;
     if (!access.isHeavy)
       continue;
-    // One load of a position serves all the lanes that update a slice.
-    if (!isElementwise() || updates.empty() ||
-        addressInLane(access, FusionOp::kRow, 4, 3) != addressInLane(access, FusionOp::kRow, 4, 0))
+    if (!servesSlice(access))
       widest = std::max(widest, access.bytes);
     readBytes += access.isWrite ? 0 : access.bytes;
     if (auto read = dyn_cast<ReadOp>(access.op);
@@ -212,8 +216,24 @@ std::optional<Digit> Traits::broadcastAxis() const {
   return std::nullopt;
 }
 
+std::optional<Digit> Traits::scatterAxis() const {
+  SmallVector<Digit> digits = digitsOf(FusionOp::kRow);
+  for (UpdateOp update : updates) {
+    if (update.getCollisions() != Collisions::atomic || update.getCombine() == Combine::set)
+      continue;
+    const Access target{.address = update.getAddress()};
+    const Digit *axis = llvm::find_if(digits, [&](const Digit &digit) {
+      return strideOf(target, FusionOp::kRow, digit.weight) == 0;
+    });
+    if (axis != digits.begin() && axis != digits.end())
+      return *axis;
+  }
+  return std::nullopt;
+}
+
 std::optional<Digit> Traits::layerAxis() const {
   std::optional<Digit> axis = shortAxis();
+  axis = axis ? axis : scatterAxis();
   axis = axis ? axis : stencilAxis();
   return axis ? axis : broadcastAxis();
 }

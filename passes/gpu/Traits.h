@@ -44,6 +44,9 @@ public:
   /// The nearest outer axis along which some reads stand still, if those are most of the bytes that
   /// a point moves. A chunk that spans some of it loads them once.
   std::optional<Digit> broadcastAxis() const;
+  /// The outer axis along which atomic updates of slices follow each other, and so may have the
+  /// same position.
+  std::optional<Digit> scatterAxis() const;
   /// The axis that a chunk's layers lie along.
   std::optional<Digit> layerAxis() const;
   bool isTransposed(const Access &access, const Digit &axis) const;

@@ -31,7 +31,8 @@ constexpr Word kVocabulary[] = {{"lanes", {"columns", "rows"}},
                                 {"peel"},
                                 {"stage"},
                                 {"resident"},
-                                {"ahead"}};
+                                {"ahead"},
+                                {"pause"}};
 
 const Word *wordCalled(StringRef name) {
   const Word *word = std::ranges::find(kVocabulary, name, &Word::name);

@@ -27,10 +27,21 @@
 // RUN: solder dump %t/long.json --arch=sm_90 | FileCheck %s --check-prefix=PTX
 // PTX: st.relaxed.gpu
 // PTX: ld.relaxed.gpu
+// PTX-NOT: nanosleep
+// RUN: sed s/1048576/67108864/ %t/long.json > %t/longer.json
+// RUN: solder dump %t/longer.json --arch=sm_90 | FileCheck %s --check-prefix=PAUSE
+// PAUSE: nanosleep
 // RUN: solder dump %t/long.json --device=cuda-sim --stage=llvm | FileCheck %s --check-prefix=SIM
 // SIM: call void @solder_sim_await_epoch
 
 // RUN: solder dump %t/long.json --arch=sm_90 --stage=kernel --options cross_block=off | FileCheck %s --check-prefix=ROWS
+
+// A long row that is needed twice stays in the registers of a cluster, where there are clusters.
+// RUN: sed s/512/100000/ %t/shares.json > %t/wide.json
+// RUN: solder dump %t/wide.json --arch=sm_90 --stage=fused | FileCheck %s --check-prefix=CLUSTER
+// CLUSTER: parts:16 keep:registers
+// RUN: solder dump %t/wide.json --arch=sm_80 --stage=fused | FileCheck %s --check-prefix=WALK
+// WALK: parts:1 keep:none
 
 // On the CPU a long row is shared among tasks, and a sum is carried in f64.
 // RUN: solder dump %t/long.json --device=cpu --stage=fused | FileCheck %s --check-prefix=CPU

@@ -6,6 +6,12 @@
 // SHORT: expr.arrange
 // SHORT-NOT: expr.fusion
 
+// Its words are compared as doubles only where those are fast.
+// RUN: solder dump %t/short.json --arch=sm_90 | FileCheck %s --check-prefix=DOUBLES
+// DOUBLES: setp.{{.*}}.f64
+// RUN: solder dump %t/short.json --arch=sm_89 | FileCheck %s --check-prefix=WORDS --implicit-check-not=.f64
+// WORDS: setp.{{.*}}.u64
+
 // A long one takes a pass for each byte of its keys.
 // RUN: solder dump %t/long.json --arch=sm_90 --stage=fused | FileCheck %s --check-prefix=LONG
 // LONG: digit = array<i32: 0, 8>

@@ -1,5 +1,5 @@
-// Forces each way of reducing and staging, and checks that it was used and is right. These are also
-// the kernels to put under compute-sanitizer.
+// Forces each way of reducing, staging, scanning, scattering and sorting, and checks that it was
+// used and is right. These are also the kernels to put under compute-sanitizer.
 
 #include "compiler/jit/Options.h"
 #include "runtime/Device.h"
@@ -93,6 +93,63 @@ std::vector<Name> unrelated(Case &subject, const Name &x, int axis) {
   return outputs;
 }
 
+/// Integers from 0 to below `end`, a power of two, since x lies between -2 and 4.
+Name wholeNumbers(Case &subject, const Name &x, int end, const std::string &dtype = "i64") {
+  const Name scaled = subject.add("multiply", {subject.add("abs", {x}), end / 4.0});
+  return subject.add("astype", {scaled}, {{"dtype", dtype}});
+}
+
+/// Scans of one word, of two, and of less than one.
+std::vector<Name> scans(Case &subject, const Name &x, int axis) {
+  const Json along = {{"axis", axis}};
+  return {subject.add("cumulative_sum", {x}, along),
+          subject.add("cumulative_sum", {wholeNumbers(subject, x, 1 << 30)}, along),
+          subject.add("cumulative_max", {wholeNumbers(subject, x, 128, "i8")}, along)};
+}
+
+std::vector<Name> distribution(Case &subject, const Name &x, int axis) {
+  return {subject.add("cumulative_sum", {softmax(subject, x, axis).front()}, {{"axis", axis}})};
+}
+
+std::vector<Name> foldOfScan(Case &subject, const Name &x, int axis) {
+  const Name steps = subject.add("subtract", {wholeNumbers(subject, x, 128), 53});
+  const Json along = {{"axis", axis}};
+  return {subject.add("argmax", {subject.add("cumulative_sum", {steps}, along)}, along)};
+}
+
+std::vector<Name> sorted(Case &subject, const Name &x, int axis) {
+  const Json along = {{"axis", axis}, {"descending", false}};
+  return {subject.add("sort", {x}, along), subject.add("argsort", {x}, along)};
+}
+
+template <int kCount> std::vector<Name> best(Case &subject, const Name &x, int axis) {
+  return {subject.add("top_k", {x},
+                      {{"axis", axis}, {"k", kCount}, {"mode", "largest"}, {"result", 1}})};
+}
+
+/// Whole numbers add up to the same bits in any order.
+template <bool kInAnyOrder>
+std::vector<Name> addedRows(Case &subject, const Name &x, int /*axis*/) {
+  const Name first =
+      subject.add("slice", {x}, {{"axis", 1}, {"start", 0}, {"stop", 1}, {"step", 1}});
+  const Name rows = wholeNumbers(subject, subject.add("reshape", {first}, {{"shape", {-1}}}), 4);
+  return {subject.add("scatter_at", {subject.add("floor", {x}), rows, subject.add("ceil", {x})},
+                      {{"axes", {0}}, {"combine", "add"}, {"any_order", kInAnyOrder}})};
+}
+
+/// Each element goes to three neighbouring places.
+template <int kPlaces> std::vector<Name> deposit(Case &subject, const Name &x, int /*axis*/) {
+  const Name place = wholeNumbers(subject, x, kPlaces), whole = subject.add("floor", {x});
+  Name grid = subject.add("slice", {whole},
+                          {{"axis", 0}, {"start", 0}, {"stop", kPlaces + 2}, {"step", 1}});
+  for (int corner = 0; corner < 3; ++corner)
+    grid = subject.add(
+        "scatter_at",
+        {grid, subject.add("add", {place, corner}), subject.add("add", {whole, corner})},
+        {{"axes", {0}}, {"combine", "add"}, {"any_order", true}});
+  return {grid};
+}
+
 Case caseOf(Program program, DType dtype, const Strategy &strategy) {
   Random random(elementsOf(strategy.shape));
   Case subject{.runs = std::vector<Evaluation>(1)};
@@ -161,6 +218,19 @@ const std::vector<Strategy> kKeeping = {
     {{3, 9000}, 1, "schedule=threads:64 groups:1 parts:4 join:grid keep:shared", {"kept in shared", "grid barrier"}},
     {{5, 2000}, 1, "schedule=unfused", {}},
 };
+
+const std::vector<Strategy> kScans = {
+    {{70, 14}, 1, "schedule=threads:8 groups:16 unroll:1 parts:1", {"threads:8 ", "keep:registers"}},
+    {{5, 3000}, 1, "schedule=threads:64 groups:2 unroll:2 parts:1 ahead:1", {"keep:none", "ahead:1"}},
+    {{3, 9001}, 1, "schedule=threads:64 groups:2 unroll:1 parts:0 pause:500", {"look-back", "pause:500"}},
+    {{300, 72}, 0, "schedule=lanes:rows threads:8 groups:16 parts:1", {"lanes:rows", "parts:1 "}},
+    {{900, 72}, 0, "schedule=lanes:rows columns:1 threads:8 groups:16 unroll:4 parts:0", {"lanes:rows", "look-back"}},
+};
+
+const std::vector<Strategy> kScansInClusters = {
+    {{3, 3001}, 1, "schedule=threads:64 groups:2 unroll:3 parts:2", {"scan across a cluster", "parts:16"}},
+    {{120, 72}, 0, "schedule=lanes:rows columns:1 threads:8 groups:16 unroll:4 parts:2", {"scan across a cluster", "parts:4"}},
+};
 // clang-format on
 
 TEST_P(Strategies, ThreadsWarpsAndBlocks) {
@@ -219,6 +289,48 @@ TEST_P(Strategies, KernelsThatShareALaunch) {
           1,
           "schedule=threads:256 groups:1 parts:3 join:grid",
           {"in one launch", "last block"}}});
+}
+
+TEST_P(Strategies, Scans) {
+  check(scans, DType::f32, kScans);
+  check(distribution, DType::f32, {kScans[0], kScans[1], kScans[3]});
+}
+
+TEST_P(Strategies, ScansInClusters) {
+  if (runtime::Device::named(GetParam()).target().maxClusterBlocks < 16)
+    GTEST_SKIP() << "the GPU has no large clusters";
+  for (Program program : {scans, distribution, foldOfScan})
+    check(program, DType::f32, kScansInClusters);
+}
+
+TEST_P(Strategies, Sorts) {
+  for (DType dtype : {DType::bf16, DType::f32, DType::f64})
+    check(sorted, dtype, {{{9, 50}, 1, "", {"network"}}, {{2, 1500}, 1, "", {"network"}}});
+  check(sorted, DType::f32, {{{2, 5001}, 1, "", {"by a digit", "bins"}}});
+  check(sorted, DType::bf16, {{{4200, 3}, 0, "schedule=threads:512", {"by a digit"}}});
+}
+
+TEST_P(Strategies, TheBestFew) {
+  check(best<3>, DType::f32, {{{9, 300}, 1, "", {}}});
+  check(best<40>, DType::f32, {{{2, 9000}, 1, "", {"network"}}});
+}
+
+TEST_P(Strategies, ScattersOfRows) {
+  check(addedRows<false>, DType::f32,
+        {{{300, 24}, 0, "", {"network"}}, {{4200, 8}, 0, "", {"by a digit"}}});
+  check(addedRows<true>, DType::f32,
+        {{{64, 24}, 0, "", {"atomic", "runs of one position"}},
+         {{71, 200}, 0, "schedule=depth:8", {"depth:8", "runs of one position"}},
+         {{5, 7}, 0, "schedule=depth:8", {"depth:8"}}});
+}
+
+TEST_P(Strategies, ScattersOfElements) {
+  for (DType dtype : {DType::f32, DType::f64}) {
+    check(deposit<4>, dtype, {{{1001}, 0, "", {"spread over lanes", "runs of one position"}}});
+    check(deposit<512>, dtype,
+          {{{3000}, 0, "schedule=rows:1 unroll:1", {"spread over lanes"}},
+           {{70000}, 0, "", {"bins"}}});
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(, Strategies, testing::Values("cuda-sim", "cuda"), nameOfDevice);

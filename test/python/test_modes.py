@@ -123,3 +123,17 @@ def test_replay_reports_a_bad_index():
     with pytest.raises(solder.Error, match="out of range"):
         for index in (0, 1, 2, 9, 0):
             fast(x, torch.tensor([index], device="cuda")).tolist()
+
+
+def test_deterministic_mode_fills_no_output_first(device):
+    x = torch.arange(6.0, device=device)
+    torch.use_deterministic_algorithms(True)
+    try:
+        function = compiled(lambda x: x.cumsum(0))
+        function(x)
+        with torch.profiler.profile() as profile:
+            result = function(x)
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert result.tolist() == [0, 1, 3, 6, 10, 15]
+    assert "aten::fill_" not in {event.name for event in profile.events()}

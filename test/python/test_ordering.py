@@ -119,3 +119,38 @@ def test_counts_of_long_runs(device, random):
         solder.asarray(x, device=device), 50, solder.asarray(weights, device=device)
     )
     assert_array_equal(counts, np.bincount(x, weights, 50))
+
+
+def test_a_sort_of_millions(any_device, random):
+    x = random.integers(0, 256, 2_200_001).astype(np.uint8)
+    assert_array_equal(
+        solder.argsort(solder.asarray(x, device=any_device)), x.argsort(kind="stable")
+    )
+
+
+def test_many_wide_slices_in_any_order(any_device, random):
+    """The positions are few and skewed, and fill no whole number of tiles."""
+    count, width = 8195, 1024
+    positions = (100 ** random.random(count)).astype(np.int64) - 3
+    factors, line = random.integers(0, 9, (count, 1)).astype(np.float64), np.arange(width) / 4
+    sums = solder.scatter_at(
+        solder.zeros((100, width), dtype=solder.float64, device=any_device),
+        [solder.asarray(positions, device=any_device)],
+        solder.asarray(factors, device=any_device) * solder.asarray(line, device=any_device),
+        combine="add",
+        any_order=True,
+    )
+    assert_array_equal(sums, np.bincount(positions % 100, factors[:, 0], 100)[:, None] * line)
+
+
+@pytest.mark.parametrize(("bins", "count"), [(3, 70001), (700, 70001), (5000, 170001)])
+def test_many_float_updates_of_few_elements(bins, count, any_device, random):
+    positions, terms = random.integers(0, bins, count), random.integers(-9, 9, count)
+    sums = solder.scatter_at(
+        solder.ones((bins,), dtype=solder.float32, device=any_device),
+        [solder.asarray(positions, device=any_device)],
+        solder.asarray(terms.astype(np.float32), device=any_device),
+        combine="add",
+        any_order=True,
+    )
+    assert_array_equal(sums, 1 + np.bincount(positions, terms, bins))

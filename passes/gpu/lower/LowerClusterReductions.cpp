@@ -34,13 +34,15 @@ void lower(kernel::ClusterReduceOp op, int blocks) {
 struct LowerClusterReductions : impl::LowerClusterReductionsBase<LowerClusterReductions> {
   void runOnOperation() override {
     for (auto function : getOperation().getOps<func::FuncOp>()) {
-      auto ops = gpu::collect<kernel::ClusterReduceOp>(function);
+      auto ops =
+          llvm::filter_to_vector(gpu::collect<Operation *>(function),
+                                 llvm::IsaPred<kernel::ClusterReduceOp, kernel::ClusterStoreOp>);
       if (ops.empty())
         continue;
       auto launch = function->getAttrOfType<kernel::LaunchAttr>(kernel::kLaunchAttr);
-      for (auto op : ops) {
+      for (Operation *op : ops) {
         if (!launch || op->getParentOp() != function) {
-          op.emitOpError("must be at the top level of a kernel with a launch attribute");
+          op->emitOpError("must be at the top level of a kernel with a launch attribute");
           return signalPassFailure();
         }
       }
@@ -49,8 +51,9 @@ struct LowerClusterReductions : impl::LowerClusterReductionsBase<LowerClusterRed
       kernel::ClusterArriveOp::create(b, /*relaxed=*/true);
       b.setInsertionPoint(ops.front());
       kernel::ClusterWaitOp::create(b);
-      for (auto op : ops)
-        lower(op, launch.getCluster());
+      for (Operation *op : ops)
+        if (auto reduction = dyn_cast<kernel::ClusterReduceOp>(op))
+          lower(reduction, launch.getCluster());
     }
   }
 };

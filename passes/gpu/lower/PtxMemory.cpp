@@ -1,7 +1,7 @@
 #include "passes/gpu/lower/PtxMemory.h"
 
 #include "dialects/kernel/KernelOps.h"
-#include "passes/emit/Scalar.h"
+#include "passes/gpu/Lanes.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/FormatVariadic.h>
@@ -209,11 +209,16 @@ SmallVector<Value> collect(Emitter &b, CollectOp op, CollectOp::Adaptor to) {
     checks += formatv("mov.b64 {{{0}, upper}, word{1}; setp.ne{2}.b32 stale, upper, {3}{4}; ",
                       result, i, i == 0 ? "" : ".or", epoch, i == 0 ? "" : ", stale");
   }
-  const std::string skip = to.getMask() ? "@!" + ptx.operand(to.getMask()) + " bra done; " : "";
+  std::string start = to.getMask() ? "@!" + ptx.operand(to.getMask()) + " bra done; " : "";
+  std::string retry;
+  if (auto pause = op->getAttrOfType<IntegerAttr>(kPauseAttr)) {
+    start += formatv("nanosleep.u32 {0}; ", pause.getInt());
+    retry = formatv("@stale nanosleep.u32 {0}; ", pause.getInt() / 4);
+  }
   return ptx.emit(
-      formatv("{{ .reg .b64 word<{0}>; .reg .b32 upper; .reg .pred stale; {1}{2}again: {3}{4}"
+      formatv("{{ .reg .b64 word<{0}>; .reg .b32 upper; .reg .pred stale; {1}{2}again: {3}{4}{5}"
               "@stale bra again; done: }",
-              results.size(), clear, skip, loads, checks));
+              results.size(), clear, start, loads, checks, retry));
 }
 
 Value clusterStore(Emitter &b, ClusterStoreOp op, ClusterStoreOp::Adaptor to) {

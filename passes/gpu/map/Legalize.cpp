@@ -21,8 +21,11 @@ MapSchedule legalize(const Problem &problem, const MapSchedule &wanted) {
   MapSchedule legal{.width = widthWithin(wanted.width, points),
                     .blockThreads = int(llvm::alignTo(threads, kWarpSize))};
   std::optional<Digit> axis = problem.traits->layerAxis();
+  // Only the outermost axis can leave its last few layers over.
+  const bool mayLeaveSome = axis && !problem.traits->updates.empty() &&
+                            axis->weight * axis->extent == problem.traits->rows;
   if (axis && wanted.layers > 1 && wanted.layers <= points &&
-      axis->extent.exactDiv(wanted.layers)) {
+      (mayLeaveSome || axis->extent.exactDiv(wanted.layers))) {
     legal.layers = wanted.layers;
     legal.width =
         int(std::gcd(axis->weight.knownDivisor(), std::min(legal.width, points / legal.layers)));

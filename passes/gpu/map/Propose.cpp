@@ -113,6 +113,9 @@ std::variant<MapSchedule, TransposeSchedule> proposeMap(const Problem &problem) 
   } else if (std::optional<Digit> pieces = traits.shortAxis()) {
     if (pieces->weight.exactDiv(schedule.width * 4))
       schedule.layers = int(pieces->extent.constantTerm());
+  } else if (traits.scatterAxis()) {
+    // More would merge longer runs, but leave room for too few threads.
+    schedule.layers = 4;
   } else if (std::optional<Digit> shared = traits.layerAxis();
              shared && shared->weight.exactDiv(traits.stencilAxis() ? 1 : schedule.width)) {
     schedule.layers = int(std::gcd(shared->extent.knownDivisor(), 2));

@@ -47,7 +47,8 @@ public:
       });
     kernel.function->setAttr(kernel::kSharedBudgetAttr,
                              b.getI64IntegerAttr(sharedBytesOf(traits, schedule, sizes)));
-    kernel.finish(place.tiles * place.parts, schedule.blockThreads(), 1, schedule.resident);
+    kernel.finish(place.tiles * place.parts, schedule.blockThreads(), std::max(schedule.parts, 1),
+                  schedule.resident);
   }
 
 private:
@@ -59,7 +60,7 @@ private:
     const bool alongRow = schedule.lanes == ScanSchedule::Lanes::columns;
     place.partition = partitionOf(b, alongRow, schedule.threads, schedule.groups);
     place.tiles = Formula::ceilDiv(traits.rows / schedule.rows, schedule.groups);
-    place.parts = schedule.parts == 0 ? tiles() : 1;
+    place.parts = schedule.parts == 0 ? tiles() : schedule.parts;
     const Formula thread = index.bind(kernel::ThreadIdOp::create(b), schedule.blockThreads());
     place.rank = index.name(place.partition.rankOf(thread), schedule.threads);
     place.group = index.name(place.partition.groupOf(thread), schedule.groups);
@@ -67,16 +68,17 @@ private:
         schedule.parts == 0
             ? lookBack.emplace(kernel, traits, schedule, sizes, thread, place.tiles, place.parts)
                   .ticket
-            : index.bind(kernel::BlockIdOp::create(b), place.tiles);
-    // Neighbouring blocks should read neighbouring memory.
-    place.part = index.name(alongRow ? block % place.parts : block / place.tiles, place.parts);
-    place.tile = index.name(alongRow ? block / place.parts : block % place.tiles, place.tiles);
+            : index.bind(kernel::BlockIdOp::create(b), place.tiles * place.parts);
+    // A cluster's blocks are neighbours. Otherwise neighbours should read neighbouring memory.
+    const bool partsFirst = alongRow || schedule.parts > 1;
+    place.part = index.name(partsFirst ? block % place.parts : block / place.tiles, place.parts);
+    place.tile = index.name(partsFirst ? block / place.parts : block % place.tiles, place.tiles);
   }
 
   Frames framesOf(const Formula &tile) {
-    const int lanes = schedule.sharingLanes(), stretch = lanes * schedule.unroll;
+    const int lanes = schedule.interleavedLanes(), stretch = lanes * schedule.unroll;
     const Formula inTile = index.name(place.rank / lanes * stretch + place.rank % lanes,
-                                      (schedule.sharingWarps() - 1) * stretch + lanes);
+                                      (schedule.threads / lanes - 1) * stretch + lanes);
     Frames frames;
     for (int k = 0; k < schedule.unroll; ++k) {
       const Formula chunk = tile * (schedule.threads * schedule.unroll) + inTile + k * lanes;
@@ -101,23 +103,28 @@ private:
 
   /// `carry` is what precedes the tile, and then what precedes the next.
   void scan(PrefixOp prefix, Frames &frames, const Formula &trip, Partial &carry) {
-    SmallVector<SmallVector<Tuple>> chunks;
-    for (const Frame &frame : frames)
-      for (auto [column, tuple] : llvm::enumerate(chunks.emplace_back(schedule.columns)))
+    SmallVector<Tuple> columns;
+    for (const Frame &frame : frames) {
+      for (int column = 0; column < schedule.columns; ++column) {
+        Tuple &tuple = columns.emplace_back();
         for (int i = 0; i < schedule.rows; ++i)
           for (Value member : prefix.getValues())
             tuple.push_back(body.valueAt(member, frame, i, column));
+      }
+    }
     TileScan tile(kernel, schedule, place, prefix.getNumResults(), [&](ValueRange x, ValueRange y) {
       return combineTuples(b, *prefix.getBody(), x, y);
     });
-    tile.scan(chunks, trip, [&](const Tuple &total) {
-      return lookBack ? lookBack->before(tile, place, total)
-                      : std::exchange(carry, {tile.join(carry, total)});
+    tile.scan(columns, trip, [&](const Tuple &total) {
+      if (lookBack)
+        return lookBack->before(tile, place, total);
+      return schedule.parts > 1 ? tile.acrossCluster(total)
+                                : std::exchange(carry, {tile.join(carry, total)});
     });
-    for (auto [frame, columns] : llvm::zip(frames, chunks))
+    for (auto [k, frame] : llvm::enumerate(frames))
       for (OpResult result : prefix.getResults())
         for (int i = 0; i < schedule.rows; ++i)
-          for (const Tuple &tuple : columns)
+          for (const Tuple &tuple : ArrayRef(columns).slice(k * schedule.columns, schedule.columns))
             frame.values[result.getAsOpaquePointer()].push_back(
                 tuple[i * prefix.getNumResults() + result.getResultNumber()]);
   }
@@ -139,7 +146,7 @@ private:
     if (std::optional<ArrayRef<int>> digit = op.getDigit())
       sortByDigit(kernel, schedule, place, columns, *digit, items);
     else
-      sortByNetwork(kernel, schedule, place, columns, items);
+      sortByNetwork(kernel, schedule, place, op, columns, items);
     for (auto [point, item] : llvm::enumerate(items))
       for (auto [result, member] : llvm::zip_equal(op.getResults(), item))
         held[point / schedule.columns].values[result.getAsOpaquePointer()].push_back(member);
@@ -247,7 +254,7 @@ private:
   const ScanSchedule &schedule;
   Sizes &sizes;
   BodyEmitter body;
-  /// All that folds need to know: each row has one block.
+  /// All that folds need to know: a row has one block, or a cluster.
   const RowSchedule foldSchedule;
   Place place;
   std::optional<LookBack> lookBack;

@@ -79,11 +79,16 @@ int64_t sharedBytesOf(const Traits &traits, const ScanSchedule &schedule, Sizes 
     // A fold has a slot for each warp, and one for the result.
     bytes += 2 * (slots * traits.stateBytes + 4 * kMaxAccessBytes * std::ssize(traits.folds));
   }
+  if (schedule.parts > 1) {
+    const int64_t copies = int64_t(schedule.parts) * schedule.groups * schedule.rows;
+    bytes += copies * (traits.stateBytes + 4 * scannedWords(traits)) +
+             kMaxAccessBytes * (4 * std::ssize(traits.folds) + std::ssize(traits.prefixes));
+  }
   for (ArrangeOp sort : traits.arrangements) {
     bytes += bytesFor(sort.getOperandTypes(),
                       int64_t(schedule.groups) * (schedule.tileColumns() + schedule.threads));
     if (std::optional<ArrayRef<int>> digit = sort.getDigit())
-      bytes += padded(sizeof(int32_t) * schedule.sharingWarps() * ((1 << (*digit)[1]) + 4));
+      bytes += padded(sizeof(int32_t) * (schedule.sharingWarps() + 1) * ((1 << (*digit)[1]) + 4));
   }
   for (UpdateOp update : traits.updates)
     if (update.isBinned())
@@ -118,9 +123,14 @@ ScanSchedule legalize(const Problem &problem, const ScanSchedule &wanted) {
     const bool maySplit = problem.settings.crossBlock && !isOneTile && !isBinned &&
                           traits.folds.empty() && legal.threads >= kLeastLookBack &&
                           legal.tileColumns() >= 4 * words;
-    legal.keep = isOneTile ? ScanSchedule::Keep::registers : ScanSchedule::Keep::none;
-    legal.parts = maySplit && wanted.parts != 1 ? 0 : 1;
-    legal.ahead = isOneTile || legal.parts == 0 ? 0 : std::min(wanted.ahead, 4);
+    const int cluster = ceilPow2(divideCeilSigned(problem.length(), legal.tileColumns()));
+    const bool isCluster = wanted.parts > 1 && !isOneTile && !isBinned &&
+                           problem.length() <= kLongestBucket &&
+                           cluster <= std::min(problem.target.maxClusterBlocks, legal.threads);
+    legal.keep = isOneTile || isCluster ? ScanSchedule::Keep::registers : ScanSchedule::Keep::none;
+    legal.parts = isCluster ? cluster : maySplit && wanted.parts != 1 ? 0 : 1;
+    legal.ahead = isOneTile || legal.parts != 1 ? 0 : std::min(wanted.ahead, 4);
+    legal.pause = legal.parts == 0 ? wanted.pause : 0;
     return sharedBytesOf(traits, legal, problem.sizes);
   };
   // Each thread also reads every warp's total.

@@ -58,23 +58,19 @@ Partial LookBack::before(TileScan &scan, const Place &place, Tuple total) {
   Value publishes = index.less(place.rank, 1);
   for (const Formula &count : counts) {
     Accesses stores(b, index);
-    int word = 0;
-    for (Value member : total)
-      for (Value half : toWords({b, member}))
-        stores.store({workspace}, addressOf(number) + word++, publishes,
-                     fromWords(b, {half, epoch}, b.getI64Type()));
+    for (auto [i, word] : llvm::enumerate(toWords(b, total)))
+      stores.store({workspace}, addressOf(number) + int(i), publishes,
+                   fromWords(b, {word, epoch}, b.getI64Type()));
     stores.emitAtomics(expr::Combine::set, /*areWide=*/true);
 
     const Formula older = index.name(number % schedule.threads, schedule.threads);
     auto collect = kernel::CollectOp::create(
         b, SmallVector<Type>(each, b.getI32Type()), epoch, workspace,
         index.emit(addressOf(number - older + place.rank)), 0, index.less(place.rank, older));
-    Tuple theirs;
-    ValueRange words = collect.getResults();
-    for (Value member : total) {
-      theirs.push_back(fromWords(b, words, member.getType()));
-      words = words.drop_front(wordsIn(member.getType()));
-    }
+    // By the time that the first level is known, the others mostly are.
+    if (schedule.pause != 0 && &count == &counts.front())
+      collect->setAttr(kPauseAttr, b.getI32IntegerAttr(schedule.pause));
+    const Tuple theirs = fromWords(b, collect.getResults(), ValueRange(total).getTypes());
     const Partial inGroup{scan.acrossThreads(theirs, older).total, index.less(0, older)};
     earlier = scan.join(inGroup, earlier);
     total = scan.join(inGroup, total);

@@ -30,6 +30,16 @@ bool areFew(const Problem &problem, int64_t rows) {
   return problem.settings.batchInvariant || problem.sizes.atMost(problem.traits->rows, enough - 1);
 }
 
+/// Whether blocks that look back have to make way for others. Then bandwidth counts, and not how
+/// soon one of them is done.
+bool takesManyWaves(const Problem &problem) {
+  constexpr int64_t kPointsOfMultiprocessor = 1 << 16;
+  const Traits &traits = *problem.traits;
+  return !problem.settings.batchInvariant &&
+         problem.sizes.hint(traits.rows * traits.columns) >
+             kPointsOfMultiprocessor * problem.target.multiprocessors;
+}
+
 ScanSchedule proposeSort(const Problem &problem, expr::ArrangeOp sort) {
   const Traits &traits = *problem.traits;
   const int length = ceilPow2(lengthBucket(traits.columns, problem.sizes));
@@ -55,6 +65,24 @@ ScanSchedule proposeSort(const Problem &problem, expr::ArrangeOp sort) {
           .unroll = points / width};
 }
 
+/// A row that stays in the registers of a block or of a cluster, if it fits there.
+std::optional<ScanSchedule> proposeKept(const Problem &problem, int columns) {
+  const int keptWords = std::max(divideCeilSigned(problem.traits->keptBytes, 4), 1);
+  const int points = std::min(pointsFor(problem, 32), floorPow2(32 / keptWords));
+  const int64_t chunks = divideCeilSigned(problem.length(), columns);
+  for (int threads : {kBlockThreads, 2 * kBlockThreads}) {
+    const int parts = ceilPow2(divideCeilSigned(chunks, threads * std::max(points / columns, 1)));
+    if (parts <= problem.target.maxClusterBlocks)
+      return ScanSchedule{.columns = columns,
+                          .threads = threads,
+                          .groups = 1,
+                          .unroll = int(divideCeilSigned(chunks, threads * parts)),
+                          .parts = parts,
+                          .resident = kResidentThreads / threads};
+  }
+  return std::nullopt;
+}
+
 ScanSchedule proposeAlongRow(const Problem &problem) {
   const Traits &traits = *problem.traits;
   const int points = pointsFor(problem, 32);
@@ -66,15 +94,29 @@ ScanSchedule proposeAlongRow(const Problem &problem) {
   schedule.groups = kBlockThreads / schedule.threads;
   if (schedule.unroll == 1 && schedule.threads < kWarpSize)
     schedule.rows = int(std::gcd(traits.rows.knownDivisor(), std::max(8 / schedule.columns, 1)));
-  if (problem.length() < 4 * schedule.tileColumns() || traits.prefixes.empty() ||
-      !areFew(problem, 1))
+  if (problem.length() <= schedule.tileColumns() || traits.prefixes.empty())
     return schedule;
-  if (traits.phases == 1 && traits.folds.empty() && problem.settings.crossBlock) {
-    schedule.parts = 0;
-    schedule.unroll = points / schedule.columns;
-  } else {
+  if (traits.phases > 1 || (!traits.folds.empty() && areFew(problem, 1)))
+    if (std::optional<ScanSchedule> kept = proposeKept(problem, schedule.columns))
+      return *kept;
+  schedule.unroll = points / schedule.columns;
+  if (problem.length() < 2 * schedule.tileColumns() || !areFew(problem, 1))
+    return schedule;
+  if (traits.phases > 1 || !traits.folds.empty() || !problem.settings.crossBlock) {
     schedule.threads *= 2;
     schedule.ahead = 1;
+    return schedule;
+  }
+  schedule.parts = 0;
+  if (takesManyWaves(problem)) {
+    // Fewer tiles look back less, and wait for fewer others.
+    constexpr int kPause = 2500;
+    schedule.threads *= 2;
+    // Wide tuples leave room for one block only, and then nothing would hide a pause.
+    if (points < 32)
+      schedule.unroll = pointsFor(problem, 64) / schedule.columns;
+    else
+      schedule.pause = kPause;
   }
   return schedule;
 }
@@ -85,7 +127,9 @@ ScanSchedule proposeAcrossRows(const Problem &problem) {
   const int points = pointsFor(problem, 64);
   ScanSchedule schedule{.lanes = ScanSchedule::Lanes::rows,
                         .rows = std::min(widthAlong(traits, FusionOp::kRow), points)};
-  schedule.unroll = std::min({points / schedule.rows, kMostUnrolled, ceilPow2(problem.length())});
+  const int stretch = std::min({points / schedule.rows, kMostUnrolled, ceilPow2(problem.length())});
+  schedule.columns = int(std::gcd(traits.columns.knownDivisor(), stretch));
+  schedule.unroll = stretch / schedule.columns;
   // Threads share a row only as far as they must, and leave each warp whole lines.
   const int narrowest =
       std::min({kLineBytes / (schedule.rows * traits.guide->bytes), kWarpSize,
@@ -100,6 +144,8 @@ ScanSchedule proposeAcrossRows(const Problem &problem) {
   if (problem.length() >= 4 * schedule.tileColumns() &&
       areFew(problem, int64_t(schedule.groups) * schedule.rows))
     schedule.parts = 0;
+  constexpr int kPause = 700;
+  schedule.pause = takesManyWaves(problem) ? kPause : 0;
   return schedule;
 }
 
@@ -115,8 +161,10 @@ ScanSchedule proposeScan(const Problem &problem) {
 
 llvm::SmallVector<ScanSchedule> variationsOf(const ScanSchedule &chosen) {
   llvm::SmallVector<ScanSchedule> others;
-  others.emplace_back(chosen).parts = 1 - chosen.parts;
+  others.emplace_back(chosen).parts = chosen.parts == 1 ? 0 : 1;
   others.emplace_back(chosen).ahead = chosen.ahead == 0 ? 1 : 0;
+  if (chosen.parts == 0)
+    others.emplace_back(chosen).pause = chosen.pause == 0 ? 1000 : 0;
   for (int threads : {chosen.threads * 2, chosen.threads / 2})
     if (threads >= 1 && threads * chosen.groups <= kMaxBlockThreads)
       others.emplace_back(chosen).threads = threads;

@@ -7,7 +7,8 @@
 namespace solder::gpu {
 
 /// A row is cut into tiles. In a tile each warp has a stretch of its own, which its lanes go over
-/// `unroll` times, with a chunk of `rows` x `columns` points each.
+/// `unroll` times, with a chunk of `rows` x `columns` points each. Where lanes run across rows, a
+/// thread's chunks are neighbours instead, so that it scans them all before it meets another.
 struct ScanSchedule {
   using Lanes = RowSchedule::Lanes;
   using Keep = RowSchedule::Keep;
@@ -18,14 +19,16 @@ struct ScanSchedule {
   int threads = 32, groups = 8;
   int unroll = 1;
   /// With 1, one block walks all of a row's tiles. With 0, each tile has a block, which looks back
-  /// at the totals of those before it.
+  /// at the totals of those before it. With more, the tiles are so many blocks of a cluster.
   int parts = 1;
-  /// `registers` if a row is one tile. Always derived.
+  /// `registers` if a row is one tile, or one for each block of a cluster. Always derived.
   Keep keep = Keep::none;
   /// The blocks that must fit one multiprocessor together.
   int resident = 1;
   /// A block that walks prefetches the tile that lies this many further on.
   int ahead = 0;
+  /// The nanoseconds that a block lets pass before it looks back.
+  int pause = 0;
 
   int blockThreads() const { return threads * groups; }
   int tileColumns() const { return threads * unroll * columns; }
@@ -34,6 +37,8 @@ struct ScanSchedule {
     return std::clamp(lanes == Lanes::columns ? kWarpSize : kWarpSize / groups, 1, threads);
   }
   int sharingWarps() const { return threads / sharingLanes(); }
+  /// The lanes whose chunks take turns along a row.
+  int interleavedLanes() const { return lanes == Lanes::columns ? sharingLanes() : 1; }
 
   void forEachWord(auto visit) {
     visit("lanes", lanes);
@@ -46,6 +51,7 @@ struct ScanSchedule {
     visit("keep", keep);
     visit("resident", resident);
     visit("ahead", ahead);
+    visit("pause", pause);
   }
 };
 

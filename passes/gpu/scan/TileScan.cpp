@@ -92,10 +92,43 @@ TileScan::Meeting TileScan::acrossThreads(const Tuple &own, const std::optional<
   return {count ? Partial() : join(inBlock.before, inWarp.before), inBlock.total};
 }
 
-void TileScan::scan(MutableArrayRef<SmallVector<Tuple>> chunks, const Formula &trip,
+/// Each block stores its total in the shared memory of all, so none is read from afar.
+Partial TileScan::acrossCluster(const Tuple &total) {
+  FormulaEmitter &index = kernel.index;
+  const Tuple own = toWords(b, total);
+  const auto each = int(own.size());
+  Value slots =
+      allocate(b, b.getI32Type(), kernel::Space::shared, place.parts * (schedule.groups * each));
+  const Formula first = place.group * (schedule.parts * each);
+  for (auto [i, word] : llvm::enumerate(own))
+    kernel::ClusterStoreOp::create(b, word, slots, index.emit(first + place.part * each), i,
+                                   index.emit(place.rank).to(b.getI32Type()),
+                                   index.less(place.rank, schedule.parts));
+  kernel::ClusterArriveOp::create(b);
+  kernel::ClusterWaitOp::create(b);
+
+  Accesses loads(b, index);
+  Tuple words(size_t(schedule.parts) * each);
+  for (auto [i, word] : llvm::enumerate(words))
+    loads.load({slots}, first + int(i), {}, word);
+  loads.emitLoads();
+  const auto totalOf = [&](int part) {
+    return fromWords(b, ValueRange(words).slice(size_t(part) * each, each),
+                     ValueRange(total).getTypes());
+  };
+  Tuple before = totalOf(0);
+  for (int part = 1; part + 1 < schedule.parts; ++part)
+    before = chooseTuple(b, index.less(part, place.part), combine(before, totalOf(part)), before);
+  noteMechanism(kernel.function, "scan across a cluster");
+  return {before, index.less(0, place.part)};
+}
+
+void TileScan::scan(MutableArrayRef<Tuple> all, const Formula &trip,
                     function_ref<Partial(const Tuple &)> before) {
   Partial soFar;
-  for (SmallVector<Tuple> &columns : chunks) {
+  const size_t neighbours = schedule.interleavedLanes() == 1 ? all.size() : schedule.columns;
+  for (size_t first = 0; first < all.size(); first += neighbours) {
+    const MutableArrayRef<Tuple> columns = all.slice(first, neighbours);
     for (size_t column = 1; column < columns.size(); ++column)
       columns[column] = combine(columns[column - 1], columns[column]);
     const Meeting lanes = acrossLanes(columns.back(), std::nullopt);
@@ -107,9 +140,8 @@ void TileScan::scan(MutableArrayRef<SmallVector<Tuple>> chunks, const Formula &t
   }
   const Meeting warps = acrossWarps(soFar.values, std::nullopt, trip);
   const Partial outside = join(before(warps.total), warps.before);
-  for (SmallVector<Tuple> &columns : chunks)
-    for (Tuple &column : columns)
-      column = join(outside, column);
+  for (Tuple &column : all)
+    column = join(outside, column);
 }
 
 } // namespace solder::gpu

@@ -34,10 +34,13 @@ public:
   /// With `count`, only the threads of a lower rank have anything, and only the total is right.
   Meeting acrossThreads(const Tuple &own, const std::optional<Formula> &count = std::nullopt);
 
-  /// Scans a tile in place: `chunks` has the tuples of each chunk's columns. `before` gets the
+  /// What precedes the block's tile in its cluster, given that tile's total.
+  Partial acrossCluster(const Tuple &total);
+
+  /// Scans a tile in place: `all` has a tuple for each of the thread's columns. `before` gets the
   /// tile's total, and gives what precedes the tile. In a loop, `trip` picks one of two sets of
   /// shared memory.
-  void scan(llvm::MutableArrayRef<llvm::SmallVector<Tuple>> chunks, const Formula &trip,
+  void scan(llvm::MutableArrayRef<Tuple> all, const Formula &trip,
             llvm::function_ref<Partial(const Tuple &total)> before);
 
 private:

@@ -1,5 +1,6 @@
-// Each warp counts its own digits, 32 neighbouring columns at a time, so that every item learns how
-// many equal ones precede it there. A scan of the counts, by digit and then by warp, does the rest.
+// Each warp counts its own digits. A scan of the counts, by digit and then by warp, says where each
+// warp's run of each digit starts. The warp then draws its items' places from there, 32
+// neighbouring columns at a time, and sends them off at once, so that no place waits in a register.
 
 #include "passes/gpu/Lanes.h"
 #include "passes/gpu/select/Sorts.h"
@@ -18,25 +19,36 @@ public:
             ArrayRef<int> digit)
       : kernel(kernel), b(kernel.b), index(kernel.index), schedule(schedule), place(place),
         digit(digit), bins(1 << digit[1]), warps(schedule.sharingWarps()),
-        counters(allocate(b, b.getI32Type(), kernel::Space::shared, warps * bins)) {}
+        counters(allocate(b, b.getI32Type(), kernel::Space::shared, warps * bins)),
+        firsts(allocate(b, b.getI32Type(), kernel::Space::shared, bins)) {}
 
   void run(const expr::Formulas &columns, SmallVector<Tuple> &items) {
     storeCounters(Tuple(warps, Scalar::integer(b, b.getI32Type(), 0)));
     const Formula own = place.rank / kWarpSize * bins;
-    auto ranks =
-        llvm::map_to_vector(items, [&](const Tuple &item) { return rankInWarp(item, own); });
+    const Scalar one = Scalar::integer(b, b.getI32Type(), 1);
+    for (const Tuple &item : items)
+      kernel::AtomicOp::create(b, expr::Combine::add, one, counters, addressOf(item, own), 0,
+                               nullptr);
     kernel::BarrierOp::create(b);
     turnCountsIntoStarts();
 
-    expr::Formulas places;
-    for (auto [item, rank] : llvm::zip(items, ranks))
-      places.push_back(index.bind(counterOf(item, own) + rank, schedule.tileColumns()));
+    // A few draws are under way together.
+    constexpr size_t kBatch = 4;
     Exchange exchange(kernel, items.front(), schedule.tileColumns());
-    exchange.put(items, places);
+    for (ArrayRef<Tuple> rest = items; !rest.empty();) {
+      const ArrayRef<Tuple> batch = rest.take_front(kBatch);
+      rest = rest.drop_front(batch.size());
+      expr::Formulas places;
+      for (const Tuple &item : batch)
+        places.push_back(index.bind(drawPlace(item, own), schedule.tileColumns()));
+      exchange.put(batch, places);
+    }
     items = exchange.get(columns);
-    // A digit starts where the first warp's run of it does.
-    for (auto [item, column] : llvm::zip(items, columns))
-      item.push_back(index.emit(column).to(b.getI32Type()) - counterOf(item, 0));
+    for (auto [item, column] : llvm::zip(items, columns)) {
+      const Scalar first(
+          b, kernel::LoadOp::create(b, b.getI32Type(), firsts, addressOf(item, 0), 0, nullptr));
+      item.push_back(index.emit(column).to(b.getI32Type()) - first);
+    }
   }
 
 private:
@@ -44,13 +56,8 @@ private:
     return index.emit(first + index.bind(digitOf({b, item[0]}, digit), bins));
   }
 
-  Scalar counterOf(const Tuple &item, const Formula &first) {
-    return {
-        b, kernel::LoadOp::create(b, b.getI32Type(), counters, addressOf(item, first), 0, nullptr)};
-  }
-
-  /// The lowest lane with each digit counts for all that have it.
-  Scalar rankInWarp(const Tuple &item, const Formula &first) {
+  /// The lowest lane with each digit draws for all that have it.
+  Scalar drawPlace(const Tuple &item, const Formula &first) {
     const Scalar peers(b, kernel::MatchOp::create(b, digitOf({b, item[0]}, digit), digit[1]));
     const Scalar one = peers.like(1), lane = index.emit(place.rank % kWarpSize).to(b.getI32Type());
     const Scalar below = apply<LLVM::CtPopOp>(peers & (apply<arith::ShLIOp>(one, lane) - one));
@@ -86,6 +93,8 @@ private:
     const Scalar lower(b, sums.join(sums.acrossThreads({total}).before, Tuple{total.like(0)})[0]);
     for (Value &start : starts)
       start = lower + lower.with(start);
+    kernel::StoreOp::create(b, lower, firsts, index.emit(place.rank), 0,
+                            index.less(place.rank, bins));
     storeCounters(starts);
   }
 
@@ -96,7 +105,8 @@ private:
   const Place &place;
   ArrayRef<int> digit;
   const int bins, warps;
-  Value counters;
+  /// For each warp and digit; and where each digit starts in the tile.
+  Value counters, firsts;
 };
 
 } // namespace

@@ -15,10 +15,10 @@ void Exchange::put(ArrayRef<Tuple> items, const expr::Formulas &places) {
     for (auto [buffer, member] : llvm::zip_equal(buffers, item))
       stores.store({buffer}, place, {}, member);
   stores.emitStores();
-  kernel::BarrierOp::create(kernel.b);
 }
 
 SmallVector<Tuple> Exchange::get(const expr::Formulas &places) {
+  kernel::BarrierOp::create(kernel.b);
   SmallVector<Tuple> items(places.size(), Tuple(buffers.size()));
   Accesses loads(kernel.b, kernel.index);
   for (auto [item, place] : llvm::zip_equal(items, places))

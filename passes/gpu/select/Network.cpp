@@ -6,6 +6,7 @@
 #include "passes/gpu/select/Sorts.h"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/IR/Matchers.h>
 
 using namespace mlir;
 
@@ -144,13 +145,51 @@ private:
   Exchange exchange;
 };
 
+/// How many of an integer's lowest bits may be set.
+unsigned bitsInUse(Value x) {
+  const unsigned width = x.getType().getIntOrFloatBitWidth();
+  if (auto widened = x.getDefiningOp<arith::ExtUIOp>())
+    return bitsInUse(widened.getIn());
+  if (auto joined = x.getDefiningOp<arith::OrIOp>())
+    return std::max(bitsInUse(joined.getLhs()), bitsInUse(joined.getRhs()));
+  auto shifted = x.getDefiningOp<arith::ShLIOp>();
+  if (APInt shift; shifted && matchPattern(shifted.getRhs(), m_ConstantInt(&shift)))
+    return std::min<unsigned>(bitsInUse(shifted.getLhs()) + shift.getLimitedValue(width), width);
+  return width;
+}
+
+/// Up to this many bits, under a fixed top of the exponent, are a normal double in the same order.
+constexpr unsigned kBitsOfDouble = 61;
+
+/// The network is bound by the integer unit, where a 64-bit comparison takes two instructions. As
+/// one of doubles it takes none, but only the cards for computing have enough of those units.
+bool comparesAsDoubles(expr::ArrangeOp op) {
+  const int capability = targetOf(op->getParentOfType<ModuleOp>()).computeCapability;
+  Value first = op.getValues().front();
+  return llvm::is_contained({80, 90, 100}, capability) && op.getValues().size() == 1 &&
+         first.getType().isInteger(64) && bitsInUse(first) <= kBitsOfDouble;
+}
+
 } // namespace
 
 void sortByNetwork(KernelBuilder &kernel, const ScanSchedule &schedule, const Place &place,
-                   const expr::Formulas &columns, Items &items) {
+                   expr::ArrangeOp op, const expr::Formulas &columns, Items &items) {
+  Emitter &b = kernel.b;
+  const bool asDoubles = comparesAsDoubles(op);
+  const auto inUse = [&](const Scalar &word) {
+    return word & Scalar::integer(b, word.type(), llvm::maxUIntN(kBitsOfDouble));
+  };
+  if (asDoubles)
+    for (Tuple &item : items) {
+      const Scalar word = inUse({b, item[0]});
+      item[0] = (word | word.like(0x1p62)).bitcast(b.getF64Type());
+    }
   Network network(kernel, schedule, items);
   network.sort(items);
   network.spread(items, place, columns);
+  if (asDoubles)
+    for (Tuple &item : items)
+      item[0] = inUse(Scalar(b, item[0]).bitcast(b.getI64Type()));
   noteMechanism(kernel.function, "sorting network");
 }
 

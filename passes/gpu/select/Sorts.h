@@ -9,7 +9,8 @@ namespace solder::gpu {
 
 /// By whole tuples, in a bitonic network.
 void sortByNetwork(KernelBuilder &kernel, const ScanSchedule &schedule, const Place &place,
-                   const expr::Formulas &columns, llvm::SmallVector<Tuple> &items);
+                   expr::ArrangeOp op, const expr::Formulas &columns,
+                   llvm::SmallVector<Tuple> &items);
 
 /// By counting, as an `expr.arrange` with this `digit`. Each tuple gains a member.
 void sortByDigit(KernelBuilder &kernel, const ScanSchedule &schedule, const Place &place,
@@ -21,6 +22,7 @@ class Exchange {
 public:
   Exchange(KernelBuilder &kernel, mlir::ValueRange like, int count);
   void put(llvm::ArrayRef<Tuple> items, const expr::Formulas &places);
+  /// First waits for all that the block has put.
   llvm::SmallVector<Tuple> get(const expr::Formulas &places);
 
 private:
