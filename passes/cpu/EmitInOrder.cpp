@@ -70,6 +70,10 @@ public:
   Values overTile(const Tile &tile, Carry &carry, bool runsSinks) {
     Values carried = folds.identity(context.schedule.lanes(), /*isWide=*/false);
     const size_t states = carried.size();
+    if (context.schedule.lanes() == 1 && sweep.folds.empty() && prefixes.empty() && sorts.empty()) {
+      oneByOne(tile);
+      return {};
+    }
     carried.append(carry.values);
     carried.push_back(carry.exists);
     carried = context.schedule.columns.forEachVector(
@@ -93,6 +97,29 @@ public:
   }
 
 private:
+  /// Several single points to a trip, so that more of their loads are under way.
+  void oneByOne(const Tile &tile) {
+    constexpr int kTogether = 8;
+    const auto visit = [&](const Formula &first, int count) {
+      for (int i = 0; i < count; ++i) {
+        const Formula column = tile.start + first + i;
+        Evaluator point =
+            pointAt({1, named(context.index, column, context.schedule.columns.extent()), {}});
+        if (i == 0 && count > 1)
+          point.prefetchedPoints = count;
+        finish(point);
+      }
+      return Values();
+    };
+    const Formula trips = tile.length / kTogether;
+    context.index.loop(trips, {}, [&](const Formula &trip, ValueRange) {
+      return visit(trip * kTogether, kTogether);
+    });
+    context.index.loop(tile.length % kTogether, {}, [&](const Formula &trip, ValueRange) {
+      return visit(trips * kTogether + trip, 1);
+    });
+  }
+
   Evaluator pointAt(const Lanes &lanes) const {
     Evaluator point = row;
     point.column = lanes.place;

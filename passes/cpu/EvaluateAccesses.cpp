@@ -111,7 +111,8 @@ void Evaluator::emitWrite(expr::WriteOp write) {
 }
 
 void Evaluator::prefetch(expr::ReadOp read, const Span &span) {
-  if (!lookahead || span.lanes == 1 || span.offsets || span.stride < 1 ||
+  const int points = span.lanes > 1 ? span.lanes : prefetchedPoints;
+  if (!lookahead || points == 0 || span.offsets || span.stride < 1 ||
       span.stride > kMaxShuffledStride || !read.getPositions().empty() ||
       !isHeavy(context->analysis, read))
     return;
@@ -121,7 +122,7 @@ void Evaluator::prefetch(expr::ReadOp read, const Span &span) {
       expr::substitute(read.getAddress(), ahead) - expr::substitute(read.getAddress(), {0, 0});
   if (distance != 0)
     context->memory.prefetch(context->spanAt(span.pointer, span.element, distance, 1).pointer,
-                             span.lanes * span.stride * expr::bytesOf(span.element));
+                             points * span.stride * expr::bytesOf(span.element));
 }
 
 Span Evaluator::spanOf(Value buffer, const Formula &address, int count) {

@@ -11,6 +11,8 @@ using namespace mlir;
 namespace solder::cpu {
 namespace {
 
+constexpr int kLanesTogether = 8;
+
 void updateAt(const Memory &memory, expr::UpdateOp update, Value value, const Span &span,
               const Mask &mask) {
   Emitter &b = memory.b;
@@ -48,23 +50,16 @@ void Evaluator::updateInTurn(expr::UpdateOp update, Value pointer, const Scalar 
                              Value inRange) {
   Emitter &b = context->b;
   const Type element = expr::storedIn(update.getBuffer());
-  // A sorted tile goes to a few hundred places, and the next tile goes on where this one ends.
-  if (!context->analysis.arrangements.empty() && lanesOf(offsets) > 1)
-    context->memory.prefetch(
-        host::advance(b, pointer, element,
-                      offsets.with(sliceOf(b, offsets, 0, 1)) +
-                          context->index.emit(2 * kCacheLineBytes / expr::bytesOf(element))),
-        1);
+  const bool isSorted =
+      update.getCombine() == expr::Combine::set && !context->analysis.arrangements.empty();
   // A scatter instruction writes its lanes in order.
-  if (update.getCombine() == expr::Combine::set && context->memory.isa.hasAvx512 &&
+  if (update.getCombine() == expr::Combine::set && !isSorted && context->memory.isa.hasAvx512 &&
       expr::bytesOf(element) >= 4)
     return context->memory.store(
         valueOf(update.getValue()),
         {pointer, element, lanes.count, 0, spread(b, offsets, lanes.count)}, {inRange});
-  // The neighbours in a sorted tile mostly stay neighbours. Counts of one bin would wait for each
-  // other, and integers may be added up first.
-  const bool isSorted =
-      update.getCombine() == expr::Combine::set && !context->analysis.arrangements.empty();
+  // Keys with equal digits stay neighbours. Counts of one bin would wait for each other, and
+  // integers may be added up first.
   const bool isCount = update.isBinned() && element.isInteger();
   if (!(isSorted || isCount) || lanesOf(offsets) == 1)
     return updateEachLane(update, pointer, offsets, inRange);
@@ -97,13 +92,33 @@ void Evaluator::updateEachLane(expr::UpdateOp update, Value pointer, const Scala
   const auto offsetAt =
       spill(inRange ? select({b, inRange}, offsets, skipped(offsets.type())) : offsets);
   const auto valueAt = spill(valueOf(update.getValue()));
-  context->index.loop(lanes.count, {}, [&](const Formula &lane, ValueRange) {
+  const auto updateLane = [&](const Formula &lane, bool maySkip) {
     const Scalar offset = offsetAt(lane);
-    context->index.when(inRange ? offset != skipped(offset.type()) : Value(), [&] {
-      updateAt(context->memory, update, valueAt(lane),
-               {host::advance(b, pointer, element, offset), element}, {});
+    context->index.when(maySkip ? offset != skipped(offset.type()) : Value(), [&] {
+      Value target = host::advance(b, pointer, element, offset);
+      // Each digit's keys fill their lines one after another.
+      if (!context->analysis.arrangements.empty())
+        context->memory.prefetch(
+            host::advance(b, target, b.getI8Type(), context->index.emit(kCacheLineBytes)), 1);
+      updateAt(context->memory, update, valueAt(lane), {target, element}, {});
     });
     return Values();
+  };
+  const Scalar skipsAny =
+      inRange ? Scalar(b, anyLane(b, ~Scalar(b, inRange))) : Scalar::integer(b, b.getI1Type(), 0);
+  context->index.when(skipsAny, [&] {
+    context->index.loop(lanes.count, {}, [&](const Formula &lane, ValueRange) {
+      return updateLane(lane, /*maySkip=*/true);
+    });
+  });
+  // A loop keeps the lanes in memory, from where they come faster than out of a vector.
+  const int together = std::min(lanes.count, kLanesTogether);
+  context->index.when(~skipsAny, [&] {
+    context->index.loop(lanes.count / together, {}, [&](const Formula &trip, ValueRange) {
+      for (int lane = 0; lane < together; ++lane)
+        updateLane(trip * together + lane, /*maySkip=*/false);
+      return Values();
+    });
   });
 }
 

@@ -75,6 +75,8 @@ public:
   /// Values to load from scratch memory rather than compute.
   llvm::DenseMap<mlir::Value, std::function<Span()>> stored;
   std::optional<Lookahead> lookahead;
+  /// A single point prefetches for so many along the row.
+  int prefetchedPoints = 0;
   /// The scratch memory that each binned update adds to.
   llvm::DenseMap<mlir::Operation *, mlir::Value> bins;
 

@@ -62,7 +62,8 @@ public:
     const Candidate best = bestCandidate();
     Walk &walk = best.variable == FusionOp::kRow ? schedule.rows : schedule.columns;
     walk.digits = best.digits;
-    walk.lanes = lanesFor(walk.extent());
+    const bool isScalar = best.variable == FusionOp::kColumn && onlyScatters();
+    walk.lanes = isScalar && forced("width").empty() ? 1 : lanesFor(walk.extent());
     if (analysis.isOrdered())
       tileInOrder();
     else if (schedule.rows.lanes > 1)
@@ -119,6 +120,18 @@ private:
     while (lanes > 1 && extent.isConstant() && lanes / 2 >= extent.constantTerm())
       lanes /= 2;
     return lanes;
+  }
+
+  /// Whether there is so little to compute for each update that vectors would gain less than it
+  /// costs to take them apart. Integer bins are spared many updates by vectors.
+  bool onlyScatters() const {
+    constexpr int kShortBody = 24;
+    const auto isCount = [](expr::UpdateOp x) {
+      return x.isBinned() && x.getValue().getType().isInteger();
+    };
+    return analysis.isOrdered() && analysis.prefixes.empty() && analysis.folds.empty() &&
+           analysis.arrangements.empty() && !analysis.updates.empty() && bodyCost <= kShortBody &&
+           llvm::none_of(analysis.updates, isCount);
   }
 
   /// Each digit, and each run of the innermost digits taken as one.

@@ -13,7 +13,7 @@ SortedRow::SortedRow(Context &context, expr::ArrangeOp op)
       lanes(int(std::min<int64_t>(capacity, context.memory.isa.registerBytes() /
                                                 expr::bytesOf(op.getOperand(0).getType())))),
       input(allocate(op.getOperandTypes(), capacity)),
-      output(op.getDigit() ? allocate(op.getResultTypes(), capacity) : input) {
+      ranks(op.getDigit() ? allocate(b.getI32Type(), capacity) : Arrays()) {
   // What the row leaves empty stays at the end.
   const Formula filled = expr::FusionOp(context.analysis.fusion).getColumns() / lanes;
   repeat(capacity / lanes - filled, [&](const Scalar &vector) {
@@ -57,13 +57,15 @@ void SortedRow::put(const Evaluator &point) {
 }
 
 void SortedRow::get(Evaluator &point) const {
-  point.define(op->getResults(),
-               load(output, context.index.emit(point.column), point.lanes.count, point.lanes.mask));
+  Arrays results = input;
+  results.append(ranks);
+  point.define(op->getResults(), load(results, context.index.emit(point.column), point.lanes.count,
+                                      point.lanes.mask));
 }
 
 void SortedRow::sort() {
   if (std::optional<ArrayRef<int>> digit = op.getDigit())
-    sortByDigit(*digit);
+    rankByDigit(*digit);
   else
     sortByNetwork();
 }
@@ -128,8 +130,8 @@ void SortedRow::sortByNetwork() {
   });
 }
 
-/// The upper digits of small numbers are all the same, and each count would wait for the last.
-void SortedRow::sortByDigit(ArrayRef<int> digit) {
+/// The caches gather what is written to a few hundred places, so the items needn't move here first.
+void SortedRow::rankByDigit(ArrayRef<int> digit) {
   FormulaEmitter &index = context.index;
   const Scalar first = spread(b, load(input, index.emit(0), 1)[0], lanes);
   const Values differences = index.loop(
@@ -139,43 +141,30 @@ void SortedRow::sortByDigit(ArrayRef<int> digit) {
       });
   const Scalar inDigit = digitOf({b, differences[0]}, digit);
   const Scalar differs(b, anyLane(b, inDigit != inDigit.like(0)));
-  index.when(differs, [&] { sortByCounting(digit); });
+  index.when(differs, [&] { rankByCounting(digit); });
+  // The upper digits of small numbers are all the same, and each count would wait for the last.
   index.when(~differs, [&] {
     repeat(capacity / lanes, [&](const Scalar &vector) {
       const Scalar start = vector * vector.like(lanes);
-      Tuple items = load(input, start, lanes);
-      items.push_back(spread(b, start.to(b.getI32Type()), lanes) +
-                      laneNumbers(b, b.getI32Type(), lanes));
-      store(output, items, start);
+      const Scalar own = spread(b, start.to(b.getI32Type()), lanes);
+      store(ranks, Value(own + laneNumbers(b, b.getI32Type(), lanes)), start);
     });
   });
 }
 
-void SortedRow::sortByCounting(ArrayRef<int> digit) {
+void SortedRow::rankByCounting(ArrayRef<int> digit) {
   const int bins = 1 << digit[1];
-  const Formula columns = expr::FusionOp(context.analysis.fusion).getColumns();
-  const Arrays counts = allocate(b.getI32Type(), bins), starts = allocate(b.getI32Type(), bins);
-  const Scalar zero = Scalar::integer(b, b.getI32Type(), 0), one = zero.like(1);
-  const auto countIn = [&](const Scalar &bin) {
-    const Scalar before(b, load(counts, bin, 1)[0]);
-    store(counts, Value(before + one), bin);
-    return before;
-  };
+  const Arrays counts = allocate(b.getI32Type(), bins);
+  const Scalar zero = Scalar::integer(b, b.getI32Type(), 0);
   repeat(bins, [&](const Scalar &bin) { store(counts, Value(zero), bin); });
-  repeat(columns,
-         [&](const Scalar &column) { countIn(digitOf({b, load(input, column, 1)[0]}, digit)); });
-  context.index.loop(bins, Value(zero), [&](const Formula &number, ValueRange soFar) {
-    Value bin = context.index.emit(number);
-    const Scalar count(b, load(counts, bin, 1)[0]);
-    store(starts, soFar, bin);
-    store(counts, Value(zero), bin);
-    return Values{count + count.with(soFar[0])};
-  });
-  repeat(columns, [&](const Scalar &column) {
-    Tuple item = load(input, column, 1);
-    const Scalar bin = digitOf({b, item[0]}, digit), rank = countIn(bin);
-    item.push_back(rank);
-    store(output, item, rank + rank.with(load(starts, bin, 1)[0]));
+  repeat(capacity / lanes, [&](const Scalar &vector) {
+    for (int lane = 0; lane < lanes; ++lane) {
+      const Scalar column = vector * vector.like(lanes) + vector.like(lane);
+      const Scalar bin = digitOf({b, load(input, column, 1)[0]}, digit);
+      const Scalar before(b, load(counts, bin, 1)[0]);
+      store(counts, Value(before + before.like(1)), bin);
+      store(ranks, Value(before), column);
+    }
   });
 }
 

@@ -34,15 +34,16 @@ private:
   Tuple mergeWithinVector(Tuple items, int distance) const;
   /// Orders each vector with the one `half` vectors away, or with its mirror image in their run.
   void acrossVectors(const Scalar &half, bool isMirror) const;
-  void sortByCounting(llvm::ArrayRef<int> digit);
-  void sortByDigit(llvm::ArrayRef<int> digit);
+  void rankByCounting(llvm::ArrayRef<int> digit);
+  void rankByDigit(llvm::ArrayRef<int> digit);
 
   Context &context;
   Emitter &b;
   int64_t capacity;
   /// Of the network's vectors.
   int lanes;
-  Arrays input, output;
+  /// A network sorts `input` where it lies.
+  Arrays input, ranks;
 };
 
 } // namespace solder::cpu
