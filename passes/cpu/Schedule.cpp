@@ -62,7 +62,7 @@ public:
     const Candidate best = bestCandidate();
     Walk &walk = best.variable == FusionOp::kRow ? schedule.rows : schedule.columns;
     walk.digits = best.digits;
-    const bool isScalar = best.variable == FusionOp::kColumn && onlyScatters();
+    const bool isScalar = best.variable == FusionOp::kColumn && prefersScalars();
     walk.lanes = isScalar && forced("width").empty() ? 1 : lanesFor(walk.extent());
     if (analysis.isOrdered())
       tileInOrder();
@@ -122,16 +122,26 @@ private:
     return lanes;
   }
 
-  /// Whether there is so little to compute for each update that vectors would gain less than it
-  /// costs to take them apart. Integer bins are spared many updates by vectors.
-  bool onlyScatters() const {
+  bool scansWideIntegers() const {
+    return llvm::any_of(analysis.prefixes, [](expr::PrefixOp prefix) {
+      return llvm::any_of(prefix.getResultTypes(), [](Type x) { return x.isInteger(64); });
+    });
+  }
+
+  /// Whether there is so little to compute along the row that vectors would gain less than it costs
+  /// to take them apart for updates, or to shuffle 64-bit integers for a scan.
+  bool prefersScalars() const {
     constexpr int kShortBody = 24;
+    if (!analysis.isOrdered() || !analysis.folds.empty() || !analysis.arrangements.empty() ||
+        bodyCost > kShortBody)
+      return false;
+    if (!analysis.prefixes.empty())
+      return scansWideIntegers() && !isa.hasAvx512 && !demands.isBatchInvariant;
+    // Vectors spare integer bins many updates.
     const auto isCount = [](expr::UpdateOp x) {
       return x.isBinned() && x.getValue().getType().isInteger();
     };
-    return analysis.isOrdered() && analysis.prefixes.empty() && analysis.folds.empty() &&
-           analysis.arrangements.empty() && !analysis.updates.empty() && bodyCost <= kShortBody &&
-           llvm::none_of(analysis.updates, isCount);
+    return !analysis.updates.empty() && llvm::none_of(analysis.updates, isCount);
   }
 
   /// Each digit, and each run of the innermost digits taken as one.
@@ -326,11 +336,14 @@ private:
       return;
     const bool mayShare = !analysis.prefixes.empty();
     if (!isAcross) {
+      // Sharing a row doubles the work, and these scans have no lead from vectors to pay for that.
+      constexpr int64_t kLongestWideRow = 1 << 22;
+      const int64_t longest = scansWideIntegers() ? kLongestWideRow : kMaxWholeRow;
       schedule.isSplit = schedule.hasParts =
           mayShare &&
           (demands.isBatchInvariant || !forced("staged").empty() ||
            typical(fusion.getRows()) < kFewRows) &&
-          decideSplit(length, kMaxWholeRow);
+          decideSplit(length, longest);
       rows.tileLength = schedule.isSplit ? 1 : rows.tileLength;
     } else if (decideSplit(length, kMaxStreams)) {
       schedule.isSplit = true;

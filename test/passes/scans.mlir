@@ -48,6 +48,11 @@
 // CPU: staged:1
 // CPU: expr.prefix({{.*}}) : (f64) -> f64
 
+// Vectors don't speed up 64-bit integers, so a row of those must be longer to be worth two sweeps.
+// RUN: sed s/f32/i64/ %t/long.json > %t/counts.json
+// RUN: solder dump %t/counts.json --device=cpu --stage=fused | FileCheck %s --check-prefix=WHOLE
+// WHOLE: staged:0
+
 //--- shares.json
 {"version": 1,
  "inputs": [{"name": "x", "dtype": "f32", "shape": [4096, 512]}],
