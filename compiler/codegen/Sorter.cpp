@@ -100,13 +100,15 @@ int64_t Sorter::tileFor(Words keys, Words tags) {
   const int64_t elements = sizes.hint(Formula::product(shape));
   if (elements <= kFewElements)
     return kSmallTile;
-  const runtime::Target target = targetOf(tensors.module());
+  const auto fills = [&](int64_t tile) { return sizes.hint(shape.back()) >= 4 * tile; };
+  // A CPU's tile waits in the second cache, and a longer one makes the table of counts smaller.
+  if (isCpu())
+    return fills(2 * kLargeTile) ? 2 * kLargeTile : SortOp::kLongest;
   const int64_t bytes =
       kLargeTile * (expr::bytesOf(wordOf(keys.bits)) + expr::bytesOf(wordOf(tags.bits)));
-  const bool fitsThrice = !isCpu() && 3 * bytes <= target.sharedBytesPerMultiprocessor;
-  return fitsThrice && elements > kManyElements && sizes.hint(shape.back()) >= 4 * kLargeTile
-             ? kLargeTile
-             : SortOp::kLongest;
+  const bool fitsThrice = 3 * bytes <= targetOf(tensors.module()).sharedBytesPerMultiprocessor;
+  return fitsThrice && elements > kManyElements && fills(kLargeTile) ? kLargeTile
+                                                                     : SortOp::kLongest;
 }
 
 std::array<Value, 3> Sorter::sortTiles(Value keys, Value tags, std::array<int, 2> digit) {
