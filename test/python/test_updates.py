@@ -63,6 +63,19 @@ def test_a_counter_moves_on_in_place_after_its_last_reader(device):
     assert not [op for op, _ in graphs()[-1].kept if op.startswith("aten.copy_")]
 
 
+def test_an_update_reads_another_input_before_that_is_updated(device):
+    def step(weights, total, x):
+        new_total = weights.sum() + total
+        weights.copy_(x @ x)
+        total.copy_(new_total)
+
+    inputs = [torch.randn(shape, device=device) for shape in ([5, 5], [3], [5, 5])]
+    expected = [each.clone() for each in inputs]
+    compiled(step)(*inputs)
+    step(*expected)
+    assert_close(inputs, expected, rtol=1e-4, atol=1e-4)
+
+
 def test_the_old_elements_of_an_updated_input_stay_readable(device):
     def function(x, slots):
         old = x * 2

@@ -84,6 +84,7 @@ class _Partitioner:
         for earlier, later in itertools.pairwise(filter(is_ordered, self.nodes)):
             self.needs[later].append(earlier)
         self.epoch = epochs(lowering.graph)
+        self.last_position = {self.epoch[node]: index for node, index in self.position.items()}
         # These can't be computed where they are read, since what they read may have changed.
         self.read_after_barrier = {
             read
@@ -231,13 +232,13 @@ class _Partitioner:
         )
         return [step_at[node] for node in order if node.op not in ("placeholder", "output")]
 
-    def _turn(self, first: fx.Node, step: Step) -> int:
-        """A region that only updates inputs waits for their other readers, and so needs no copy."""
-        users = (
-            [user for node in step.outputs for user in node.users]
-            if isinstance(step, Region)
-            else []
-        )
+    def _turn(self, first: fx.Node, step: Step) -> tuple[int, int]:
+        """A region that only updates inputs waits for their other readers, and so needs no copy.
+
+        It waits until the end of its stretch, since the next barrier may change what it reads.
+        """
+        outputs = step.outputs if isinstance(step, Region) else []
+        users = [user for node in outputs for user in node.users]
         if users and all(user.target is aten.copy_.default for user in users):
-            return min(self.position[user] for user in users)
-        return self.position[first]
+            return self.last_position[self.epoch[first]], min(self.position[u] for u in users)
+        return self.position[first], 0
