@@ -89,6 +89,33 @@ def test_what_is_computed_again_ignores_a_later_update_of_a_buffer():
     torch.testing.assert_close(*(torch.autograd.grad(loss, inputs) for loss in losses))
 
 
+def test_a_result_may_be_overwritten_before_the_backward_pass():
+    def function(x, b, w):
+        shift = b * 2
+        return (x + shift).relu() @ w + x * x, shift
+
+    def then_overwriting(first):
+        def run(*inputs):
+            y, shift = first(*inputs)
+            shift.detach().add_(5)
+            return y
+
+        return run
+
+    inputs = torch.randn(64, 8), torch.randn(8), torch.randn(8, 8)
+    results = (with_gradients(then_overwriting(f), *inputs) for f in (compiled(function), function))
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
+
+
+def test_a_poolings_gradient_keeps_its_sizes_symbolic():
+    fast = compiled(lambda x: F.max_pool2d(x, 2), dynamic=True)
+    for side in (8, 12, 200):
+        x = torch.randn(2, 3, side, side + 2)
+        expected = with_gradients(lambda x: F.max_pool2d(x, 2), x)
+        torch.testing.assert_close(with_gradients(fast, x), expected)
+    assert len(graphs()) == 2
+
+
 @pytest.mark.parametrize(("side", "dtype"), [(181, "i16"), (182, "i32")])
 def test_a_poolings_indices_are_saved_narrow(any_device, side, dtype):
     device, options = placed(any_device)

@@ -3,6 +3,7 @@
 PyTorch's partitioner counts only the bytes that are saved, and not how often they are read.
 """
 
+import math
 import operator
 
 import torch
@@ -20,6 +21,7 @@ from solder.torch._graph import (
     is_view,
     named_arguments,
     owner,
+    returned_owners,
     set_argument,
 )
 from solder.torch._rules import has_rule
@@ -44,7 +46,8 @@ def narrow_pooling_indices(joint: fx.Graph) -> None:
     for op, rank in _POOLING_GRADIENTS.items():
         for gradient in joint.find_nodes(op="call_function", target=op):
             named = named_arguments(gradient)
-            indices, places = named["indices"], example(named["self"]).shape[-rank:].numel()
+            # `Size.numel` would fix each symbolic size to its present value.
+            indices, places = named["indices"], math.prod(example(named["self"]).shape[-rank:])
             fitting = [
                 dtype
                 for dtype in (torch.int16, torch.int32)
@@ -68,6 +71,8 @@ def recompute_from_what_is_read(joint: fx.Graph) -> None:
     """
     readers = [n for n in joint.nodes if is_backward(n) and has_rule(n) and not is_view(n)]
     read = {owner(source) for reader in readers for source in reader.all_input_nodes}
+    # The caller is free to overwrite these before the backward pass.
+    unsafe = returned_owners(joint) - read
     # A cast that both passes need is the forward pass's node, and is always computed again.
     casts = [node for node in read if node.target is aten._to_copy.default]
     read.update(source for cast in casts for source in cast.all_input_nodes)
@@ -78,12 +83,14 @@ def recompute_from_what_is_read(joint: fx.Graph) -> None:
             while value.target is aten.alias.default:
                 value = first_argument(value)
             steps = _cheap_steps(value, read)
+            leaves = {each for step in steps for each in step.all_input_nodes}.difference(steps)
+            if not steps or not unsafe.isdisjoint(map(owner, leaves)):
+                continue
             for step in (step for step in steps if step not in copies):
                 with joint.inserting_before(reader):
                     copies[step] = joint.node_copy(step, lambda each: copies.get(each, each))
                 copies[step].meta["partitioner_tag"] = "must_be_in_backward"
-            if steps:
-                reader.replace_input_with(source, copies[value])
+            reader.replace_input_with(source, copies[value])
 
 
 def _bytes(node: fx.Node) -> int:

@@ -53,6 +53,7 @@ def _sum_one_hot(total: fx.Node) -> None:
         result = add_like(total, aten.where.self, is_class, term, zero)
         if cast:
             result = add_like(total, aten._to_copy.default, result, **cast.kwargs)
+    result.meta["val"] = out  # Its readers were traced with these strides.
     total.replace_all_uses_with(result)
     total.graph.erase_node(total)
 
