@@ -6,7 +6,10 @@ torch = pytest.importorskip("torch")
 
 import torch.nn.functional as F  # noqa: E402
 from compiling import calls_of, compiled, fresh, kept  # noqa: E402, F401
+from torch.fx.experimental.proxy_tensor import make_fx  # noqa: E402
 from torch.nn.attention import SDPBackend, sdpa_kernel  # noqa: E402
+
+from solder.torch._masks import simplify_masks  # noqa: E402
 
 LENGTH = 256
 
@@ -53,6 +56,7 @@ def mask_of(arguments):
     [
         (lambda i, j: (i >= 0).expand(2, 1, LENGTH, LENGTH), False),
         (lambda i, j: j <= i, True),
+        (lambda i, j: (j <= i).expand(2, 4, LENGTH, LENGTH), True),
         (lambda i, j: (j <= i) & ((i * 0).cumsum(0) == 0), True),
     ],
 )
@@ -77,6 +81,30 @@ def test_other_masks_stay(device, make_mask):
     tensors = operands(device)
     for arguments in check(attend_with(make_mask), tensors, tensors[0].new_zeros(())):
         assert mask_of(arguments) is not None and not arguments.get("is_causal")
+
+
+@pytest.mark.parametrize(("penalty", "is_causal"), [(-1e5, False), (-1e9, True)])
+def test_a_large_score_outweighs_a_mild_penalty(penalty, is_causal):
+    attend = attend_with(lambda i, j: torch.where(j <= i, 0.0, penalty))
+    q, k, v = operands("cpu")
+    inputs, fast = (q * 400, k * 400, v), compiled(attend, options={"products": "torch"})
+    torch.testing.assert_close(fast(*inputs), attend(*inputs))
+    (arguments,) = calls_of("attention", lambda: fast(*inputs))
+    assert bool(arguments.get("is_causal")) == is_causal
+
+
+def test_a_mask_is_not_spelt_out_for_each_head_while_compiling():
+    def attend(q):
+        position = torch.arange(LENGTH)
+        mask = torch.where(position <= position[:, None], 0.0, -torch.inf)
+        mask = mask.expand(*q.shape[:2], LENGTH, LENGTH)
+        return torch.ops.aten._scaled_dot_product_flash_attention_for_cpu(q, q, q, attn_mask=mask)
+
+    q = torch.zeros(LENGTH, 8).expand(1 << 16, 1 << 16, LENGTH, 8)
+    graph = make_fx(attend, tracing_mode="fake")(q).graph
+    simplify_masks(graph)
+    (call,) = (node for node in graph.nodes if "attention" in str(node.target))
+    assert call.kwargs == {"attn_mask": None, "is_causal": True}
 
 
 @pytest.mark.parametrize("rows", [1, 2])

@@ -15,7 +15,15 @@ from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils._python_dispatch import _disable_current_modes
 
-from solder.torch._graph import add_call, aten, example, is_pointwise, named_arguments, set_argument
+from solder.torch._graph import (
+    add_call,
+    aten,
+    example,
+    is_pointwise,
+    is_view,
+    named_arguments,
+    set_argument,
+)
 from solder.torch._rules import has_rule
 
 _FUSED = [
@@ -24,8 +32,9 @@ _FUSED = [
     for direction in ("", "_backward")
 ]
 _PARAMETERS = ("query", "key", "value", "attn_mask", "dropout_p", "is_causal")
-# What PyTorch adds to a score for cuDNN where a boolean mask hides it.
-_HIDDEN = -65504.0
+# A large score can outweigh a milder penalty. For cuDNN, PyTorch spells a boolean mask with one.
+_HIDDEN = -1e9
+_HIDDEN_FOR_CUDNN = -65504.0
 # What the host may spend on working out a mask.
 _MOST_BYTES = 1 << 30
 # Ops that read nothing of the tensor that they are given, and what they fill theirs with.
@@ -79,8 +88,9 @@ def simplify_masks(graph: fx.Graph) -> None:
             continue
         lengths = example(named["query"]).shape[-2], example(named["key"]).shape[-2]
         is_square = statically_known_true(lengths[0] == lengths[1])
+        hidden = _HIDDEN_FOR_CUDNN if "cudnn" in str(node.target) else _HIDDEN
         with unset_fake_temporarily(), _disable_current_modes():
-            is_causal = flag_for(mask)
+            is_causal = flag_for(mask, hidden)
         if is_causal is False or (is_causal and is_square):
             set_argument(node, name, None)
             set_argument(node, "is_causal", is_causal or bool(named.get("is_causal")))
@@ -90,16 +100,19 @@ def simplify_masks(graph: fx.Graph) -> None:
             set_argument(node, name, shared_form[mask])
 
 
-def _causal_flag_for(mask: fx.Node) -> bool | None:
+def _causal_flag_for(mask: fx.Node, hidden: float) -> bool | None:
     """False if the mask adds nothing, True if it hides just the later keys, and otherwise None."""
-    if (added := _constant_value(mask)) is None:
+    if not example(mask).is_floating_point() or (whole := _constant_value(mask)) is None:
         return None
+    # Spelt out for every head of a batch, a mask may be larger than the host's memory.
+    added = whole[tuple(slice(1 if stride == 0 else None) for stride in whole.stride())]
     if not added.any():
         return False
-    if added.ndim < 2 or added.shape[-2] != added.shape[-1]:
+    if whole.ndim < 2 or added.shape[-2:] != (whole.shape[-1], whole.shape[-1]):
         return None
     is_later = torch.ones(added.shape[-2:], dtype=torch.bool, device="cpu").triu(1)
-    return bool(torch.where(is_later, added <= _HIDDEN, added == 0).all()) or None
+    is_hidden = added <= max(hidden, torch.finfo(added.dtype).min)
+    return bool(torch.where(is_later, is_hidden, added == 0).all()) or None
 
 
 def _constant_value(result: fx.Node) -> torch.Tensor | None:
@@ -113,7 +126,7 @@ def _constant_value(result: fx.Node) -> torch.Tensor | None:
             return None
         if not isinstance(count := value.numel(), int):
             return None
-        size += 0 if value._is_view() else count * value.element_size()
+        size += 0 if is_view(node) else count * value.element_size()
         needed.add(node)
         if node.target not in _FILLS:
             pending += node.all_input_nodes
