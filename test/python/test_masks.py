@@ -9,6 +9,7 @@ from compiling import calls_of, compiled, fresh, kept  # noqa: E402, F401
 from torch.fx.experimental.proxy_tensor import make_fx  # noqa: E402
 from torch.nn.attention import SDPBackend, sdpa_kernel  # noqa: E402
 
+from solder.torch import _masks  # noqa: E402
 from solder.torch._masks import simplify_masks  # noqa: E402
 
 LENGTH = 256
@@ -118,16 +119,50 @@ def test_a_mask_that_the_batch_shares_is_stored_once(device, rows):
         assert (mask_of(arguments).stride(0) == 0) == (rows == 1)
 
 
-@pytest.mark.parametrize("dtype", [None, torch.float16, torch.float32])
-@pytest.mark.parametrize("kind", ["bool", "float"])
-def test_a_transposed_mask_gets_a_fused_kernel_and_an_empty_row_gives_zeros(device, dtype, kind):
-    tensors = operands(device, dtype if device == "cuda" else None)
+@pytest.fixture
+def dense_rows(monkeypatch):
+    """Lays masks out on the CPU as on a GPU."""
+    monkeypatch.setattr(_masks, "_needs_dense_rows", lambda mask: mask.stride(-1) != 1)
+
+
+def seen_keys(device):
+    """Transposed, so that a query is a column."""
     is_seen = torch.rand(2, 1, LENGTH, LENGTH, device=device) > 0.3
     is_seen[..., 3] = False  # A query that sees no key.
     is_seen[..., : LENGTH - 1, 7] = False  # One that sees only the last.
-    mask = is_seen if kind == "bool" else torch.where(is_seen, 0, -torch.inf).to(tensors[0].dtype)
-    check(attend_with(lambda i, j, mask: mask.mT), tensors, mask)
+    return is_seen
+
+
+@pytest.mark.parametrize("dtype", [None, torch.float16, torch.float32])
+def test_a_transposed_mask_gets_a_fused_kernel_and_an_empty_row_gives_zeros(
+    device, dtype, dense_rows
+):
+    tensors = operands(device, dtype if device == "cuda" else None)
+    check(attend_with(lambda i, j, mask: mask.mT), tensors, seen_keys(device))
     assert not [op for op in kept() if "bmm" in op]
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+@pytest.mark.parametrize("penalty", [-torch.inf, torch.finfo(torch.bfloat16).min, -1e12])
+def test_a_row_that_a_penalty_hides_wholly_is_as_in_the_plain_formula(
+    device, dtype, penalty, dense_rows
+):
+    inputs = *operands(device, dtype), torch.where(seen_keys(device), 0, penalty).to(dtype)
+    attend = attend_with(lambda i, j, mask: mask.mT)
+    with sdpa_kernel(SDPBackend.MATH):
+        expected = attend(*inputs)
+    tolerance = 1e-4 if dtype == torch.float32 else 4e-2
+    torch.testing.assert_close(compiled(attend)(*inputs), expected, rtol=tolerance, atol=tolerance)
+    assert not [op for op in kept() if "bmm" in op]
+
+
+def test_a_transposed_bias_that_the_batch_shares_is_stored_once(device, dense_rows):
+    tensors = operands(device, torch.float32)
+    bias = torch.randn(LENGTH, LENGTH, 4, device=device)
+    fast = compiled(attend_with(lambda i, j, bias: bias.permute(2, 0, 1).expand(2, -1, -1, -1)))
+    fast(*tensors, bias)
+    (arguments,) = calls_of("attention", lambda: fast(*tensors, bias))
+    assert mask_of(arguments).stride(0) == 0
 
 
 def test_a_transposed_bias_has_its_gradient(device):

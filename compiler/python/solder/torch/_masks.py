@@ -67,14 +67,36 @@ def _lay_out(call: fx.Node) -> bool:
     given = mask.meta.get("example_value")
     if not isinstance(given, torch.Tensor) or given.is_nested or not _needs_dense_rows(given):
         return False
+    # Of a row that a finite penalty hides wholly, only the plain formula has eager's gradient.
+    if given.is_floating_point() and call.meta["example_value"].requires_grad:
+        return False
     with graph.inserting_before(call):
-        dense = graph.call_method("contiguous", (mask,))
+        query, dense = named["query"], graph.call_method("contiguous", (mask,))
         if given.dtype == torch.bool:
             # With PyTorch's finite stand-in, a query that sees no key would not give 0.
-            zero = graph.call_method("new_zeros", (named["query"], ()))
+            zero = graph.call_method("new_zeros", (query, ()))
             dense = graph.call_function(torch.where, (dense, zero, -torch.inf))
-    call.replace_input_with(mask, dense)
+        else:
+            query, dense = _without_hidden_rows(query, dense)
+    for place, (name, value) in enumerate((named | {"query": query, "attn_mask": dense}).items()):
+        if place < len(call.args):
+            call.update_arg(place, value)
+        else:
+            call.update_kwarg(name, value)
     return True
+
+
+def _without_hidden_rows(query: fx.Node, mask: fx.Node) -> tuple[fx.Node, fx.Node]:
+    """A huge penalty on a whole row absorbs the plain formula's scores, so the keys count alike.
+
+    A fused kernel might overflow instead. It gets no penalty there, and a query of zeros.
+    """
+    tracer = fx.proxy.GraphAppendingTracer(mask.graph)
+    queries, added = fx.Proxy(query, tracer), fx.Proxy(mask, tracer)
+    top = added.amax(-1, keepdim=True)
+    is_hidden = (top <= _HIDDEN) & (top > -torch.inf)
+    zeroed = torch.where(is_hidden, 0, queries)  # type: ignore[call-overload]
+    return zeroed.node, (added - top.where(is_hidden, 0)).node
 
 
 def simplify_masks(graph: fx.Graph) -> None:
@@ -171,7 +193,8 @@ def _repeats(node: fx.Node, axis: int) -> bool:
         return True
     if statically_known_true(value.stride(axis) == 0):
         return True
-    is_pure = has_rule(node) and is_pointwise(node)
+    is_row_maximum = node.target is aten.amax.default and node.args[1:] == ([-1], True)
+    is_pure = has_rule(node) and (is_pointwise(node) or is_row_maximum)
     return is_pure and all(_repeats(each, axis) for each in node.all_input_nodes)
 
 
