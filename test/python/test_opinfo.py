@@ -22,9 +22,9 @@ from torch.testing._internal.common_methods_invocations import op_db  # noqa: E4
 from torch.utils import _pytree as pytree  # noqa: E402
 
 import solder.torch  # noqa: E402
+from solder.torch._autograd import own_gradients  # noqa: E402
 from solder.torch._backend import aot_arguments  # noqa: E402
 from solder.torch._decompositions import decompositions  # noqa: E402
-from solder.torch._resizing import resizing_whole  # noqa: E402
 from solder.torch._rules import RULES  # noqa: E402
 
 # The ops that have a rule or a decomposition. The list is kept apart so that losing one shows.
@@ -189,7 +189,7 @@ def check_sample(op, sample):
     """Gives the outcome, for the count."""
     function, tensors = as_function(op, sample)
     try:
-        with resizing_whole():
+        with own_gradients():
             actual = run(aot_function(function, **aot_arguments({"products": "solder"})), tensors)
     except DynamicOutputShapeException:
         return "excluded (AOTAutograd cannot trace a mask as an index)"

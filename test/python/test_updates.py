@@ -29,6 +29,20 @@ def test_the_users_combiner_is_fused(dynamic, device):
     assert (graphs()[-1].regions, graphs()[-1].kept) == (1, {})
 
 
+def test_the_gradient_of_a_16_bit_running_logsumexp_is_rounded_once(device):
+    def gradient(function, x):
+        x = x.detach().requires_grad_()
+        return torch.autograd.grad(function(x).sum(), x)[0]
+
+    def scan(x):
+        return x.logcumsumexp(1)
+
+    x = (4 * torch.randn(16, 16, device=device)).bfloat16()
+    assert_close(
+        gradient(compiled(scan), x).double(), gradient(scan, x.double()), rtol=5e-3, atol=1e-5
+    )
+
+
 def write_caches(keys, values, slots, new):
     keys.index_copy_(0, slots, new * 2)
     values[slots] = new + keys[slots]

@@ -16,6 +16,7 @@ from torch._inductor import config as inductor_config
 from solder._core import Error
 from solder._options import check_options, format_options
 from solder.torch._aliases import mark_reads_by_address, return_views_of_inputs
+from solder.torch._autograd import own_gradients
 from solder.torch._biases import split_off_biases
 from solder.torch._cache import caching
 from solder.torch._checks import check_divisors
@@ -41,7 +42,6 @@ from solder.torch._products import align_products
 from solder.torch._programs import Launcher, Settings, compile_all, distinct, make_request
 from solder.torch._replay import Replay, Replayer, run_backward_plainly
 from solder.torch._report import HISTORY, GraphReport
-from solder.torch._resizing import resizing_whole
 from solder.torch._results import split_results
 from solder.torch._rewrites import merge_equal_nodes, remove_needless_copies
 from solder.torch._saving import CompiledGraph
@@ -79,7 +79,7 @@ def backend(
         inductor_config.patch(fallback_random=True),
         # It misplaces a slice that a custom op writes to, if the sliced tensor has an offset.
         mock.patch("torch._higher_order_ops.auto_functionalize.try_use_slice", return_value=None),
-        resizing_whole(),
+        own_gradients(),
         caching(module, example_inputs, settings),
     ):
         return aot_autograd(**_aot_arguments(settings))(module, example_inputs)

@@ -1,17 +1,14 @@
 """Rules for resizing. Each axis is a few weighted gathers, and so is its gradient."""
 
-import contextlib
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch._C import DispatchKey
 
 import solder
 from solder.torch._graph import Unsupported, aten
@@ -19,7 +16,7 @@ from solder.torch._rules import lowers
 from solder.torch._values import Argument, Value, cast, fixed
 from solder.torch._windows import along
 
-_KINDS = {
+KINDS = {
     **{f"upsample_nearest{rank}d": "nearest" for rank in (1, 2, 3)},
     **{f"_upsample_nearest_exact{rank}d": "exact" for rank in (1, 2, 3)},
     **{f"upsample_{name}": "linear" for name in ("linear1d", "bilinear2d", "trilinear3d")},
@@ -143,40 +140,6 @@ def _resize_backward(
     return result
 
 
-for _name, _kind in _KINDS.items():
+for _name, _kind in KINDS.items():
     lowers(getattr(aten, _name).default)(partial(_resize, _kind))
     lowers(getattr(aten, f"{_name}_backward").default)(partial(_resize_backward, _kind))
-
-
-def _whole_if_fixed(
-    op: Any, key: DispatchKey, decomposition: Any, x: Tensor, *args: Any, **kwargs: Any
-) -> Any:
-    numbers = torch.utils._pytree.tree_leaves((list(x.shape), args, kwargs))
-    varies = any(isinstance(n, (torch.SymInt, torch.SymFloat)) for n in numbers)
-    if varies or not x.is_floating_point() or x.numel() == 0:
-        return decomposition(x, *args, **kwargs)
-    return op._op_dk(
-        key if op._overloadname == "default" else DispatchKey.CompositeImplicitAutograd,
-        x,
-        *args,
-        **kwargs,
-    )
-
-
-@contextlib.contextmanager
-def resizing_whole() -> Iterator[None]:
-    """PyTorch's tracer would split these ops before autograd, whose gradients then are scatters.
-
-    It still does where sizes vary, since the gradients' own ops would fix them.
-    """
-    ops = [getattr(getattr(aten, name), kind) for name in _KINDS for kind in ("default", "vec")]
-    with contextlib.ExitStack() as stack:
-        for op in ops:
-            keys = {DispatchKey.Autograd, DispatchKey.CompositeImplicitAutograd} & set(
-                op.py_kernels
-            )
-            kernels = {key: partial(_whole_if_fixed, op, key, op.py_kernels[key]) for key in keys}
-            stack.callback(op._dispatch_cache.clear)
-            stack.enter_context(mock.patch.dict(op.py_kernels, kernels))
-            op._dispatch_cache.clear()
-        yield
