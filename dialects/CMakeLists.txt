@@ -9,11 +9,13 @@ foreach(Dialect Expr Kernel)
     solder_tablegen(${stem}Ops.td ${stem}${suffix}.cpp.inc -gen-${generator}-defs ${only})
   endforeach()
 endforeach()
+solder_tablegen(kernel/TileOps.td kernel/TileOps.h.inc -gen-op-decls)
+solder_tablegen(kernel/TileOps.td kernel/TileOps.cpp.inc -gen-op-defs)
 solder_tablegen(expr/ExprInterfaces.td expr/ExprInterfaces.h.inc -gen-op-interface-decls)
 solder_tablegen(expr/ExprInterfaces.td expr/ExprInterfaces.cpp.inc -gen-op-interface-defs)
 
 solder_layer(solder_dialects
   expr/ExprDialect.cpp expr/ExprOps.cpp expr/Locations.cpp expr/TensorOps.cpp
-  kernel/KernelDialect.cpp kernel/KernelOps.cpp kernel/Partition.cpp)
+  kernel/KernelDialect.cpp kernel/KernelOps.cpp kernel/Partition.cpp kernel/TileOps.cpp)
 target_link_libraries(solder_dialects PUBLIC solder_base)
 solder_use_mlir(solder_dialects)

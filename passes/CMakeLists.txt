@@ -33,6 +33,7 @@ solder_layer(solder_passes
   fusion/DeriveOnePass.cpp
   fusion/DetourOverlaps.cpp
   fusion/ExpandMoments.cpp
+  fusion/FoldProducts.cpp
   fusion/FoldViews.cpp
   fusion/ForcedCuts.cpp
   fusion/FormFusions.cpp
@@ -57,6 +58,7 @@ solder_layer(solder_passes
   fusion/SplitProducts.cpp
   fusion/SplitShortRuns.cpp
   fusion/Storage.cpp
+  fusion/StoreFactors.cpp
   fusion/UpdateInPlace.cpp
   fusion/Window.cpp
   gpu/BodyEmitter.cpp
@@ -81,10 +83,12 @@ solder_layer(solder_passes
   gpu/lower/MergeLaunches.cpp
   gpu/lower/OverlapLaunches.cpp
   gpu/lower/PtxMemory.cpp
+  gpu/lower/PtxTiles.cpp
   gpu/lower/Reductions.cpp
   gpu/lower/ReplaceCrossBlockReduction.cpp
   gpu/lower/ShareReciprocals.cpp
   gpu/lower/ShareWarpPartials.cpp
+  gpu/lower/Statement.cpp
   gpu/map/Emit.cpp
   gpu/map/EmitTranspose.cpp
   gpu/map/FoldInTiles.cpp
@@ -95,6 +99,7 @@ solder_layer(solder_passes
   gpu/product/HalfProducts.cpp
   gpu/product/Halves.cpp
   gpu/product/Propose.cpp
+  gpu/product/Shares.cpp
   gpu/product/WarpTile.cpp
   gpu/row/ColumnTotals.cpp
   gpu/row/Emit.cpp
@@ -116,6 +121,18 @@ solder_layer(solder_passes
   gpu/select/Digits.cpp
   gpu/select/Exchange.cpp
   gpu/select/Network.cpp
+  gpu/tile/EmitChained.cpp
+  gpu/tile/EmitFolded.cpp
+  gpu/tile/EmitPlain.cpp
+  gpu/tile/EngineFeed.cpp
+  gpu/tile/Epilogue.cpp
+  gpu/tile/LaneFeed.cpp
+  gpu/tile/Layout.cpp
+  gpu/tile/Masks.cpp
+  gpu/tile/Propose.cpp
+  gpu/tile/Scores.cpp
+  gpu/tile/TileBlock.cpp
+  gpu/tile/TiledProduct.cpp
 )
 find_package(Boost REQUIRED CONFIG)
 target_link_libraries(solder_passes PUBLIC solder_dialects PRIVATE solder_host Boost::headers)

@@ -54,6 +54,14 @@ def ChainProducts : SolderPass<"chain-products"> {
   let summary = "Make one pass of a product, a softmax of its results, and a product with that";
 }
 
+def FoldProducts : SolderPass<"fold-products"> {
+  let summary = "Let a reduction along a large product's rows compute that product, and not store it";
+}
+
+def StoreFactors : SolderPass<"store-factors"> {
+  let summary = "Store those factors of large products that can't be loaded in tiles as they are";
+}
+
 def OrderAxes : SolderPass<"order-axes"> {
   let summary = "Walk each fusion's rows and columns in the order that memory lies in";
 }

@@ -64,8 +64,12 @@ void Pipeline::addFusion(OpPassManager &passes, ArrayRef<int> unfused) const {
   passes.addPass(createFormFusions({options.fusion, kWriteBlocks[size_t(options.writeBlock)],
                                     llvm::to_vector(unfused), options.batchInvariant}));
   if (target.kind != Kind::cpu && options.fusion && options.onePass && !options.batchInvariant &&
-      unfused.empty())
+      unfused.empty()) {
     passes.addPass(createChainProducts());
+    passes.addPass(createFoldProducts());
+  }
+  if (target.kind != Kind::cpu && !options.batchInvariant)
+    passes.addPass(createStoreFactors());
   passes.addPass(createOrderAxes());
   if (options.fusion && !options.batchInvariant && unfused.empty())
     passes.addPass(createMergeColumnSums());

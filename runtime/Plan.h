@@ -31,6 +31,16 @@ struct Argument {
   Formula size;
 };
 
+/// An array that a kernel loads in tiles of 128 bytes by `lines`, through a tensor map.
+struct TileMap {
+  static constexpr int kMostAxes = 5;
+
+  /// Both are positions among the launch's arguments. From `numbers` on stand the array's offset in
+  /// that buffer, its extents, and the strides of all axes but the first. All count elements.
+  int buffer = 0, numbers = 0;
+  int axes = 2, elementBytes = 2, lines = 1;
+};
+
 struct Launch {
   /// Parameters may fill 32,764 bytes; before PTX 8.1, 4 KiB.
   static constexpr size_t kMostArguments = 4095, kMostArgumentsOfOldPtx = 512;
@@ -50,6 +60,9 @@ struct Launch {
   int busyThreads = 0;
   /// What profilers are to call it. Empty without the option `line_info`.
   std::string label;
+  /// On `cuda` these are the kernel's first parameters. It has none for their numbers, which are
+  /// the last arguments.
+  std::vector<TileMap> tileMaps;
 };
 
 /// An op that can meet an index out of range.

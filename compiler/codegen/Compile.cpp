@@ -8,7 +8,7 @@
 #include "compiler/codegen/PlanBuilder.h"
 #include "compiler/codegen/Ptx.h"
 #include "compiler/codegen/Reports.h"
-#include "dialects/kernel/KernelOps.h"
+#include "dialects/kernel/TileOps.h"
 #include "passes/Passes.h"
 #include "passes/Pipeline.h"
 #include "passes/emit/Repeats.h"
@@ -109,6 +109,7 @@ public:
   /// Optimized LLVM IR as text, assembly, or else what a plan holds.
   std::string generate(std::optional<Stage> stage) {
     eraseRepeatedLaunches(*module);
+    const bool isExact = isForOneArchitecture();
     run([&](PassManager &passes) { pipeline.addConversion(passes); });
     if (request.options.lineInfo && request.target.kind == Kind::cuda)
       addLineInfo(*module);
@@ -126,7 +127,7 @@ public:
         text = stage ? compiler.assembly(*code) : (compiler.*binary)(*code);
     };
     if (request.target.kind == Kind::cuda)
-      finish(PtxCompiler(request.target.computeCapability, ptx ? int(ptx.getInt()) : 80),
+      finish(PtxCompiler(request.target.computeCapability, ptx ? int(ptx.getInt()) : 80, isExact),
              &PtxCompiler::assembly);
     else
       finish(HostCompiler(request.target.hostFeatures, request.target.kind == Kind::cpu
@@ -138,6 +139,9 @@ public:
   }
 
   ModuleOp ir() { return *module; }
+  bool isForOneArchitecture() {
+    return request.target.kind == Kind::cuda && kernel::needsOwnArchitecture(*module);
+  }
 
 private:
   void run(function_ref<void(PassManager &)> addPasses) {
@@ -173,10 +177,11 @@ Result compileHere(const Request &request) {
   compilation.emitKernels();
   Result result = compilation.expand();
   using Format = runtime::Module::Format;
+  const bool isExact = compilation.isForOneArchitecture();
   if (!result.plan.launches.empty())
     result.plan.modules.push_back(
         {request.target.kind == Kind::cuda ? Format::ptx : Format::hostImage,
-         compilation.generate(std::nullopt)});
+         compilation.generate(std::nullopt), isExact});
   return result;
 }
 

@@ -1,10 +1,13 @@
 #include "compiler/codegen/PlanBuilder.h"
 
 #include "compiler/trace/Origins.h"
+#include "dialects/kernel/TileOps.h"
 #include "passes/emit/KernelBuilder.h"
 #include "passes/emit/Repeats.h"
 
 #include <solder/error.h>
+
+#include <mlir/Dialect/Arith/IR/Arith.h>
 
 #include <map>
 
@@ -27,7 +30,8 @@ public:
     }
   }
 
-  void add(func::FuncOp kernel, kernel::LaunchAttr shape) {
+  /// `code` is the kernel that has the body.
+  void add(func::FuncOp kernel, kernel::LaunchAttr shape, func::FuncOp code) {
     if (kernel.getNumArguments() > runtime::Launch::kMostArguments)
       throw Error("a kernel needs " + std::to_string(kernel.getNumArguments()) +
                   " parameters, more than a launch can pass; fix some sizes, or set fusion=off");
@@ -43,10 +47,27 @@ public:
       launch.sharedBytes = bytes.getInt();
     for (unsigned i = 0; i < kernel.getNumArguments(); ++i)
       launch.arguments.push_back(argumentOf(roleOf(kernel, i)));
+    if (plan.target.kind == runtime::Target::Kind::cuda)
+      for (kernel::TileMapOp map : kernel::tileMapsOf(code))
+        addTileMap(map, launch);
     plan.launches.push_back(std::move(launch));
   }
 
 private:
+  static void addTileMap(kernel::TileMapOp map, runtime::Launch &launch) {
+    launch.tileMaps.push_back({.buffer = int(cast<BlockArgument>(map.getBuffer()).getArgNumber()),
+                               .numbers = int(launch.arguments.size()),
+                               .axes = int(map.getExtents().size()),
+                               .elementBytes = expr::bytesOf(kernel::elementOf(map.getBuffer())),
+                               .lines = int(map.getLines())});
+    for (Value number : map->getOperands().drop_front()) {
+      auto argument = dyn_cast<BlockArgument>(number);
+      const Formula size = argument ? launch.arguments[argument.getArgNumber()].size
+                                    : number.getDefiningOp<arith::ConstantIntOp>().value();
+      launch.arguments.push_back({Argument::Kind::size, 0, size});
+    }
+  }
+
   Argument argumentOf(kernel::ArgumentAttr what) {
     auto index = int(what.getValue().constantTerm());
     switch (what.getKind()) {
@@ -92,9 +113,10 @@ runtime::Plan buildPlan(ModuleOp module, const Request &request) {
   runtime::Plan plan{request.target, request.trace->signature, request.arrangement,
                      Sizes::guardsOf(module)};
   Planner planner(module, *request.trace, plan);
+  const auto kernels = kernelsOfLaunches(module);
   for (auto kernel : module.getOps<func::FuncOp>())
     if (auto shape = kernel->getAttrOfType<kernel::LaunchAttr>(kernel::kLaunchAttr))
-      planner.add(kernel, shape);
+      planner.add(kernel, shape, kernels.at(kernel));
   return plan;
 }
 

@@ -66,6 +66,14 @@ void markConvergent(llvm::Function &function) {
         call->setConvergent();
 }
 
+/// Only tile maps are passed by value. Without this mark each thread would get a copy, which the
+/// copy engine can't use.
+void markGridConstants(llvm::Function &function) {
+  for (llvm::Argument &argument : function.args())
+    if (argument.hasByValAttr())
+      argument.addAttr(llvm::Attribute::get(function.getContext(), "nvvm.grid_constant"));
+}
+
 /// The schedule has unrolled what should be. More would only cost the driver's compiler time.
 void forbidUnrolling(llvm::Function &function) {
   llvm::LLVMContext &context = function.getContext();
@@ -91,7 +99,7 @@ llvm::ModulePassManager passesFrom(llvm::PassBuilder &builder) {
 
 } // namespace
 
-PtxCompiler::PtxCompiler(int computeCapability, int version) {
+PtxCompiler::PtxCompiler(int computeCapability, int version, bool isForOneArchitecture) {
   static std::once_flag once;
   std::call_once(once, [] {
     LLVMInitializeNVPTXTargetInfo();
@@ -109,10 +117,13 @@ PtxCompiler::PtxCompiler(int computeCapability, int version) {
     throw Error("no NVPTX back end: " + problem);
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  // Later GPUs take this PTX too, and nothing newer is emitted.
-  machine.reset(target->createTargetMachine(triple, computeCapability >= 90 ? "sm_90" : "sm_80",
-                                            "+ptx" + std::to_string(version), options, std::nullopt,
-                                            std::nullopt, llvm::CodeGenOptLevel::Less));
+  // Later GPUs take the PTX of the last two, and nothing newer is emitted.
+  const char *processor = isForOneArchitecture      ? "sm_90a"
+                          : computeCapability >= 90 ? "sm_90"
+                                                    : "sm_80";
+  machine.reset(target->createTargetMachine(triple, processor, "+ptx" + std::to_string(version),
+                                            options, std::nullopt, std::nullopt,
+                                            llvm::CodeGenOptLevel::Less));
 }
 
 PtxCompiler::~PtxCompiler() = default;
@@ -121,6 +132,7 @@ void PtxCompiler::optimize(llvm::Module &module) const {
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
   llvm::for_each(module, markConvergent);
+  llvm::for_each(module, markGridConstants);
   linkLibdevice(module);
 
   runPasses(*machine, module, passesFrom);

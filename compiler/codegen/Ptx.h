@@ -14,7 +14,7 @@ namespace solder::codegen {
 class PtxCompiler {
 public:
   /// `version` is that of PTX, times ten. The lower it is, the older the drivers that take it.
-  PtxCompiler(int computeCapability, int version);
+  PtxCompiler(int computeCapability, int version, bool isForOneArchitecture);
   ~PtxCompiler();
 
   /// Links in the libdevice functions that `module` calls, and optimizes it. This comes first.

@@ -1,4 +1,4 @@
-#include "dialects/kernel/KernelOps.h"
+#include "dialects/kernel/TileOps.h"
 
 #include <llvm/ADT/TypeSwitch.h>
 #include <mlir/IR/DialectImplementation.h>
@@ -21,6 +21,10 @@ void KernelDialect::initialize() {
   addOperations<
 #define GET_OP_LIST
 #include "dialects/kernel/KernelOps.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "dialects/kernel/TileOps.cpp.inc"
       >();
 }
 

@@ -99,11 +99,12 @@ void noteMechanism(Operation *op, StringRef name) {
   op->setAttr(key, ArrayAttr::get(op->getContext(), names));
 }
 
-Type indexTypeFor(expr::FusionOp fusion, Sizes &sizes) {
+Type indexTypeFor(expr::FusionOp fusion, Sizes &sizes, bool countsPoints) {
   // Idle threads of the last tile run past the end.
   constexpr int64_t kLimit = INT32_MAX - (int64_t(1) << 26);
-  expr::Formulas bounds = {fusion.getRows(), fusion.getColumns(),
-                           fusion.getRows() * fusion.getColumns()};
+  expr::Formulas bounds = {fusion.getRows(), fusion.getColumns()};
+  if (countsPoints)
+    bounds.push_back(fusion.getRows() * fusion.getColumns());
   auto add = [&](const Formula &formula) {
     for (const Formula &bound : {formula.upperBound(), formula.lowerBound() * -1})
       if (!(bound * -1).isNonNegative() && !llvm::is_contained(bounds, bound))

@@ -88,8 +88,9 @@ private:
 mlir::Value insertArgument(mlir::func::FuncOp kernel, kernel::ArgumentAttr what, mlir::Type type);
 /// Records for `solder explain` that a mechanism is used in the fusion or kernel around `op`.
 void noteMechanism(mlir::Operation *op, llvm::StringRef name);
-/// i32 if every formula of the fusion is sure to fit, with room to spare, else i64.
-mlir::Type indexTypeFor(expr::FusionOp fusion, Sizes &sizes);
+/// i32 if every formula of the fusion is sure to fit, with room to spare, else i64. With
+/// `countsPoints` the number of its points must fit too.
+mlir::Type indexTypeFor(expr::FusionOp fusion, Sizes &sizes, bool countsPoints = true);
 
 /// The first word of a `runtime::FaultRecord`. `site` may be null.
 Scalar faultHead(const Scalar &bound, mlir::Value site);

@@ -1,4 +1,5 @@
 #include "dialects/kernel/KernelOps.h"
+#include "dialects/kernel/TileOps.h"
 #include "passes/Passes.h"
 #include "passes/analysis/Sizes.h"
 #include "passes/emit/ByteFloat.h"
@@ -107,7 +108,7 @@ struct LowerByteFloats : impl::LowerByteFloatsBase<LowerByteFloats> {
     else
       llvm::for_each(conversions, expand);
     holdAsIntegers(module, ByteFloat::is,
-                   llvm::IsaPred<kernel::EncodePairOp, kernel::DecodePairOp>);
+                   llvm::IsaPred<kernel::EncodePairOp, kernel::DecodePairOp, kernel::GroupMmaOp>);
   }
 
   static void convertInPairs(ArrayRef<Operation *> rest) {

@@ -2,6 +2,7 @@
 #include "passes/analysis/FusionAnalysis.h"
 #include "passes/emit/Instances.h"
 #include "passes/fusion/Outline.h"
+#include "passes/gpu/tile/TiledProduct.h"
 
 #include <llvm/ADT/SetVector.h>
 
@@ -130,8 +131,10 @@ struct BatchFusions : impl::BatchFusionsBase<BatchFusions> {
       return;
     Sizes sizes(getOperation());
     const auto outlines = llvm::map_to_vector(fusions, [&](FusionOp fusion) {
-      // A chain's kernel relies on its sizes and constants, which a batch would hide.
-      return fusion.getOps<DotOp>().empty() ? Outline::of(fusion, sizes) : std::nullopt;
+      // These kernels rely on their sizes, constants and buffers, which a batch would hide.
+      const bool isSpecial =
+          !fusion.getOps<DotOp>().empty() || gpu::TiledProduct::findLarge({fusion, sizes}, sizes);
+      return !isSpecial ? Outline::of(fusion, sizes) : std::nullopt;
     });
     llvm::StringMap<int> counts;
     for (const std::optional<Outline> &outline : outlines)

@@ -7,14 +7,11 @@
 #include "passes/analysis/Combiner.h"
 #include "passes/fusion/Inline.h"
 #include "passes/gpu/product/Schedule.h"
+#include "passes/gpu/tile/TiledProduct.h"
 
-#include <llvm/ADT/SetVector.h>
 #include <mlir/Analysis/TopologicalSortUtils.h>
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/Math/IR/Math.h>
-#include <mlir/IR/Dominance.h>
-#include <mlir/IR/PatternMatch.h>
-#include <mlir/Transforms/CSE.h>
 
 using namespace mlir;
 using namespace solder::expr;
@@ -24,55 +21,9 @@ namespace solder {
 #include "passes/Passes.h.inc"
 namespace {
 
-/// The first fusion that `fusion` reads from, and that `isWanted` picks.
-FusionOp findProducer(FusionOp fusion, function_ref<bool(FusionOp)> isWanted) {
-  for (ReadOp read : fusion.getOps<ReadOp>())
-    if (WriteOp write = fusion::writerOf(read.getBuffer()); write && isWanted(write.getParentOp()))
-      return write.getParentOp();
-  return nullptr;
-}
-
 bool hasFolds(FusionOp fusion, ArrayRef<Reduction> kinds) {
   return llvm::equal(llvm::map_range(fusion.getOps<FoldOp>(), [](FoldOp x) { return x.getKind(); }),
                      kinds);
-}
-
-/// Whether all that `producer` does is write temporaries, which only `readers` read.
-bool servesOnly(FusionOp producer, ArrayRef<Operation *> readers, const Sizes &sizes) {
-  const FusionAnalysis analysis(producer, sizes);
-  return !analysis.isOrdered() && llvm::all_of(analysis.sinks, [&](Operation *sink) {
-    auto write = dyn_cast<WriteOp>(sink);
-    return write && fusion::writerOf(write.getBuffer()) &&
-           llvm::all_of(write.getBuffer().getUsers(), [&](Operation *user) {
-             return user == sink || llvm::is_contained(readers, user->getParentOp());
-           });
-  });
-}
-
-/// Whether what `first` and `second` read is still the same once `last` has run.
-bool inputsLast(FusionOp first, FusionOp second, FusionOp last) {
-  constexpr int kReach = 256;
-  DenseSet<Value> buffers;
-  DenseSet<int> inputs;
-  for (FusionOp fusion : {first, second}) {
-    for (ReadOp read : fusion.getOps<ReadOp>()) {
-      buffers.insert(read.getBuffer());
-      if (auto buffer = read.getBuffer().getDefiningOp<BufferOp>(); buffer.getRole() == Role::input)
-        inputs.insert(int(buffer.getIndex()));
-    }
-  }
-  auto changes = [&](Operation &op) {
-    auto buffer = isa<WriteOp, UpdateOp>(op) ? op.getOperand(1).getDefiningOp<BufferOp>() : nullptr;
-    return buffer && ((isa<UpdateOp>(op) && buffers.contains(buffer)) ||
-                      llvm::any_of(buffer.getAliases().value_or(ArrayRef<int>()),
-                                   [&](int input) { return inputs.contains(input); }));
-  };
-  int steps = 0;
-  for (Operation *op = first; op != last->getNextNode(); op = op->getNextNode())
-    if (auto fusion = dyn_cast<FusionOp>(op);
-        ++steps > kReach || (fusion && llvm::any_of(*fusion.getBody(), changes)))
-      return false;
-  return true;
 }
 
 /// The ops of exp(x - max(x)) / sum(exp(x - max(x))), rounded to `format`.
@@ -120,7 +71,7 @@ Type deriveOnePass(FusionOp fusion) {
                                Reduction::exp_dot, score, terms->getOperand(1 - side));
     const Scalar total(b, fold.getResult(1)), centre(b, fold.getResult(2)),
         dot(b, fold.getResult(3));
-    product.getResult(0).replaceAllUsesWith(dot / total + centre);
+    product.getResult(0).replaceAllUsesWith(approximateIf(true, dot / total) + centre);
     softmax->max.getResult(0).replaceAllUsesWith(fold.getResult(0));
     softmax->total.getResult(0).replaceAllUsesWith(total);
     eraseDeadOps(fusion);
@@ -131,51 +82,47 @@ Type deriveOnePass(FusionOp fusion) {
 
 struct ChainProducts : impl::ChainProductsBase<ChainProducts> {
   void runOnOperation() override {
-    const Sizes sizes(getOperation());
+    Sizes sizes(getOperation());
     for (FusionOp last : llvm::make_early_inc_range(getOperation().getOps<FusionOp>()))
       if (hasFolds(last, Reduction::sum))
         chain(last, sizes);
   }
 
-  void chain(FusionOp last, const Sizes &sizes) {
-    FusionOp softmax = findProducer(last, [&](FusionOp other) {
+  static void chain(FusionOp last, Sizes &sizes) {
+    FusionOp softmax = fusion::findProducer(last, [&](FusionOp other) {
       return other.getColumns() == last.getColumns() &&
              hasFolds(other, {Reduction::max, Reduction::sum});
     });
     if (!softmax || !Products::find({last, sizes}))
       return;
-    FusionOp first = findProducer(softmax, [&](FusionOp other) {
-      return hasFolds(other, Reduction::sum) && other.getColumns().isConstant() &&
-             gpu::HalfProducts::find({other, sizes});
-    });
-    if (!first || !servesOnly(softmax, {last}, sizes) ||
-        !servesOnly(first, {softmax, last}, sizes) || !inputsLast(first, softmax, last))
+    auto productBefore = [&](FusionOp reader) {
+      return fusion::findProducer(reader, [&](FusionOp other) {
+        return hasFolds(other, Reduction::sum) && other.getColumns().isConstant() &&
+               gpu::HalfProducts::find({other, sizes});
+      });
+    };
+    // A mask that takes kernels of its own may have parted the score from the product.
+    SmallVector<FusionOp> producers = {softmax};
+    if (!productBefore(softmax))
+      if (FusionOp score = fusion::findProducer(softmax, [&](FusionOp other) {
+            return fusion::isMap(other) && productBefore(other);
+          }))
+        producers.insert(producers.begin(), score);
+    FusionOp first = productBefore(producers.front());
+    if (!first)
       return;
-
-    auto whole = cast<FusionOp>(OpBuilder(last).clone(*last));
-    if (!merge(whole, first, softmax, sizes))
-      return whole.erase();
-    whole.setReductions(llvm::to_vector_of<int>(llvm::concat<const int>(
-        first.getReductions(), softmax.getReductions(), last.getReductions())));
-    llvm::SetVector<Value> temporaries;
-    for (FusionOp producer : {first, softmax})
-      for (WriteOp write : producer.getOps<WriteOp>())
-        temporaries.insert(write.getBuffer());
-    for (FusionOp fusion : {last, softmax, first})
-      fusion.erase();
-    for (Value buffer : temporaries)
-      buffer.getDefiningOp()->erase();
-  }
-
-  bool merge(FusionOp whole, FusionOp first, FusionOp softmax, const Sizes &sizes) {
-    if (failed(fusion::inlineProducer(whole, softmax, /*asDots=*/false, sizes)) ||
-        failed(fusion::inlineProducer(whole, first, /*asDots=*/true, sizes)))
-      return false;
-    IRRewriter rewriter(&getContext());
-    DominanceInfo dominance;
-    eliminateCommonSubExpressions(rewriter, dominance, whole);
-    const Type format = deriveOnePass(whole);
-    return format && gpu::canChain(whole, format, sizes);
+    producers.insert(producers.begin(), first);
+    fusion::absorb(last, producers, sizes, [&](FusionOp whole) {
+      for (FusionOp producer : llvm::reverse(producers))
+        if (failed(fusion::inlineProducer(whole, producer, /*asDots=*/producer == first, sizes)))
+          return false;
+      fusion::mergeEqualOps(whole);
+      const Type format = deriveOnePass(whole);
+      if (!format)
+        return false;
+      const auto tiled = gpu::TiledProduct::findLarge({whole, sizes}, sizes);
+      return tiled ? tiled->format == format : gpu::canChain(whole, format, sizes);
+    });
   }
 };
 

@@ -8,6 +8,8 @@
 #include "passes/fusion/MinCut.h"
 #include "passes/fusion/Storage.h"
 
+#include <mlir/Dialect/Arith/IR/Arith.h>
+
 using namespace mlir;
 using namespace solder::expr;
 
@@ -22,6 +24,19 @@ struct Costs {
   /// This kernel has to compute it.
   bool isPinned = false;
 };
+
+/// Whether it is 8-bit floats in memory, only converted and viewed. Tensor cores take those as they
+/// are, so no wider copy of them is worth storing.
+bool convertsBytes(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  if (auto load = dyn_cast<LoadOp>(op))
+    return isNarrowFloat(storedIn(load.getBuffer())) && bytesOf(storedIn(load.getBuffer())) == 1;
+  auto map = dyn_cast<MapOp>(op);
+  const bool converts = map && llvm::all_of(map.getBody()->without_terminator(),
+                                            llvm::IsaPred<arith::ExtFOp, arith::TruncFOp>);
+  return (converts || isa<ViewOp>(op)) && op->getNumOperands() == 1 &&
+         convertsBytes(op->getOperand(0));
+}
 
 class Chooser {
 public:
@@ -67,6 +82,7 @@ private:
       cost.earlier = need.isNeededElsewhere ? 0 : cost.fetch;
       return cost;
     }
+    cost.isPinned |= time.hasTensorCores && need.isExpanded && convertsBytes(need.value);
     if (!need.isNeededElsewhere && need.isExpanded)
       cost.earlier = need.seconds * (elements / need.evaluations) + need.ownSurcharge;
     cost.fetch += time.ofInstructions(kReadInstructions * need.evaluations);

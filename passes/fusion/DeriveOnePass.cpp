@@ -1,6 +1,8 @@
 // A sum whose terms have the factor exp(x - max(x)) needn't wait for the max. It can run with the
 // max so far, and be rescaled whenever that grows.
 
+#include "passes/fusion/DeriveOnePass.h"
+
 #include "passes/Passes.h"
 #include "passes/analysis/Combiner.h"
 #include "passes/analysis/FusionAnalysis.h"
@@ -204,17 +206,22 @@ struct DeriveOnePass : impl::DeriveOnePassBase<DeriveOnePass> {
     for (FusionOp fusion : getOperation().getOps<FusionOp>()) {
       if (fusion.getOps<FoldOp>().empty() || keepsRowAtHand(fusion))
         continue;
-      bool isWeighted = deriveWeightedSums(fusion, sizes), changed = isWeighted;
-      for (FoldOp fold : llvm::to_vector(fusion.getOps<FoldOp>()))
-        changed |= deriveExpSum(fold);
-      if (isWeighted)
-        sortTopologically(fusion.getBody());
-      if (changed)
+      if (fusion::deriveOnePass(fusion, sizes))
         fusion.removeScheduleAttr();
-      eraseDeadOps(fusion);
     }
   }
 };
 
 } // namespace
+
+bool fusion::deriveOnePass(FusionOp fusion, const Sizes &sizes) {
+  bool isWeighted = deriveWeightedSums(fusion, sizes), changed = isWeighted;
+  for (FoldOp fold : llvm::to_vector(fusion.getOps<FoldOp>()))
+    changed |= deriveExpSum(fold);
+  if (isWeighted)
+    sortTopologically(fusion.getBody());
+  eraseDeadOps(fusion);
+  return changed;
+}
+
 } // namespace solder

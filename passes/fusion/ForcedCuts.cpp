@@ -68,6 +68,43 @@ bool isNormed(Value tensor, const Folds &folds) {
   return hasFold;
 }
 
+constexpr size_t kMostNeighbours = 32;
+using Neighbours = llvm::SmallSetVector<Operation *, kMostNeighbours>;
+
+/// The product and the maps and views between it and a softmax's maximum; nothing if there is none.
+Neighbours scoresOf(ReduceOp product) {
+  Neighbours scores;
+  scores.insert(product);
+  for (Operation *last = product; scores.size() < kMostNeighbours; scores.insert(last)) {
+    auto isMax = [](Operation *op) {
+      auto reduce = dyn_cast<ReduceOp>(op);
+      return reduce && reduce.getKind() == Reduction::max;
+    };
+    if (llvm::any_of(last->getUsers(), isMax))
+      return scores;
+    if (!last->hasOneUse() || !isa<MapOp, ViewOp>(*last->user_begin()))
+      break;
+    last = *last->user_begin();
+  }
+  return {};
+}
+
+/// Whether computing it looks something up, or has to store something.
+bool isAwkward(Value tensor) {
+  Neighbours cone;
+  cone.insert(tensor.getDefiningOp());
+  for (size_t i = 0; i < std::min(cone.size(), kMostNeighbours); ++i) {
+    if (!isa<MapOp, ViewOp>(cone[i]))
+      continue;
+    if (auto view = dyn_cast<ViewOp>(cone[i]);
+        (view && view.getPositions()) || llvm::any_of(cone[i]->getUsers(), llvm::IsaPred<StoreOp>))
+      return true;
+    for (Value operand : cone[i]->getOperands())
+      cone.insert(operand.getDefiningOp());
+  }
+  return false;
+}
+
 } // namespace
 
 void storeNormedFactors(ModuleOp module, const Folds &folds) {
@@ -81,6 +118,37 @@ void storeNormedFactors(ModuleOp module, const Folds &folds) {
       if (ViewOp view = plainViewOf(factor);
           view && sizes.hint(count) >= kLeastReuse && isNormed(view.getSource(), folds))
         cut(view.getSource(), kRecompute);
+  }
+}
+
+void storeAwkwardOperands(ModuleOp module) {
+  // Above these counts of rows a chain may take tiles, and any product does.
+  constexpr int64_t kFewQueries = 32, kFewRows = 64;
+  const Sizes sizes(module);
+  auto storeIfAwkward = [](Value tensor) {
+    while (ViewOp view = plainViewOf(tensor))
+      tensor = view.getSource();
+    if (isAwkward(tensor))
+      cut(tensor, kRecompute);
+  };
+  Formulas keyCounts;
+  for (ReduceOp sum : module.getOps<ReduceOp>()) {
+    const auto reuse = reuseOf(sum);
+    if (!reuse)
+      continue;
+    const int64_t least = std::min(sizes.hint((*reuse)[0]), sizes.hint((*reuse)[1]));
+    const Neighbours scores = least > kFewQueries ? scoresOf(sum) : Neighbours();
+    for (Operation *op : llvm::make_filter_range(scores, llvm::IsaPred<MapOp>))
+      for (Value bias : op->getOperands())
+        if (!scores.contains(bias.getDefiningOp()))
+          storeIfAwkward(bias);
+    // A chain's second product has only a head's size on one side, but its first one's keys as k.
+    if (!scores.empty())
+      keyCounts.push_back(shapeOf(scores.back()->getResult(0)).back());
+    const bool isChained =
+        !scores.empty() || llvm::is_contained(keyCounts, Formula::product(sum.getReducedShape()));
+    if (least > kFewRows || (isChained && least >= kFewQueries))
+      llvm::for_each(sum.getSource().getDefiningOp()->getOperands(), storeIfAwkward);
   }
 }
 

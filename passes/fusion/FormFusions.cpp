@@ -78,8 +78,10 @@ struct FormFusions : impl::FormFusionsBase<FormFusions> {
     for (TensorOp op : module.getOps<TensorOp>())
       if (fuse ? rules.folds.contains(op) && isUnfused(op) : !plainViewOf(op->getResult(0)))
         storeOperands(op, rules.folds);
-    if (fuse && !batchInvariant && targetOf(module).kind != runtime::Target::Kind::cpu)
+    if (fuse && !batchInvariant && targetOf(module).kind != runtime::Target::Kind::cpu) {
       storeNormedFactors(module, rules.folds);
+      storeAwkwardOperands(module);
+    }
     limitReshapes(module, rules.folds);
     Cones cones = fuse ? placeCuts(module, rules) : Cones();
     Grouping grouping = groupOps(module, rules, cones);

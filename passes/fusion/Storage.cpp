@@ -3,6 +3,7 @@
 #include "passes/analysis/FusionAnalysis.h"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/IR/Matchers.h>
 
 using namespace mlir;
 using namespace solder::expr;
@@ -12,6 +13,31 @@ namespace {
 
 /// The narrow float type that every element is known to fit, or null. It looks at `budget` ops at
 /// most.
+Type narrowTypeOf(Value tensor, int &budget);
+
+/// The same for a value in a map's body. A choice, such as a lookup's of NaN for a bad index, fits
+/// what both its sides do.
+Type narrowTypeOf(MapOp map, Value x, int &budget) {
+  if (auto input = dyn_cast<BlockArgument>(x))
+    return narrowTypeOf(map.getInputs()[input.getArgNumber()], budget);
+  if (auto widening = x.getDefiningOp<arith::ExtFOp>())
+    return isNarrowFloat(widening.getIn().getType()) ? widening.getIn().getType() : nullptr;
+  auto choice = x.getDefiningOp<arith::SelectOp>();
+  if (!choice || --budget < 0)
+    return nullptr;
+  Value one = choice.getTrueValue(), other = choice.getFalseValue();
+  if (matchPattern(one, m_Constant()))
+    std::swap(one, other);
+  const Type type = narrowTypeOf(map, one, budget);
+  APFloat number(0.0F);
+  if (!type || !matchPattern(other, m_ConstantFloat(&number)))
+    return type && type == narrowTypeOf(map, other, budget) ? type : nullptr;
+  bool isInexact = false;
+  number.convert(cast<FloatType>(type).getFloatSemantics(), APFloat::rmNearestTiesToEven,
+                 &isInexact);
+  return isInexact ? nullptr : type;
+}
+
 Type narrowTypeOf(Value tensor, int &budget) {
   Operation *op = tensor.getDefiningOp();
   if (--budget < 0)
@@ -26,9 +52,7 @@ Type narrowTypeOf(Value tensor, int &budget) {
     return llvm::all_equal(types) ? types.front() : nullptr;
   }
   auto map = dyn_cast<MapOp>(op);
-  auto widening = map ? map.getYielded().getDefiningOp<arith::ExtFOp>() : nullptr;
-  return widening && isNarrowFloat(widening.getIn().getType()) ? widening.getIn().getType()
-                                                               : nullptr;
+  return map ? narrowTypeOf(map, map.getYielded(), budget) : nullptr;
 }
 
 /// A load of rank 3 or more whose axes are the first of this tensor's, or of its terms. It looks at

@@ -22,7 +22,8 @@ void settle(expr::FusionOp fusion, const gpu::Problem &problem, const Schedule &
     const gpu::Traits &traits = *problem.traits;
     if (std::is_same_v<Schedule, gpu::ProductSchedule> && !traits.dot)
       candidates.emplace_back("cores:plain");
-    else if (!traits.isElementwise() && (!traits.isOrdered() || traits.dot))
+    else if (!std::is_same_v<Schedule, gpu::TileSchedule> && !traits.isElementwise() &&
+             (!traits.isOrdered() || traits.dot))
       candidates.emplace_back("unfused");
   }
   fusion.setSchedule(candidates.front());
@@ -58,9 +59,9 @@ struct ChooseSchedules : impl::ChooseSchedulesBase<ChooseSchedules> {
             << *word << "' in a schedule; one looks like '" << words.str() << "'";
         return signalPassFailure();
       }
-      const bool hasCores = words.get("cores").has_value();
+      const int cores = words.get("cores").value_or(0);
       words.update(text);
-      words.set("cores", int(hasCores));
+      words.set("cores", cores);
       std::visit([&](const auto &wanted) { settle(fusion, problem, wanted); },
                  gpu::scheduleFrom(words, *problem.traits));
     }

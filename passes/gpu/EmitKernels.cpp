@@ -24,7 +24,9 @@ struct EmitKernels : impl::EmitKernelsBase<EmitKernels> {
       }
       gpu::Traits traits(fusion, sizes);
       const gpu::Schedule schedule = gpu::scheduleFrom(*chosen, traits);
-      KernelBuilder kernel(fusion, "kernel" + std::to_string(count++), indexTypeFor(fusion, sizes));
+      const bool countsPoints = !std::holds_alternative<gpu::TileSchedule>(schedule);
+      KernelBuilder kernel(fusion, "kernel" + std::to_string(count++),
+                           indexTypeFor(fusion, sizes, countsPoints));
       std::visit([&](const auto &each) { emit(kernel, traits, each, sizes); }, schedule);
       // A load with an unused element would look shared to `--merge-copies`.
       kernel.function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {

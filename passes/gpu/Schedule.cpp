@@ -2,8 +2,15 @@
 
 namespace solder::gpu {
 
+constexpr int kTiles = int(ProductSchedule::Cores::tiles);
+
 Words propose(const Problem &problem, const Words &forced) {
-  if (const std::optional<int> cores = forced.get("cores"); cores != 0 || problem.traits->dot)
+  const std::optional<int> cores = forced.get("cores");
+  // No other kernel may be able to take a large dot product.
+  if (cores.value_or(kTiles) == kTiles || problem.traits->dot)
+    if (std::optional<TileSchedule> tiles = proposeTiles(problem, forced.get("feed")))
+      return Words::of(*tiles);
+  if (cores != 0 || problem.traits->dot)
     if (std::optional<ProductSchedule> product = proposeProduct(problem, cores.has_value()))
       return Words::of(*product);
   if (problem.traits->isOrdered())
@@ -14,6 +21,8 @@ Words propose(const Problem &problem, const Words &forced) {
 }
 
 Schedule scheduleFrom(const Words &words, const Traits &traits) {
+  if (words.get("cores") == kTiles)
+    return words.as<TileSchedule>();
   if (words.get("cores").value_or(0) != 0)
     return words.as<ProductSchedule>();
   if (traits.isOrdered())

@@ -5,6 +5,7 @@
 #include "passes/gpu/product/Schedule.h"
 #include "passes/gpu/row/Schedule.h"
 #include "passes/gpu/scan/Schedule.h"
+#include "passes/gpu/tile/Schedule.h"
 
 #include <variant>
 
@@ -13,8 +14,8 @@ namespace solder::gpu {
 /// How a fusion is spread over a GPU: one type for each kind of kernel. Each kind has overloads of
 /// `legalize`, which adjusts any schedule until the emitter and the device can honour it; of
 /// `variationsOf`, which gives those worth timing; and of `emit`, which fills and ends a kernel.
-using Schedule =
-    std::variant<MapSchedule, TransposeSchedule, RowSchedule, ScanSchedule, ProductSchedule>;
+using Schedule = std::variant<MapSchedule, TransposeSchedule, RowSchedule, ScanSchedule,
+                              ProductSchedule, TileSchedule>;
 
 /// The heuristics' choice, of the kind of kernel that `forced` asks for, if it does.
 Words propose(const Problem &problem, const Words &forced);

@@ -1,4 +1,5 @@
 #include "passes/gpu/product/Schedule.h"
+#include "passes/gpu/tile/TiledProduct.h"
 
 #include <llvm/ADT/StringExtras.h>
 
@@ -58,6 +59,12 @@ std::string Problem::tuningKey() const {
   if (std::optional<HalfProducts> products = HalfProducts::find(*traits))
     llvm::raw_string_ostream(key) << " flat:"
                                   << roundUp(sizes.hint(products->flat.axis.extent()), 2, 1, 128);
+  if (const auto tiled = TiledProduct::findLarge(*traits, sizes)) {
+    auto bucketOf = [&](const Formula &x) { return roundUp(sizes.hint(x), 2, 1, 16384); };
+    llvm::raw_string_ostream(key) << " tiles:" << bucketOf(tiled->rows().extent()) << "x"
+                                  << bucketOf(tiled->columns().extent()) << "x"
+                                  << bucketOf(tiled->depth());
+  }
   return key;
 }
 

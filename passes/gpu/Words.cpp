@@ -17,7 +17,8 @@ struct Word {
 
 /// Stored winners use all of these, so none is ever removed.
 constexpr Word kVocabulary[] = {{"lanes", {"columns", "rows"}},
-                                {"cores", {"plain", "tensor"}},
+                                {"cores", {"plain", "tensor", "tiles"}},
+                                {"feed", {"engine", "lanes"}},
                                 {"join", {"cluster", "grid"}},
                                 {"keep", {"registers", "shared", "none"}},
                                 {"rows"},
@@ -25,6 +26,7 @@ constexpr Word kVocabulary[] = {{"lanes", {"columns", "rows"}},
                                 {"depth"},
                                 {"threads"},
                                 {"groups"},
+                                {"teams"},
                                 {"unroll"},
                                 {"parts"},
                                 {"chunks"},

@@ -23,6 +23,7 @@ solder_layer(solder_host_passes
   ../cpu/Transposes.cpp
   ../cpu/Vectors.cpp
   ../cpu/Walk.cpp
+  ../sim/CallTileHooks.cpp
   ../sim/ConvertToSim.cpp
 )
 target_link_libraries(solder_host_passes PUBLIC solder_passes solder_host)

@@ -1,8 +1,10 @@
+#include "dialects/kernel/TileOps.h"
 #include "passes/emit/ByteFloat.h"
 #include "passes/emit/Retype.h"
 #include "passes/emit/Tuples.h"
 #include "passes/host/HostCode.h"
 #include "passes/host/Passes.h"
+#include "passes/sim/CallTileHooks.h"
 #include "runtime/sim/Hooks.h"
 
 #include <llvm/ADT/TypeSwitch.h>
@@ -45,6 +47,8 @@ public:
   explicit Lowering(func::FuncOp function) : function(function), b(function.getLoc(), function) {}
 
   LogicalResult run() {
+    if (failed(callTileHooks(function, sites)))
+      return failure();
     host::loadArgumentsFromSlots(function, {b.getI32Type(), b.getI32Type(), host::pointerType(b)});
     // Backwards, so that an allocation still tells its accesses its size.
     SmallVector<Operation *> ops;
@@ -374,7 +378,7 @@ void avoidBf16(ModuleOp module) {
   if (hasAny)
     holdAsIntegers(
         module, [](Type type) { return type.isBF16(); },
-        llvm::IsaPred<arith::TruncFOp, AddPairOp, MultiplyPairOp, MmaOp>);
+        llvm::IsaPred<arith::TruncFOp, AddPairOp, MultiplyPairOp, MmaOp, GroupMmaOp>);
 }
 
 struct ConvertToSim : impl::ConvertToSimBase<ConvertToSim> {

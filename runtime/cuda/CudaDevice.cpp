@@ -95,7 +95,8 @@ public:
   }
 
   void assemble(Module &module) override {
-    if (module.format == Module::Format::ptx)
+    // The linker would make calls of divisions, and so have each `wgmma` wait for the one before.
+    if (module.format == Module::Format::ptx && !module.isForOneArchitecture)
       module = {Module::Format::cubin, assemblePtx(context, module.bytes)};
   }
 

@@ -29,7 +29,7 @@ namespace solder::runtime::cuda {
   X(cuThreadExchangeStreamCaptureMode) X(cuUserObjectCreate) X(cuUserObjectRelease)                \
   X(cuGraphAddKernelNode) X(cuGraphCreate) X(cuGraphDestroy) X(cuGraphExecDestroy)                 \
   X(cuGraphExecKernelNodeSetParams) X(cuGraphInstantiate) X(cuGraphKernelNodeSetAttribute)         \
-  X(cuGraphLaunch) X(cuMemHostAlloc) X(cuStreamGetCtx)
+  X(cuGraphLaunch) X(cuMemHostAlloc) X(cuStreamGetCtx) X(cuTensorMapEncodeTiled)
 // These came in CUDA 12.3 to 12.5, most with green contexts, and are null in an older driver.
 #define SOLDER_LATER_DRIVER_FUNCTIONS(X)                                                           \
   X(cuCtxFromGreenCtx) X(cuCtxGetDevResource) X(cuCtxRecordEvent) X(cuStreamGetGreenCtx)           \

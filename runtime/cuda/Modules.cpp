@@ -14,17 +14,45 @@ namespace {
 
 constexpr int kPortableClusterBlocks = 8;
 
+CUtensorMap encode(const TileMap &map, std::span<const uint64_t> arguments) {
+  constexpr unsigned kLineBytes = 128;
+  const uint64_t *offset = &arguments[map.numbers], *extents = offset + 1;
+  std::array<cuuint64_t, TileMap::kMostAxes> strideBytes = {};
+  for (int axis = 1; axis < map.axes; ++axis)
+    strideBytes[axis - 1] = extents[map.axes + axis - 1] * map.elementBytes;
+  const std::array<cuuint32_t, TileMap::kMostAxes> steps = {1, 1, 1, 1, 1};
+  const std::array<cuuint32_t, TileMap::kMostAxes> box = {
+      kLineBytes / std::max(map.elementBytes, 1), unsigned(map.lines), 1, 1, 1};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address on the device.
+  auto *start = reinterpret_cast<void *>(arguments[map.buffer] + *offset * map.elementBytes);
+  CUtensorMap encoded;
+  check(driver().cuTensorMapEncodeTiled(
+            &encoded,
+            map.elementBytes == 1 ? CU_TENSOR_MAP_DATA_TYPE_UINT8 : CU_TENSOR_MAP_DATA_TYPE_UINT16,
+            map.axes, start, extents, strideBytes.data(), box.data(), steps.data(),
+            CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+            CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+        "describe a product's factor to the copy engine");
+  return encoded;
+}
+
 /// A launch's grid and arguments, as the driver takes them.
 struct Parameters {
   // NOLINTNEXTLINE(*-member-init): only a few of the pointers are read.
-  Parameters(int64_t grid, std::span<const uint64_t> arguments) : blocks(unsigned(grid)) {
+  Parameters(int64_t grid, std::span<const uint64_t> arguments, std::span<const TileMap> tileMaps)
+      : blocks(unsigned(grid)) {
     if (grid > std::numeric_limits<int32_t>::max())
       throw Error("cannot launch " + std::to_string(grid) + " blocks: CUDA's limit is 2^31 - 1");
-    for (size_t i = 0; i < arguments.size(); ++i)
-      pointers[i] = const_cast<uint64_t *>(&arguments[i]);
+    void **next = pointers.data();
+    maps.reserve(tileMaps.size());
+    for (const TileMap &map : tileMaps)
+      *next++ = &maps.emplace_back(encode(map, arguments));
+    for (const uint64_t &argument : arguments)
+      *next++ = const_cast<uint64_t *>(&argument);
   }
 
   unsigned blocks;
+  std::vector<CUtensorMap> maps;
   std::array<void *, Launch::kMostArguments> pointers;
 };
 
@@ -32,8 +60,9 @@ class CudaKernel final : public Kernel {
 public:
   CudaKernel(PrimaryContext &context, CUfunction function, const Launch &launch)
       : context(context), function(function), threads(launch.threads),
-        sharedBytes(unsigned(launch.sharedBytes)), clusterBlocks(launch.clusterBlocks) {
-    if (launch.arguments.size() > Launch::kMostArguments)
+        sharedBytes(unsigned(launch.sharedBytes)), clusterBlocks(launch.clusterBlocks),
+        tileMaps(launch.tileMaps) {
+    if (launch.arguments.size() + tileMaps.size() > Launch::kMostArguments)
       throw Error("kernel " + launch.entry + " has more than " +
                   std::to_string(Launch::kMostArguments) + " parameters");
     // The opt-in is needed once static and dynamic memory together pass 48 KiB, and is harmless
@@ -57,17 +86,18 @@ public:
   }
 
   void launch(int64_t blocks, std::span<const uint64_t> arguments, Stream stream) const override {
-    enqueue({blocks, arguments}, static_cast<CUstream>(stream), attributeCount);
+    enqueue(blocks, arguments, static_cast<CUstream>(stream), attributeCount);
   }
 
   void launchEarly(int64_t blocks, std::span<const uint64_t> arguments,
                    Stream stream) const override {
     // The stream may be capturing, and a graph has no such edge before CUDA 12.3.
     const bool mayOverlap = driver().cuGraphAddDependencies_v2 != nullptr;
-    enqueue({blocks, arguments}, static_cast<CUstream>(stream), attributeCount + int(mayOverlap));
+    enqueue(blocks, arguments, static_cast<CUstream>(stream), attributeCount + int(mayOverlap));
   }
 
-  CUgraphNode addNode(CUgraph graph, CUgraphNode after, const Parameters &parameters) const {
+  CUgraphNode addNode(CUgraph graph, CUgraphNode after, const Step &step) const {
+    const Parameters parameters(step.blocks, step.arguments, tileMaps);
     const CUDA_KERNEL_NODE_PARAMS description = nodeFor(parameters);
     CUgraphNode node = nullptr;
     check(driver().cuGraphAddKernelNode(&node, graph, after ? &after : nullptr, after ? 1 : 0,
@@ -79,7 +109,8 @@ public:
     return node;
   }
 
-  void changeNode(CUgraphExec graph, CUgraphNode node, const Parameters &parameters) const {
+  void changeNode(CUgraphExec graph, CUgraphNode node, const Step &step) const {
+    const Parameters parameters(step.blocks, step.arguments, tileMaps);
     const CUDA_KERNEL_NODE_PARAMS description = nodeFor(parameters);
     check(driver().cuGraphExecKernelNodeSetParams(graph, node, &description),
           "change a graph's kernel");
@@ -152,8 +183,10 @@ private:
             .kernelParams = const_cast<void **>(parameters.pointers.data())};
   }
 
-  void enqueue(const Parameters &parameters, CUstream stream, unsigned attributesUsed) const {
+  void enqueue(int64_t blocks, std::span<const uint64_t> arguments, CUstream stream,
+               unsigned attributesUsed) const {
     ContextScope scope(context.forWorkIn(stream));
+    const Parameters parameters(blocks, arguments, tileMaps);
     auto **pointers = const_cast<void **>(parameters.pointers.data());
     CUlaunchConfig config = configFor(parameters.blocks, stream);
     config.numAttrs = attributesUsed;
@@ -171,6 +204,7 @@ private:
   CUfunction function;
   unsigned threads, sharedBytes;
   int clusterBlocks;
+  std::vector<TileMap> tileMaps;
   std::array<CUlaunchAttribute, 3> attributes = {};
   unsigned attributeCount = 0;
 
@@ -226,13 +260,11 @@ std::unique_ptr<LoadedModule> loadModule(PrimaryContext &context, const Module &
 }
 
 CUgraphNode addKernelNode(CUgraph graph, CUgraphNode after, const Step &step) {
-  return static_cast<const CudaKernel *>(step.kernel)
-      ->addNode(graph, after, {step.blocks, step.arguments});
+  return static_cast<const CudaKernel *>(step.kernel)->addNode(graph, after, step);
 }
 
 void changeKernelNode(CUgraphExec graph, CUgraphNode node, const Step &step) {
-  static_cast<const CudaKernel *>(step.kernel)
-      ->changeNode(graph, node, {step.blocks, step.arguments});
+  static_cast<const CudaKernel *>(step.kernel)->changeNode(graph, node, step);
 }
 
 } // namespace solder::runtime::cuda

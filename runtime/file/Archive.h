@@ -198,10 +198,13 @@ template <typename Archive> void fields(Archive &archive, Argument &argument) {
   archive.choice(argument.kind, Argument::Kind::site);
   archive(argument.index, argument.size);
 }
+template <typename Archive> void fields(Archive &archive, TileMap &map) {
+  archive(map.buffer, map.numbers, map.axes, map.elementBytes, map.lines);
+}
 template <typename Archive> void fields(Archive &archive, Launch &launch) {
   archive(launch.module, launch.entry, launch.arguments, launch.blocks, launch.threads,
           launch.clusterBlocks, launch.sharedBytes, launch.isCooperative)
-      .added(launch.mayOverlap, launch.busyThreads, launch.label);
+      .added(launch.mayOverlap, launch.busyThreads, launch.label, launch.tileMaps);
 }
 template <typename Archive> void fields(Archive &archive, Site &site) {
   archive(site.node, site.text);

@@ -110,6 +110,12 @@ void checkLaunch(const Plan &plan, int position, size_t symbols) {
               launch.sharedBytes <= INT32_MAX,
           "a launch's threads, cluster or shared memory are out of range");
   checkFormula(launch.blocks, symbols);
+  for (const TileMap &map : launch.tileMaps)
+    require(map.axes >= 2 && map.axes <= TileMap::kMostAxes &&
+                isIndexOf(map.buffer, launch.arguments) &&
+                isIndexOf(map.numbers, launch.arguments) &&
+                isIndexOf(map.numbers + 2 * map.axes - 1, launch.arguments),
+            "a tile map names an unknown argument");
   for (const Argument &argument : launch.arguments) {
     require(isKnown(argument, plan), "a kernel argument names an unknown tensor or workspace");
     checkFormula(argument.size, symbols);

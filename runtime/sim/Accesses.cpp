@@ -111,10 +111,15 @@ void Cluster::checkGlobal(const char *buffer, int64_t offset, int64_t width, int
 }
 
 bool Cluster::precedes(const Touch &touch) const {
-  if (touch.thread == current->id || touch.time < lastClusterBarrier)
+  if (touch.time < lastClusterBarrier)
     return true;
-  return threads[touch.thread].rank == current->rank &&
-         touch.time < blocks[current->rank].lastBarrier;
+  const Clock &known = warps[current->id / kWarpSize].known;
+  if (touch.mbarrier != 0)
+    return touch.time < known[touch.mbarrier];
+  return touch.thread == current->id ||
+         (threads[touch.thread].rank == current->rank &&
+          (touch.time < blocks[current->rank].lastBarrier ||
+           touch.time < known[touch.thread / kWarpSize % kMostWarps]));
 }
 
 /// Two stores never count as a race: lanes that hold the same result may all store it.

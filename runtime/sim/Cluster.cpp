@@ -60,6 +60,16 @@ std::span<const host::Import> Cluster::hooks() {
       {kMatchHook, Hook<&Cluster::match>::call},
       {kMmaHook, Hook<&Cluster::mma>::call},
       {kSynchronizeHook, Hook<&Cluster::synchronize>::call},
+      {kSyncWarpHook, Hook<&Cluster::syncWarp>::call},
+      {kInitializeMbarrierHook, Hook<&Cluster::initializeMbarrier>::call},
+      {kArriveAtMbarrierHook, Hook<&Cluster::arriveAtMbarrier>::call},
+      {kAwaitMbarrierHook, Hook<&Cluster::awaitMbarrier>::call},
+      {kArriveAfterCopiesHook, Hook<&Cluster::arriveAfterCopies>::call},
+      {kLoadTileHook, Hook<&Cluster::loadTile>::call},
+      {kFillChunkHook, Hook<&Cluster::fillChunk>::call},
+      {kLoadMatricesHook, Hook<&Cluster::loadMatrices>::call},
+      {kGroupMmaHook, Hook<&Cluster::groupMma>::call},
+      {kAwaitMmaHook, Hook<&Cluster::awaitMma>::call},
   };
   return table;
 }
@@ -70,6 +80,7 @@ Cluster::Cluster(Grid &grid)
   // A fiber must not allocate where it can be helped: an exception can't cross a kernel's frame.
   ready.reserve(threads.size());
   watches.reserve(threads.size());
+  mbarriers.reserve(kMostMbarriers);
   clusterBarrier.waiting.reserve(threads.size());
   for (Warp &warp : warps)
     warp.shuffle.waiting.reserve(kWarpSize);
@@ -84,6 +95,7 @@ void Cluster::reset(int64_t first) {
   firstBlock = first;
   visitor = {first};
   preemptions = 0;
+  mbarriers.clear();
   clusterPhases = 0;
   clusterArrivals = 0;
   hasRelaxedArrival = false;
@@ -179,6 +191,8 @@ void Cluster::checkForDeadlock() const {
       throw Error("cuda-sim: " + grid.launch.entry + ", " + nameOf(meeting.waiting[0]->id) +
                   ": deadlock at " + what + " that other threads never reach");
   };
+  for (const Mbarrier &barrier : mbarriers)
+    check(barrier.meeting, "an mbarrier");
   for (const Warp &warp : warps)
     check(warp.shuffle, "a shuffle");
   for (const Block &block : blocks)

@@ -7,6 +7,7 @@
 #include "runtime/sim/Hooks.h"
 
 #include <array>
+#include <deque>
 #include <random>
 
 namespace solder::runtime::sim {
@@ -14,6 +15,10 @@ namespace solder::runtime::sim {
 inline constexpr int kWarpSize = 32;
 /// Fills memory that a kernel must write before it reads: NaN as any float, -1 as an integer.
 inline constexpr uint8_t kPoison = 0xff;
+
+inline constexpr int kMostWarps = 32, kMostMbarriers = 64;
+/// For each warp of a block and then each mbarrier, the time before which its accesses are past.
+using Clock = std::array<uint32_t, kMostWarps + kMostMbarriers>;
 
 /// One launch of a kernel.
 struct Grid {
@@ -75,10 +80,25 @@ private:
     /// Of the lanes that wait at an mma. A lane's stack may be set aside, so they are copies.
     std::array<Fragments, kWarpSize> fragments;
     std::array<std::array<float, 4>, kWarpSize> sums;
+    /// The same for a `group_mma`, and the chunks that each one reads until it is waited for.
+    std::vector<GroupMma> lanes;
+    std::deque<std::vector<const char *>> pendingReads;
+    Clock known{};
+  };
+  struct Mbarrier {
+    const char *address;
+    /// What each phase needs, and what this one still does.
+    int64_t arrivals, missing, bytes = 0;
+    int64_t phase = 0;
+    /// Of the arrivals so far, and of those up to the last phase's end.
+    Clock gathered{}, released{};
+    Meeting meeting;
   };
   struct Touch {
     int thread = -1;
     Time time = 0;
+    /// For a load that lands at an mbarrier, that one's place in a `Clock`; else 0.
+    int mbarrier = 0;
   };
   struct History {
     Touch store, load;
@@ -139,6 +159,30 @@ private:
   void checkShared(Block &block, const char *address, int64_t width, bool isStore);
   bool precedes(const Touch &touch) const;
 
+  // Tiles, in Tiles.cpp.
+  void syncWarp(int64_t site);
+  void initializeMbarrier(const char *address, int64_t arrivals);
+  void arriveAtMbarrier(const char *address, int64_t bytes);
+  void awaitMbarrier(const char *address, int64_t parity);
+  void arriveAfterCopies(const char *address);
+  void loadTile(const TileLoad *load, char *buffer, char *panel, const char *address);
+  void fillChunk(char *target, char *buffer, int64_t offset, int64_t filled);
+  void loadMatrices(uint16_t *halves, const char *row, int64_t transposes, int64_t site);
+  void groupMma(GroupMma *mma, int64_t site);
+  void awaitMma(int64_t pending, int64_t site);
+  /// Waits for the warp's lanes. The last one calls `whenAllHaveCome`.
+  void meetWarp(int64_t site, const char *what, auto whenAllHaveCome);
+  Mbarrier &mbarrierAt(const char *address);
+  int agentOf(const Mbarrier &barrier) const;
+  /// Ends the phase, if it lacks nothing.
+  void settle(Mbarrier &barrier);
+  /// Fills a chunk with `filled` bytes and then zeros.
+  void storeFor(const Mbarrier &barrier, char *target, const char *source, int64_t filled);
+  /// Some rows of a matrix, whose chunks are added to `chunks`.
+  std::vector<float> gather(const GroupMma &mma, const GroupMma::Matrix &matrix, int firstRow,
+                            int64_t rows, std::vector<const char *> &chunks);
+  void multiplyTiles(Warp &warp, const GroupMma &mma);
+
   template <auto Method> struct Hook;
 
   Grid &grid;
@@ -148,6 +192,7 @@ private:
   std::vector<Block> blocks;
   std::vector<Thread *> ready; ///< The last runs next.
   std::vector<Watch> watches;
+  std::vector<Mbarrier> mbarriers;
   /// Whether a thread has just made an atomic access to global memory.
   bool mayPreempt = false;
   /// The chance of being preempted halves with each step of this.

@@ -20,6 +20,26 @@ struct Fragments {
   std::array<float, 4> flat, sums;
 };
 
+/// A `kernel.load_tile` and its map.
+struct TileLoad {
+  int64_t offset, elementBytes, axes, lines;
+  std::array<int64_t, 5> extents, strides, corner;
+};
+
+/// A lane's share of a `kernel.group_mma`.
+struct GroupMma {
+  struct Matrix {
+    /// In the block's shared memory; negative if the words take its place.
+    int64_t byte, pitch, isTransposed;
+  };
+
+  int64_t format; ///< A `DType`.
+  int64_t steps, columns;
+  Matrix left, right;
+  std::array<uint32_t, 64> words;
+  std::array<float, 128> sums;
+};
+
 // The functions that a kernel imports. Their integers are all i64. An access is given as a buffer,
 // that buffer's size in bytes (unused for global memory), an offset in bytes, and a width in bytes
 // to which it must be aligned. A `site` is a number that differs for each place in the kernel.
@@ -50,5 +70,28 @@ inline constexpr const char *kAwaitFlipHook = "solder_sim_await_flip";
 inline constexpr const char *kAwaitEpochHook = "solder_sim_await_epoch";
 /// `void(address)`: an atomic operation on a checked address releases and acquires.
 inline constexpr const char *kSynchronizeHook = "solder_sim_synchronize";
+
+// For the ops of TileOps.td.
+
+/// `void(site)`
+inline constexpr const char *kSyncWarpHook = "solder_sim_sync_warp";
+/// `void(mbarrier, arrivals)`
+inline constexpr const char *kInitializeMbarrierHook = "solder_sim_mbarrier_init";
+/// `void(mbarrier, bytes)`
+inline constexpr const char *kArriveAtMbarrierHook = "solder_sim_mbarrier_arrive";
+/// `void(mbarrier, parity)`
+inline constexpr const char *kAwaitMbarrierHook = "solder_sim_mbarrier_wait";
+/// `void(mbarrier)`
+inline constexpr const char *kArriveAfterCopiesHook = "solder_sim_mbarrier_after_copies";
+/// `void(const TileLoad *, buffer, panel, mbarrier)`
+inline constexpr const char *kLoadTileHook = "solder_sim_load_tile";
+/// `void(target, buffer, offset, bytes)`, with a checked target.
+inline constexpr const char *kFillChunkHook = "solder_sim_fill_chunk";
+/// `void(words, row, transposes, site)`, with a checked row.
+inline constexpr const char *kLoadMatricesHook = "solder_sim_load_matrices";
+/// `void(GroupMma *, site)`, which adds to the sums.
+inline constexpr const char *kGroupMmaHook = "solder_sim_group_mma";
+/// `void(pending, site)`
+inline constexpr const char *kAwaitMmaHook = "solder_sim_await_mma";
 
 } // namespace solder::runtime::sim

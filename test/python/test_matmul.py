@@ -100,3 +100,49 @@ def test_who_runs_a_product(rows, options, is_taken):
 def test_an_unknown_choice_is_refused():
     with pytest.raises(Exception, match="products is 'auto', 'solder' or 'torch'"):
         compiled(lambda x: x @ x, options={"products": "fast"})(normal(4, 4))
+
+
+def written_attention(q, k, v):
+    return (q @ k.mT * 0.125).float().softmax(-1).to(v.dtype) @ v
+
+
+LARGE = {
+    "gelu": (lambda x, w, b: F.gelu(F.linear(x, w, b)), [(300, 96), (200, 96), (200,)], None),
+    "gate": (lambda x, w, v: F.silu(x @ w) * (x @ v), [(300, 96), (96, 80), (96, 80)], None),
+    "loss": (
+        lambda x, w: F.cross_entropy(F.linear(x, w).float(), torch.arange(300, device=x.device)),
+        [(300, 96), (1001, 96)],
+        None,
+    ),
+    "written attention": (written_attention, [(2, 3, 130, 64)] * 3, None),
+    "attention": (F.scaled_dot_product_attention, [(2, 3, 136, 64)] * 3 + [(1, 3, 136, 136)], None),
+    "causal attention": (
+        lambda *x: F.scaled_dot_product_attention(*x, is_causal=True),
+        [(2, 3, 130, 64)] * 3,
+        None,
+    ),
+    "alone": (F.linear, [(300, 96), (200, 96)], "there is nothing to fuse it with"),
+    "normed": (
+        lambda x, w: F.layer_norm(x + F.linear(x, w), [96]),
+        [(300, 96), (96, 96)],
+        "a kernel that it can't join reads its result",
+    ),
+    "deep": (lambda x, w: F.linear(x, w).relu(), [(1024, 32768)] * 2, "fusing would save only"),
+    "many keys": (F.scaled_dot_product_attention, [(1, 2, 600, 64)] * 3, "with many keys"),
+    "wide heads": (F.scaled_dot_product_attention, [(1, 2, 130, 256)] * 3, "its heads are not"),
+}
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize("name", LARGE)
+def test_large_products_are_taken_where_fusing_wins(name, device, monkeypatch):
+    if device == "cpu":
+        if name in ("attention", "causal attention", "deep", "many keys", "wide heads"):
+            pytest.skip("needs a GPU's attention, or its speed")
+        monkeypatch.setattr("solder.torch._gains._is_measured", lambda device: True)
+    elif not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
+        pytest.skip("needs an H100")
+    function, shapes, why_kept = LARGE[name]
+    tensors = [normal(*shape, device=device) * 0.3 for shape in shapes]
+    assert_near(compiled(lambda *x: function(*x))(*tensors), function(*tensors))
+    assert why_kept in str(graphs()[0]) if why_kept else kept() == []

@@ -31,6 +31,8 @@ TEST(PlanFile, RoundTrips) {
   plans[1].target.hasCooperativeLaunch = false;
   plans[1].modules[0].isForOneArchitecture = true;
   plans[1].launches[0].mayOverlap = true;
+  plans[1].launches[0].arguments.resize(8, {Argument::Kind::size});
+  plans[1].launches[0].tileMaps = {{.numbers = 4, .lines = 64}};
   plans[1].launches[0].busyThreads = 3;
   std::string bytes = writePlans(plans);
   std::vector<Plan> read = readPlans(bytes);
@@ -41,6 +43,7 @@ TEST(PlanFile, RoundTrips) {
   EXPECT_FALSE(read[1].target.hasCooperativeLaunch) << "a field that is left out is zero";
   EXPECT_TRUE(read[1].modules[0].isForOneArchitecture);
   EXPECT_TRUE(read[1].launches[0].mayOverlap);
+  EXPECT_EQ(read[1].launches[0].tileMaps.at(0).lines, 64);
   EXPECT_EQ(read[1].launches[0].busyThreads, 3);
   EXPECT_EQ(writePlans(read), bytes);
 }
@@ -124,6 +127,7 @@ TEST(PlanFile, PartsMustAgree) {
       {"unknown tensor", [](Plan &p) { p.launches[0].arguments[0].index = 1; }},
       {"unknown tensor", [](Plan &p) { p.launches[0].arguments[1].index = -1; }},
       {"unknown tensor", [](Plan &p) { p.arrangement.overlaps[0].input = 2; }},
+      {"tile map", [](Plan &p) { p.launches[0].tileMaps = {{.numbers = 99}}; }},
       {"unknown symbol", [](Plan &p) { p.guards[0] = Formula::symbol(2); }},
       {"loop variable", [](Plan &p) { p.launches[0].blocks = Formula::variable(0, 4); }},
       {"no input's dimension", [](Plan &p) { p.signature.inputs[0].shape = {4}; }},

@@ -80,7 +80,35 @@ def attention(queries, keys, size):
     return lambda solder: solder.trace([(x, "bf16", shapes[x]) for x in "qkv"], ops)
 
 
-PROGRAMS = {
+def loss(solder):
+    inputs = [("x", "bf16", [8192, 768]), ("w", "bf16", [768, 50264])]
+    ops = [
+        ("s", "matmul", ["x", "w"], {}),
+        ("top", "max", ["s"], {"axes": [1], "keepdims": True}),
+        ("d", "subtract", ["s", "top"], {}),
+        ("e", "exp", ["d"], {}),
+        ("y", "sum", ["e"], {"axes": [1]}),
+    ]
+    return solder.trace(inputs, ops)
+
+
+def byte_product(solder):
+    inputs = [("x", "f8e4m3", [4096, 1, 4096]), ("w", "f8e4m3", [4096, 4096])]
+    ops = [(f"wide_{name}", "astype", [name], {"dtype": "bf16"}) for name in "xw"]
+    return solder.trace(inputs, [*ops, ("y", "vecdot", ["wide_x", "wide_w"], {})])
+
+
+TILED = {
+    "large product": product(8192, 4096, 4096),
+    "large odd product": product(16384, 3071, 768, "f16"),
+    "deep product": product(128, 256, 16384),
+    "byte product": byte_product,
+    "loss": loss,
+    "heads of 64": attention(4096, 1000, 64),
+    "heads of 128": attention(4096, 4096, 128),
+    "heads of 256": attention(4096, 4096, 256),
+}
+PROGRAMS = TILED | {
     "few queries": attention(4, 65536, 128),
     "few rows": product(16, 2048, 8192),
     "odd product": product("m", 1001, 333, "f16"),
@@ -116,10 +144,28 @@ def test_assembles(solder, name, architecture):
     # A program may have several modules, each of which starts with its version.
     for module in re.split(r"(?m)^(?=\.version)", ptx)[1:]:
         Path("kernel.ptx").write_text(module)
-        command = [PTXAS, f"--gpu-name={architecture}", "kernel.ptx", "-o", "kernel.cubin"]
+        target = "sm_90a" if ".target sm_90a" in module else architecture
+        command = [PTXAS, f"--gpu-name={target}", "kernel.ptx", "-o", "kernel.cubin"]
         result = subprocess.run(command, capture_output=True, text=True)
         assert result.returncode == 0, result.stderr
     assert Path("kernel.cubin").read_bytes().startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize("name", TILED)
+def test_tiles_neither_spill_nor_wait_for_each_product(solder, name):
+    """ptxas only mentions that it has serialized `wgmma`, or ignored `setmaxnreg`."""
+    ptx = solder("dump", TILED[name](solder), "--arch=sm_90")
+    assert "wgmma.mma_async" in ptx
+    assert (".f32.e4m3.e4m3" in ptx) == (name == "byte product")
+    Path("kernel.ptx").write_text(ptx)
+    command = [PTXAS, "--gpu-name=sm_90a", "--verbose", "kernel.ptx", "-o", "kernel.cubin"]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "Performance Loss" not in log
+    assert set(re.findall(r"(\d+) bytes spill", log)) == {"0"}
+    # The groups wait for registers that the block must have been given.
+    if "setmaxnreg" in ptx:
+        threads = max(map(int, re.findall(r"\.reqntid (\d+)", ptx)))
+        assert f"Used {65536 // threads // 8 * 8} registers" in log
 
 
 @pytest.mark.parametrize("name", ["few rows", "long sort"])

@@ -1,6 +1,8 @@
+#include "dialects/kernel/TileOps.h"
 #include "passes/Passes.h"
 #include "passes/emit/ConvertToLlvm.h"
 #include "passes/gpu/lower/PtxMemory.h"
+#include "passes/gpu/lower/PtxTiles.h"
 #include "passes/gpu/lower/Reductions.h"
 #include "runtime/Plan.h"
 
@@ -157,6 +159,7 @@ SmallVector<Value> lowerMma(Emitter &b, MmaOp op, MmaOp::Adaptor to) {
 
 void addPatterns(const LLVMTypeConverter &types, RewritePatternSet &patterns) {
   gpu::addMemoryPatterns(types, patterns);
+  gpu::addTilePatterns(types, patterns);
   addPattern<AllocOp>(types, patterns, lowerAlloc);
   addPattern<arith::ExtFOp>(types, patterns, lowerWidening);
   addPattern<ThreadIdOp>(types, patterns, [](Emitter &b, auto, auto) {
@@ -235,9 +238,11 @@ struct ConvertToNvvm : impl::ConvertToNvvmBase<ConvertToNvvm> {
       op->replaceAllUsesWith(LLVM::CallOp::create(b, callee, op->getOperands()));
       op->erase();
     }
+    const bool hasTiles = !gpu::collect<MbarrierInitOp>(module).empty();
+    llvm::for_each(module.getOps<func::FuncOp>(), gpu::passTileMaps);
     LLVM::GlobalOp::create(top, LLVM::LLVMArrayType::get(top.getI8Type(), 0), /*isConstant=*/false,
-                           LLVM::Linkage::External, kSharedMemory, Attribute(), kMaxAccessBytes,
-                           gpu::kSharedAddressSpace);
+                           LLVM::Linkage::External, kSharedMemory, Attribute(),
+                           hasTiles ? kPanelAlignment : kMaxAccessBytes, gpu::kSharedAddressSpace);
 
     auto addressSpace = [](Space space) {
       return space == Space::shared ? gpu::kSharedAddressSpace : gpu::kGlobalAddressSpace;
@@ -245,8 +250,11 @@ struct ConvertToNvvm : impl::ConvertToNvvmBase<ConvertToNvvm> {
     // The assembler saves registers by putting each load off until just before its use, unless it
     // is told how many blocks to make room for. Being told 1, it takes all that it can use.
     DenseSet<StringAttr> hungry;
-    module.walk(
-        [&](MmaOp op) { hungry.insert(op->getParentOfType<func::FuncOp>().getNameAttr()); });
+    // Warps that pass registers to each other count on that too.
+    module.walk([&](Operation *op) {
+      if (isa<MmaOp, SetRegistersOp>(op))
+        hungry.insert(op->getParentOfType<func::FuncOp>().getNameAttr());
+    });
     if (failed(convertToLlvm(module, addressSpace, addPatterns)))
       return signalPassFailure();
     for (auto function : module.getOps<LLVM::LLVMFuncOp>())
@@ -257,6 +265,7 @@ struct ConvertToNvvm : impl::ConvertToNvvmBase<ConvertToNvvm> {
 
   static void markKernel(LLVM::LLVMFuncOp function, LaunchAttr launch, bool statesResident) {
     Builder b(function);
+    gpu::markTileMaps(function);
     function.setCConv(LLVM::CConv::PTX_Kernel);
     SmallVector<Attribute> bounds = {
         b.getStrArrayAttr({"nvvm.reqntid", std::to_string(launch.getThreads())})};

@@ -2,6 +2,7 @@
 
 #include "dialects/kernel/KernelOps.h"
 #include "passes/gpu/Lanes.h"
+#include "passes/gpu/lower/Statement.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/FormatVariadic.h>
@@ -13,68 +14,6 @@ using llvm::formatv;
 
 namespace solder::gpu {
 namespace {
-
-Value constant(Emitter &b, Type type, int64_t value) {
-  return LLVM::ConstantOp::create(b, type, value);
-}
-
-/// One PTX statement under construction. Results must be named before operands.
-class Statement {
-public:
-  explicit Statement(Emitter &b) : b(b) {}
-
-  /// It never shares a register with an operand, so it may be cleared before those are read.
-  std::string result(Type type) {
-    results.push_back(type);
-    return name("=&", type);
-  }
-  std::string operand(Value value) {
-    operands.push_back(value);
-    return name("", value.getType());
-  }
-  std::string guard(Value mask) { return mask ? "@" + operand(mask) + " " : ""; }
-
-  /// An address as a register and a constant. Shared addresses have 32 bits.
-  std::string address(Value buffer, Value pointer, Value index, uint64_t offset) {
-    Type element = elementOf(buffer);
-    Value at = LLVM::GEPOp::create(b, pointer.getType(), element, pointer, index);
-    int64_t bytes = int64_t(offset) * bytesOf(element);
-    if (!llvm::isInt<31>(bytes))
-      at = LLVM::GEPOp::create(b, at.getType(), b.getI8Type(), at,
-                               constant(b, b.getI64Type(), std::exchange(bytes, 0)));
-    if (spaceOf(buffer) == Space::shared)
-      at = LLVM::PtrToIntOp::create(b, b.getI32Type(), at);
-    return operand(at) + "+" + std::to_string(bytes);
-  }
-
-  SmallVector<Value> emit(const std::string &text) {
-    Type type = results.size() > 1 ? LLVM::LLVMStructType::getLiteral(b.getContext(), results)
-                : results.empty()  ? Type()
-                                   : results.front();
-    constraints.push_back("~{memory}");
-    auto op = LLVM::InlineAsmOp::create(b, type ? TypeRange(type) : TypeRange(), operands, text,
-                                        llvm::join(constraints, ","), /*has_side_effects=*/true,
-                                        /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr,
-                                        nullptr);
-    if (results.size() <= 1)
-      return op->getResults();
-    return llvm::map_to_vector(llvm::seq(int64_t(results.size())), [&](int64_t i) -> Value {
-      return LLVM::ExtractValueOp::create(b, op.getRes(), i);
-    });
-  }
-
-private:
-  std::string name(const std::string &prefix, Type type) {
-    unsigned bits = type.isIntOrFloat() ? type.getIntOrFloatBitWidth() : 64;
-    constraints.push_back(prefix + (bits == 1 ? "b" : bits == 16 ? "h" : bits == 32 ? "r" : "l"));
-    return "${" + std::to_string(constraints.size() - 1) + "}";
-  }
-
-  Emitter &b;
-  SmallVector<Type> results;
-  SmallVector<Value> operands;
-  SmallVector<std::string> constraints;
-};
 
 /// How a scalar or a vector travels in registers.
 struct Words {

@@ -96,7 +96,7 @@ private:
     const auto depth = int64_t(cast<StepOp>(scores.step).getExtent());
     for (int64_t first = 0; first < depth; first += int64_t(kQuadLanes) * kSteps) {
       const Share &share =
-          steps.emplace_back(shareOf({{{1, depth}}}, laneInQuad + first / kSteps, kSteps));
+          steps.emplace_back(shareOf(index, {{{1, depth}}}, laneInQuad + first / kSteps, kSteps));
       Frame frame = stepFrame(scoreRows, {0}, share);
       body.evaluate(opsOf(scores.query, /*isInner=*/true), frame);
       for (size_t word = 0; word < kSteps / 2; word += 2) {

@@ -12,8 +12,8 @@ inline constexpr int kQuads = 8, kQuadLanes = 4;
 
 /// A warp works on `8 * rows` rows of the tall side against `8 * layers` of the flat one.
 struct ProductSchedule {
-  /// With `plain` the fusion takes a `RowSchedule` instead.
-  enum class Cores : uint8_t { plain, tensor };
+  /// With `plain` the fusion takes a `RowSchedule` instead, and with `tiles` a `TileSchedule`.
+  enum class Cores : uint8_t { plain, tensor, tiles };
 
   Cores cores = Cores::tensor;
   int rows = 2, layers = 1;

@@ -5,13 +5,6 @@ using namespace solder::expr;
 
 namespace solder::gpu {
 
-Formulas WarpTile::Share::offsets() const {
-  Formulas all;
-  for (const Run &run : runs)
-    llvm::append_range(all, run.offsets);
-  return all;
-}
-
 WarpTile::WarpTile(KernelBuilder &kernel, const Traits &traits, const ProductSchedule &schedule)
     : kernel(kernel), b(kernel.b), index(kernel.index), traits(traits), schedule(schedule),
       products(HalfProducts::of(traits)), halves(products.format), body(kernel, traits) {
@@ -35,60 +28,27 @@ WarpTile::WarpTile(KernelBuilder &kernel, const Traits &traits, const ProductSch
   isRealTile = tiles.exactDiv(schedule.groups) ? Value() : index.less(own, tiles);
   const Formulas at =
       delinearize(index.name(isRealTile ? Formula::min(own, tiles - 1) : own, tiles), counts);
-  origin = offsetOf(products.batch.digits, index.name(at[0], counts[0]));
+  origin = offsetOf(index, products.batch.digits, index.name(at[0], counts[0]));
   tallTile = index.name(at[1], counts[1]);
   flatTile = index.name(at[2], counts[2]);
 }
 
-/// Named with their ranges, the coordinates let the addresses' quotients cancel.
-Formula WarpTile::offsetOf(ArrayRef<Digit> digits, Formula position) {
-  Formula offset;
-  for (const Digit &digit : digits) {
-    const Formula coordinate = &digit == &digits.back() ? position : position % digit.extent;
-    offset = offset + index.name(coordinate, digit.extent) * digit.weight;
-    position = position / digit.extent;
-  }
-  return offset;
-}
-
-WarpTile::Share WarpTile::shareOf(ProductAxis axis, const Formula &number, int count,
-                                  bool isInside) {
-  if (isInside)
-    return {{{consecutive(number * count, count)}}};
-  if (axis.digits.empty())
-    axis.digits.push_back({0, 1});
-  Digit &inner = axis.digits.front();
-  const int length = int(std::gcd(inner.extent.knownDivisor(), count));
-  const Formula step = inner.weight;
-  inner = {step * length, inner.extent / length};
-  const Formula total = axis.extent();
-  std::vector<Run> runs(count / length);
-  for (auto [ordinal, run] : llvm::enumerate(runs)) {
-    const Formula own = number * std::ssize(runs) + int64_t(ordinal);
-    run.exists = index.less(own, total);
-    const Formula first =
-        offsetOf(axis.digits, index.name(run.exists ? Formula::min(own, total - 1) : own, total));
-    for (int i = 0; i < length; ++i)
-      run.offsets.push_back(first + step * i);
-  }
-  return {runs};
-}
-
 /// Where the tall side is contiguous across its rows, the quads' loads then fill whole sectors.
-WarpTile::Share WarpTile::tallShare() {
+Share WarpTile::tallShare() {
   constexpr int kVectorRows = 8;
   const int length = std::min(schedule.rows, kVectorRows), count = schedule.rows / length;
   Share all;
   for (int i = 0; i < count; ++i)
     llvm::append_range(
-        all.runs, shareOf(products.tall.axis, (tallTile * count + i) * kQuads + quad, length).runs);
+        all.runs,
+        shareOf(index, products.tall.axis, (tallTile * count + i) * kQuads + quad, length).runs);
   return all;
 }
 
 Frame WarpTile::rowsOf(const Products::Side &side, ArrayRef<Operation *> ops) {
   const Share share = &side == &products.tall
                           ? tallShare()
-                          : shareOf(side.axis, flatTile * kQuads + quad, schedule.layers);
+                          : shareOf(index, side.axis, flatTile * kQuads + quad, schedule.layers);
   Frame frame{.rows = share.offsets()};
   for (Formula &row : frame.rows)
     row = origin + row;
@@ -164,7 +124,7 @@ void WarpTile::finish(function_ref<Value(OpResult, size_t, size_t)> resultOf) {
   index.when(both(b, isLeader, isRealTile), [&] {
     const Share tall = tallShare();
     const Share flat =
-        shareOf(products.flat.axis, flatTile * kQuadLanes + laneInQuad, 2 * schedule.layers);
+        shareOf(index, products.flat.axis, flatTile * kQuadLanes + laneInQuad, 2 * schedule.layers);
     const SmallVector<Operation *> cone = traits.coneOf(traits.sinks);
     // No load moves above a store, so the stores come last.
     std::vector<Frame> frames;

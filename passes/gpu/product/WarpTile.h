@@ -6,6 +6,7 @@
 
 #include "passes/gpu/product/Halves.h"
 #include "passes/gpu/product/Schedule.h"
+#include "passes/gpu/product/Shares.h"
 #include "passes/gpu/row/Ladder.h"
 
 namespace solder::gpu {
@@ -16,32 +17,16 @@ class WarpTile {
 protected:
   using State = Ladder::State;
 
-  /// Neighbouring places along an axis, which all exist or don't. Those that don't repeat the last.
-  struct Run {
-    /// What each adds to the fusion's row or column.
-    expr::Formulas offsets;
-    mlir::Value exists;
-  };
-  /// One lane's places.
-  struct Share {
-    std::vector<Run> runs;
-
-    expr::Formulas offsets() const;
-    /// Null if it always does.
-    mlir::Value exists(size_t place) const {
-      return runs[place / runs.front().offsets.size()].exists;
-    }
-  };
   /// Two places of a share, which go into one word.
   using Places = std::array<size_t, 2>;
 
   WarpTile(KernelBuilder &kernel, const Traits &traits, const ProductSchedule &schedule);
 
-  /// Share number `number` of an axis, when each has `count` places. With `isInside` they are known
-  /// to exist.
-  Share shareOf(ProductAxis axis, const Formula &number, int count, bool isInside = false);
+  /// Share number `number` of the columns, when each has `count`. With `isInside` they are known to
+  /// exist.
   Share columnsOf(const Formula &number, int count, bool isInside) {
-    return shareOf({{{1, traits.columns}}}, number, count, isInside);
+    return isInside ? Share{{{consecutive(number * count, count)}}}
+                    : shareOf(index, {{{1, traits.columns}}}, number, count);
   }
   /// The rows of a side that the lane loads, with those of `ops` that are the same for all columns.
   Frame rowsOf(const Products::Side &side, llvm::ArrayRef<mlir::Operation *> ops);
@@ -83,7 +68,6 @@ protected:
 
 private:
   Share tallShare();
-  Formula offsetOf(llvm::ArrayRef<Digit> digits, Formula position);
 
   Formula tallTile, flatTile;
   mlir::Value isRealTile;

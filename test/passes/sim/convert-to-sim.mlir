@@ -49,3 +49,16 @@ func.func @unallocated() {
   %tile = kernel.alloc 128 : <f32, shared>
   return
 }
+
+// -----
+
+func.func @early_sum(%byte: i32) {
+  %tiles = kernel.alloc 16384 {offset = 0} : <i8, shared>
+  // expected-error @below {{has a result that is used before it is waited for}}
+  %sums:4 = kernel.group_mma bf16 %tiles[%byte] by [%byte]
+      {steps = 1 : i32, left_pitch = 8192 : i32, right_pitch = 1024 : i32}
+      : <i8, shared> -> f32, f32, f32, f32
+  %0 = arith.addf %sums#0, %sums#1 : f32
+  kernel.await_mma 0
+  return
+}

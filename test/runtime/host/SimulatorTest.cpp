@@ -276,5 +276,101 @@ TEST_F(Simulator, ReportsUnsafeGridBarriers) {
   expectFault("must fit on the device", [](Thread) {});
 }
 
+/// Thread 0 loads a panel of 8 lines, and the second warp multiplies it by ones.
+class Tiles : public Simulator {
+protected:
+  static constexpr int64_t kPanelBytes = 1024;
+  static constexpr int32_t kTwoOnes = 0x3f803f80;
+
+  Tiles() {
+    launch.sharedBytes = kPanelBytes + 2 * sizeof(int64_t);
+    words.fill(kTwoOnes);
+  }
+
+  static char *full(Thread t) { return t.sharedMemory + kPanelBytes; }
+  static char *empty(Thread t) { return full(t) + sizeof(int64_t); }
+
+  static void start(Thread t) {
+    if (t.id == 0)
+      for (char *mbarrier : {full(t), empty(t)})
+        call(kInitializeMbarrierHook, mbarrier, 1L);
+    barrier();
+  }
+  /// Of an array that has 5 lines of 12 elements.
+  static void load(Thread t, int64_t expected = kPanelBytes, int64_t pitch = 16) {
+    const TileLoad tile{0, 2, 2, 8, {12, 5}, {0, pitch}, {}};
+    call(kArriveAtMbarrierHook, full(t), expected);
+    call(kLoadTileHook, &tile, t.arguments[0], t.sharedMemory, full(t));
+  }
+  static GroupMma multiply() {
+    GroupMma mma{int64_t(DType::bf16), 1, 8, {-1, 0, 0}, {0, kPanelBytes, 0}, {}, {}};
+    mma.words.fill(kTwoOnes);
+    call(kGroupMmaHook, &mma, 1L);
+    return mma;
+  }
+};
+
+TEST_F(Tiles, AreFilledUpWithZeros) {
+  run([](Thread t) {
+    start(t);
+    if (t.id == 0)
+      load(t);
+    if (t.id < kWarpSize)
+      return;
+    call(kAwaitMbarrierHook, full(t), 0L);
+    const GroupMma mma = multiply();
+    if (t.id < kWarpSize + 4)
+      for (const int column : {0, 1})
+        t.global(2 * (t.id - kWarpSize) + column) = static_cast<int32_t>(mma.sums[column]);
+  });
+  EXPECT_THAT(first(8), testing::ElementsAre(12, 12, 12, 12, 12, 0, 0, 0));
+}
+
+TEST_F(Tiles, LandOnlyAtTheirMbarrier) {
+  expectFault("race at byte", [](Thread t) {
+    start(t);
+    if (t.id == 0)
+      load(t);
+    barrier();
+    multiply();
+  });
+}
+
+TEST_F(Tiles, AreInUseUntilTheProductIsWaitedFor) {
+  expectFault("race at byte", [](Thread t) {
+    start(t);
+    if (t.id == 0) {
+      load(t);
+      call(kAwaitMbarrierHook, empty(t), 0L);
+      load(t);
+    } else if (t.id >= kWarpSize) {
+      call(kAwaitMbarrierHook, full(t), 0L);
+      multiply();
+      call(kSyncWarpHook, 2L);
+      if (t.id == kWarpSize)
+        call(kArriveAtMbarrierHook, empty(t), 0L);
+      call(kAwaitMmaHook, 0L, 3L);
+    }
+  });
+}
+
+TEST_F(Tiles, MustBringTheBytesThatAreExpected) {
+  expectFault("deadlock at an mbarrier", [](Thread t) {
+    start(t);
+    if (t.id == 0)
+      load(t, 2 * kPanelBytes);
+    call(kAwaitMbarrierHook, full(t), 0L);
+  });
+}
+
+TEST_F(Tiles, NeedAlignedLinesAndAnMbarrier) {
+  expectFault("no multiple of 16 bytes", [](Thread t) {
+    start(t);
+    if (t.id == 0)
+      load(t, kPanelBytes, 12);
+  });
+  expectFault("not been initialized", [](Thread t) { load(t); });
+}
+
 } // namespace
 } // namespace solder::runtime::sim

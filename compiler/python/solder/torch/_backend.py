@@ -27,6 +27,7 @@ from solder.torch._effects import remove_dead_code
 from solder.torch._emit import Emitter
 from solder.torch._foreach import split_lists
 from solder.torch._function import Function
+from solder.torch._gains import mark_gains
 from solder.torch._graph import first_argument, is_view
 from solder.torch._lowering import Lowering
 from solder.torch._masks import lay_out_masks, simplify_masks
@@ -115,13 +116,15 @@ def _aot_arguments(settings: Settings) -> dict[str, Any]:
     }
 
 
-def _rewrite(settings: Settings, graph: fx.Graph) -> None:
+def _rewrite(settings: Settings, graph: fx.Graph, is_inference: bool = False) -> None:
     mark_reads_by_address(graph)
     remove_needless_copies(graph)
 
     def is_gpu(tensor: torch.Tensor) -> bool:
         return tensor.is_cuda or settings.host_device == "cuda-sim"
 
+    if settings.products == "auto" and is_inference:
+        mark_gains(graph)
     if settings.products != "solder":
         align_products(graph, is_gpu)
     split_off_biases(graph, is_gpu)
@@ -141,7 +144,7 @@ def _compile(
     settings: Settings, replayer: Replayer, kind: str, module: fx.GraphModule, _: Any
 ) -> CompiledGraph:
     if kind == "inference":
-        _rewrite(settings, module.graph)
+        _rewrite(settings, module.graph, is_inference=True)
     if kind != "backward":
         return_views_of_inputs(module.graph)
         check_divisors(module.graph)

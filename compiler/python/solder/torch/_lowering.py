@@ -168,7 +168,7 @@ def _reason_for_no_rule(node: fx.Node) -> str:
     name = getattr(node.target, "__name__", "").partition(".")[0]
     for reason, words in LIBRARY_WORK.items():
         if words.intersection(name.split("_")):
-            return reason
+            return f"{reason}: {node.meta['why_kept']}" if "why_kept" in node.meta else reason
     if node.target in CONTROL_FLOW:
         return "control flow, whose bodies are graphs of their own"
     if is_random(node):

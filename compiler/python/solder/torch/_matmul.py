@@ -1,7 +1,7 @@
 """Rules for matrix products and attention, and the choice of those that Solder takes.
 
 PyTorch's libraries are built for large ones. With a few rows, a product only streams its weights,
-and what counts is that the ops around it share its kernel.
+and what counts is that the ops around it share its kernel. `_gains.py` picks among the large ones.
 """
 
 import functools
@@ -13,12 +13,13 @@ from torch import Tensor, fx
 import solder
 from solder.torch._graph import aten, example
 from solder.torch._rules import lowers
-from solder.torch._symbols import simplified
+from solder.torch._symbols import same_sizes, simplified
 from solder.torch._values import HALF_PRECISION, Argument, Value
 
 _PLAIN = (aten.mm.default, aten.bmm.default)
 _WITH_BIAS = (aten.addmm.default, aten.baddbmm.default)
-_ATTENTION = (
+PRODUCTS = (*_PLAIN, *_WITH_BIAS)
+ATTENTION = (
     aten._scaled_dot_product_flash_attention_for_cpu.default,
     aten._scaled_dot_product_flash_attention.default,
     aten._scaled_dot_product_efficient_attention.default,
@@ -36,33 +37,39 @@ def _named(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str,
     return dict(zip(names, args, strict=False)) | dict(kwargs)
 
 
-def _factors(node: fx.Node) -> list[Tensor]:
+def factors_of(node: fx.Node) -> list[Tensor]:
     args: Any = node.args[node.target in _WITH_BIAS :]
     return [example(arg) for arg in args[:2]]
 
 
 def is_possible(node: fx.Node) -> bool:
-    """Attention stores its scores, so it needs few queries, and it gives only its first result."""
-    left, right = _factors(node)
+    """Attention gives only its first result. Unless it is one kernel, it needs few queries."""
+    left, right = factors_of(node)
     if left.dtype != right.dtype or not left.is_floating_point() or left.element_size() < 2:
         return False
     named = _named(node.target, node.args, node.kwargs)
     if any(isinstance(named.get(name), fx.Node) for name in ("alpha", "beta", "scale")):
         return False
-    return node.target not in _ATTENTION or (
-        _has_few_rows(node)
-        and not (named.get("dropout_p") or named.get("is_causal"))
+    # With more keys than queries, the kernels differ in what is causal.
+    if named.get("is_causal") and not same_sizes(left.shape[-2:-1], right.shape[-2:-1]):
+        return False
+    is_one_kernel = left.is_cuda and left.dtype in HALF_PRECISION
+    return node.target not in ATTENTION or (
+        (is_one_kernel or (_has_few_rows(node) and not named.get("is_causal")))
+        and not named.get("dropout_p")
         and all(user.args[1:] == (0,) for user in node.users if user.users)
     )
 
 
 def _has_few_rows(node: fx.Node, most: int = _FEW_ROWS) -> bool:
-    rows = simplified(_factors(node)[0].shape[-2])
+    rows = simplified(factors_of(node)[0].shape[-2])
     return isinstance(rows, int) and rows <= most
 
 
 def is_faster(node: fx.Node) -> bool:
-    left, right = _factors(node)
+    if node.meta.get("gains"):
+        return True
+    left, right = factors_of(node)
     most_rows = _FEW_ROWS
     if not left.is_cpu:
         lies_across = right.dim() == 2 and simplified(right.stride(0)) != 1
@@ -73,7 +80,7 @@ def is_faster(node: fx.Node) -> bool:
 def choose_products(graph: fx.Graph, is_wanted: Callable[[fx.Node], bool]) -> None:
     """Marks the nodes that the rules below apply to."""
     for node in graph.nodes:
-        if node.target in (*_PLAIN, *_WITH_BIAS, *_ATTENTION):
+        if node.target in (*PRODUCTS, *ATTENTION):
             node.meta["is_our_product"] = is_wanted(node)
 
 
@@ -102,8 +109,10 @@ def _attention(op: Any, out: Tensor, *args: Any, result: int, **kwargs: Any) -> 
     # Even with no mask, PyTorch gives 0 for scores that are all -inf.
     mask = solder.full([1], True) if mask is None else mask
     query, key, value = args[:3]
-    return solder.nn.attention(query, key, value, mask=mask, scale=named.get("scale"))
+    return solder.nn.attention(
+        query, key, value, mask=mask, causal=bool(named.get("is_causal")), scale=named.get("scale")
+    )
 
 
-for _op in _ATTENTION:
+for _op in ATTENTION:
     lowers(_op, only=_is_chosen)(functools.partial(_attention, _op))

@@ -42,7 +42,11 @@ def align_products(graph: fx.Graph, is_gpu: Callable[[torch.Tensor], bool]) -> N
     """Pads operands, or notes in a product's `meta["replacement"]` that it runs in phases."""
     padder = _Padder(graph)
     for node in list(graph.nodes):
-        if node.target in (aten.mm.default, aten.addmm.default) and is_gpu(example(node)):
+        if (
+            node.target in (aten.mm.default, aten.addmm.default)
+            and is_gpu(example(node))
+            and not node.meta.get("gains")
+        ):
             padder.visit(node)
 
 

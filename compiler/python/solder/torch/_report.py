@@ -48,7 +48,7 @@ class Report:
             count
             for graph in self.graphs
             for (_, reason), count in graph.kept.items()
-            if reason not in LIBRARY_WORK
+            if reason.partition(":")[0] not in LIBRARY_WORK
         )
         return ours / (ours + theirs) if theirs else 1.0
 
