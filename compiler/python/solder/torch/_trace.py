@@ -19,6 +19,7 @@ from solder.torch import (  # noqa: F401 (rules)
     _padding,
     _pooling,
     _reductions,
+    _resizing,
     _sampling,
     _scatters,
 )
