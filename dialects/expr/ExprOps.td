@@ -208,13 +208,13 @@ def Expr_ScanOp : Expr_OrderedOp<"scan", (ins), [SingleBlock, IsolatedFromAbove]
 def Expr_SortOp : Expr_OrderedOp<"sort", (ins OptionalAttr<DenseI32ArrayAttr>:$digit)> {
   let summary = "Puts tuples of unsigned integers in rising order along a short axis";
   let description = [{
-    Tuples compare by their first member, then by the next. With `digit`, which is a first bit and
-    a count of up to 8, only those bits of the first member count, and equal tuples keep their
-    order. Then a further result, of i32, says how many before each have the same digit.
+    Tuples compare by their first member, then by the next. `digit` is a first bit and a count of
+    up to 8 bits of the first member. With it, a further result, of i32, says how many earlier tuples
+    have the same digit, and the device chooses the order: a GPU groups by digit, and a CPU doesn't.
   }];
   let assemblyFormat = head;
   let extraClassDeclaration = [{
-    /// The longest axis.
+    /// The longest axis, without a `digit`.
     static constexpr int64_t kLongest = 4096;
   }];
   let hasVerifier = 1;
