@@ -130,10 +130,11 @@ void Pipeline::addExpansion(OpPassManager &passes) const {
   // Only in a kernel do neighbouring elements meet, to be converted in pairs.
   passes.addPass(createLowerByteFloats());
   passes.addPass(createApproximateMath());
+  // The emitters repeat constants, row values and what a stencil's points share. Every op costs
+  // time from here on, and a repeated division would count as sharing its divisor.
+  passes.addPass(createCSEPass());
   passes.addPass(createShareReciprocals());
   passes.addPass(createAllocateSharedMemory({/*checkBudget=*/options.verify}));
-  // The emitters repeat constants and row values, and every op costs time from here on.
-  passes.addPass(createCSEPass());
   passes.addPass(createSpreadInstances());
   passes.addPass(createExpandRepeats());
   // After the allocation, so that merged kernels use the same shared memory.

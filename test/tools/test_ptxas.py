@@ -187,6 +187,16 @@ def test_a_product_asks_for_the_registers_to_load_early(solder, name):
     assert ".minnctapersm" in solder("dump", PROGRAMS[name](solder), "--arch=sm_90")
 
 
+def test_a_stencils_repeated_divisions_share_no_reciprocal(solder):
+    ops = [("a", "divide", ["x", "h"], {}), ("b", "divide", ["y", "h"], {})]
+    ops.append(("flux", "add", ["a", "b"], {}))
+    ops += [(f"f{i}", "roll", ["flux"], {"shifts": [i], "axes": [1]}) for i in (1, -1)]
+    ops += [("both", "add", ["f1", "f-1"], {}), ("z", "add", ["both", "flux"], {})]
+    trace = solder.trace([(name, "f32", [64, 256]) for name in "xyh"], ops)
+    ptx = solder("dump", trace, "--arch=sm_90")
+    assert "div.rn" in ptx and "fma" not in ptx
+
+
 def test_dependent_launches_assemble(solder):
     ops = [("h0", "multiply", ["x", 2], {})]
     for i in range(3):
