@@ -65,11 +65,14 @@ def four_bit_product(solder):
     return solder.trace(inputs, ops)
 
 
-def attention(queries, keys, size):
+def attention(queries, keys, size, is_capped=False):
     shapes = {"q": [8, queries, size], "k": [8, size, keys], "v": [8, keys, size]}
     along = {"axes": [2], "keepdims": True}
+    cap = [("wide", "astype", ["dots"], {"dtype": "f32"}), ("unit", "tanh", ["wide"], {})]
+    cap.append(("s", "astype", ["unit"], {"dtype": "bf16"}))
     ops = [
-        ("s", "matmul", ["q", "k"], {}),
+        ("dots" if is_capped else "s", "matmul", ["q", "k"], {}),
+        *(cap if is_capped else []),
         ("top", "max", ["s"], along),
         ("d", "subtract", ["s", "top"], {}),
         ("e", "exp", ["d"], {}),
@@ -107,6 +110,7 @@ TILED = {
     "heads of 64": attention(4096, 1000, 64),
     "heads of 128": attention(4096, 4096, 128),
     "heads of 256": attention(4096, 4096, 256),
+    "capped scores": attention(4096, 4096, 128, is_capped=True),
 }
 PROGRAMS = TILED | {
     "few queries": attention(4, 65536, 128),
@@ -166,6 +170,13 @@ def test_tiles_neither_spill_nor_wait_for_each_product(solder, name):
     if "setmaxnreg" in ptx:
         threads = max(map(int, re.findall(r"\.reqntid (\d+)", ptx)))
         assert f"Used {65536 // threads // 8 * 8} registers" in log
+
+
+@pytest.mark.parametrize(("name", "copies"), [("heads of 128", 2), ("capped scores", 1)])
+def test_long_scores_are_assembled_once(solder, name, copies):
+    ptx = solder("dump", TILED[name](solder), "--arch=sm_90")
+    # Each copy starts the first product, and the second is started in the loop and after it.
+    assert ptx.count("wgmma.commit_group") == copies + 2
 
 
 @pytest.mark.parametrize("name", ["few rows", "long sort"])

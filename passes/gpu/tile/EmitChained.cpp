@@ -10,6 +10,8 @@
 #include "passes/gpu/tile/Epilogue.h"
 #include "passes/gpu/tile/Scores.h"
 
+#include <mlir/Dialect/Math/IR/Math.h>
+
 #include <numbers>
 
 using namespace mlir;
@@ -24,6 +26,19 @@ Scalar exp2(const Scalar &x) {
   return x.with(kernel::ApproxOp::create(x.builder(), kernel::Function::exp2, x));
 }
 
+/// Whether the first tile of keys, which has no earlier weights to apply, gets code of its own. For
+/// a score with long functions that would nearly double the time to assemble the kernel, and a
+/// needless product hides behind them.
+bool peelsFirstTile(const TileBlock &block, const Masked &masked) {
+  constexpr int kLongFunctions = 12;
+  int instructions = 0;
+  for (Operation *op : opsAfterProducts(masked.core))
+    if (block.traits.of(op).column && isa<math::MathDialect>(op->getDialect()))
+      instructions += instructionsOf(*op);
+  return instructions < kLongFunctions || block.columnTiles() == 1 ||
+         block.schedule.feed == TileSchedule::Feed::lanes;
+}
+
 class ChainedEmitter {
 public:
   explicit ChainedEmitter(TileBlock &block)
@@ -32,7 +47,7 @@ public:
         masked(product.hasSoftmax ? Masked::ofScore(product.weight) : Masked{product.weight}),
         tiles(product.outer.extent() * block.rowTiles()), items(tiles * schedule.parts),
         inRun(!masked.conditions.empty() && (items - 2 * block.mostBlocks).isNonNegative() ? 2 : 1),
-        zero(Scalar::real(b, b.getF32Type(), 0)) {}
+        peeled(peelsFirstTile(block, masked) ? 1 : 0), zero(Scalar::real(b, b.getF32Type(), 0)) {}
 
   void emit() {
     noteMechanism(block.kernel.function, product.hasSoftmax
@@ -150,7 +165,8 @@ private:
     return index.name(item.first + number, block.columnTiles());
   }
 
-  /// In the order in which they are needed: a tile's values come after the next one's keys.
+  /// In the order in which they are needed: a tile's values come after the next one's keys, unless
+  /// the first trip needs them.
   void produce(const Item &item) {
     auto fill = [&](Ring ring, const Formula &number) {
       const Formula column = tileOf(item, number) * schedule.columns;
@@ -160,13 +176,15 @@ private:
     };
     block.asLoader([&] {
       block.fill(Ring::kQueries, item.queries, item.place, {{item.place.row, 0}});
-      fill(Ring::kKeys, 0);
-      index.loop(item.more, {}, [&](const Formula &number, ValueRange) {
-        fill(Ring::kKeys, number + 1);
+      if (peeled != 0)
+        fill(Ring::kKeys, 0);
+      index.loop(item.more + 1 - peeled, {}, [&](const Formula &number, ValueRange) {
+        fill(Ring::kKeys, number + peeled);
         fill(Ring::kValues, number);
         return Values();
       });
-      fill(Ring::kValues, item.more);
+      if (peeled != 0)
+        fill(Ring::kValues, item.more);
     });
   }
 
@@ -210,27 +228,34 @@ private:
                     Values(2, zero),
                     {},
                     Values(block.layout.width / 2, zero)};
-    const Values firstDots = startScores(0);
-    block.passTurn();
-    running.words = wordsOf(weighTile(running, 0, firstDots, 0).each);
-    auto addTile = [&](const Formula &previous, ValueRange before) {
+    if (peeled != 0) {
+      const Values dots = startScores(0);
+      block.passTurn();
+      running.words = wordsOf(weighTile(running, 0, dots, 0).each);
+    } else {
+      running.words = wordsOf(Values(schedule.columns / 2, zero));
+    }
+    auto addTile = [&](const Formula &trip, ValueRange before) {
+      const Formula number = trip + peeled, previous = Formula::max(number - 1, 0);
       Running now = running;
       now.assign(before);
-      const Values dots = startScores(previous + 1), sums = startValues(now, previous);
+      const Values dots = startScores(number), sums = startValues(now, previous);
       block.passTurn();
-      const Weights weights = weighTile(now, previous + 1, dots, 1);
+      const Weights weights = weighTile(now, number, dots, 1);
       // This wait is over at once. But it is a loop, which keeps the assembler from moving the next
       // wait above the exponentials.
-
       block.awaitStage(Ring::kValues, countOf(previous));
+      const Value isLater = index.holds(number - 1);
       now.sums = feed.await(0, sums);
-      block.release(Ring::kValues, countOf(previous));
+      index.when(isLater, [&] { block.release(Ring::kValues, countOf(previous)); });
       now.words = wordsOf(weights.each);
-      for (size_t number = 0; product.hasSoftmax && number < now.sums.size(); ++number)
-        now.sums[number] = Scalar(b, now.sums[number]) * weights.rescaling[number / 2 % 2];
+      for (size_t place = 0; product.hasSoftmax && place < now.sums.size(); ++place)
+        now.sums[place] = Scalar(b, now.sums[place]) * weights.rescaling[place / 2 % 2];
+      // The first trip's sums are not 0 if a value is infinite.
+      now.sums = chooseTuple(b, isLater, now.sums, Values(sums.size(), zero));
       return now.flatten();
     };
-    running.assign(index.loop(item.more, running.flatten(), addTile));
+    running.assign(index.loop(item.more + 1 - peeled, running.flatten(), addTile));
     block.release(Ring::kQueries, item.queries);
     awaitTurn(item.more + 1);
     running.sums = startValues(running, item.more);
@@ -370,6 +395,9 @@ private:
   /// The tiles of queries; their parts; and how many neighbouring ones of those a block takes.
   const Formula tiles, items;
   const int inRun;
+  /// The tiles of keys before the loop. With none, its first trip applies weights of 0 to its own
+  /// values, and drops the sums.
+  const int peeled;
   const Scalar zero;
   const Combiner &expSum = Combiner::of(Reduction::max_and_exp_sum);
 };
