@@ -314,6 +314,37 @@ def test_any_score(gpu, mask, schedule):
     check(lambda xp, *x: attend(xp, *x, MASKS[mask]), gpu, qkv(1, 270, 270, 32), schedule)
 
 
+@pytest.mark.parametrize("keys", [30, 200])
+@pytest.mark.parametrize("schedule", ["", "columns:32 depth:3", "columns:32 parts:3"])
+def test_long_scores_keep_an_infinite_value(gpu, keys, schedule):
+    """Their first tile of values is also multiplied by weights of 0."""
+
+    def capped(xp, *x):
+        return attend(xp, *x, lambda xp, s, i, j: 3 * xp.tanh(s / 3))
+
+    q, k, v = qkv(2, 140, keys, 32)
+    v[0, 1, 2] = math.inf
+    check(capped, gpu, [q, k, v], schedule)
+
+
+def test_long_scores_in_several_tiles_of_queries(gpu):
+    def capped(xp, *x):
+        return attend(xp, *x, MASKS["capped"])
+
+    check(capped, gpu, qkv(89, 130, 70, 32), "groups:2 teams:2 columns:32 depth:3")
+
+
+def test_an_added_mask_hides_a_nan_key(gpu):
+    q, k, v = qkv(1, 70, 300, 32)
+
+    def added(xp, *x):
+        return attend(xp, *x, MASKS["added"])
+
+    expected = added(torch, q.double(), k.double(), v.double())
+    k[:, 70:] = math.nan
+    check(added, gpu, [q, k, v], expected=expected)
+
+
 def test_hidden_tiles_are_not_read(gpu, feed):
     q, k, v = qkv(1, 128, 512, 32)
 
@@ -383,6 +414,17 @@ def test_rows_of_the_lowest_number_have_even_weights(gpu):
     bias = torch.zeros(80, 200, dtype=torch.bfloat16)
     bias[:40], bias[40:60, :150] = torch.finfo(bias.dtype).min, torch.finfo(bias.dtype).min
     check(lambda xp, q, k, v, b: softmax(xp, q @ k.mT + b) @ v, gpu, [*qkv(1, 80, 200, 32), bias])
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_rounded_penalty_absorbs_the_scores(gpu, sign):
+    def penalized(xp, q, k, v, penalty):
+        scores = q @ k.mT * 0.125
+        return softmax(xp, narrow(xp, scores + penalty if sign > 0 else scores - penalty)) @ v
+
+    penalty = torch.full((80, 200), -1e4 * sign, dtype=torch.bfloat16)
+    penalty[40:, :150] = 0
+    check(penalized, gpu, [*qkv(1, 80, 200, 32), penalty])
 
 
 def test_grouped_heads_and_rows_that_see_nothing(gpu):

@@ -59,6 +59,14 @@ bool takeArithmetic(Masked &masked) {
   return false;
 }
 
+/// A large penalty absorbs a score when their sum is rounded, which gives even weights to a row
+/// that it hides wholly. So that rounding stays, unless the penalty is -inf.
+Value withoutHarmlessRounding(Value x) {
+  const Value wide = withoutRounding(x);
+  Masked sum{wide};
+  return isa<arith::AddFOp, arith::SubFOp>(wide.getDefiningOp()) && !takeArithmetic(sum) ? x : wide;
+}
+
 class Judge {
 public:
   /// The bounds of an integer, as i64, or of a bool.
@@ -255,9 +263,9 @@ Masked Masked::of(Value x, double hidden) {
 }
 
 Masked Masked::ofScore(Value score) {
-  Masked masked{withoutRounding(score)};
+  Masked masked{withoutHarmlessRounding(score)};
   while (takeSelect(masked, -kInfinity) || takeArithmetic(masked))
-    masked.core = withoutRounding(masked.core);
+    masked.core = withoutHarmlessRounding(masked.core);
   return masked;
 }
 
