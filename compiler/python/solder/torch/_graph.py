@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -68,17 +68,21 @@ def first_argument(node: fx.Node) -> fx.Node:
     return node.all_input_nodes[0]
 
 
-def _parameters(node: fx.Node) -> list[str]:
-    return [parameter.name for parameter in node.target._schema.arguments]
+def _parameters(op: Any) -> list[str]:
+    return [parameter.name for parameter in op._schema.arguments]
+
+
+def by_name(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments that a call of an ATen op gives, by name."""
+    return dict(zip(_parameters(op), args, strict=False)) | dict(kwargs)
 
 
 def named_arguments(node: fx.Node) -> dict[str, Any]:
-    """The arguments that a call of an ATen op gives, by name."""
-    return dict(zip(_parameters(node), node.args, strict=False)) | dict(node.kwargs)
+    return by_name(node.target, node.args, node.kwargs)
 
 
 def set_argument(node: fx.Node, name: str, value: Any) -> None:
-    if (index := _parameters(node).index(name)) < len(node.args):
+    if (index := _parameters(node.target).index(name)) < len(node.args):
         node.update_arg(index, value)
     else:
         node.update_kwarg(name, value)

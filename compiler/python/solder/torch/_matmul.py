@@ -5,13 +5,13 @@ and what counts is that the ops around it share its kernel. `_gains.py` picks am
 """
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor, fx
 
 import solder
-from solder.torch._graph import aten, example
+from solder.torch._graph import aten, by_name, example, named_arguments
 from solder.torch._rules import lowers
 from solder.torch._symbols import same_sizes, simplified
 from solder.torch._values import HALF_PRECISION, Argument, Value
@@ -32,11 +32,6 @@ _FEW_ROWS_ON_A_GPU = 32
 _FEW_ROWS_ACROSS = 8
 
 
-def _named(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
-    names = (parameter.name for parameter in op._schema.arguments)
-    return dict(zip(names, args, strict=False)) | dict(kwargs)
-
-
 def factors_of(node: fx.Node) -> list[Tensor]:
     args: Any = node.args[node.target in _WITH_BIAS :]
     return [example(arg) for arg in args[:2]]
@@ -47,7 +42,7 @@ def is_possible(node: fx.Node) -> bool:
     left, right = factors_of(node)
     if left.dtype != right.dtype or not left.is_floating_point() or left.element_size() < 2:
         return False
-    named = _named(node.target, node.args, node.kwargs)
+    named = named_arguments(node)
     if any(isinstance(named.get(name), fx.Node) for name in ("alpha", "beta", "scale")):
         return False
     # With more keys than queries, the kernels differ in what is causal.
@@ -104,7 +99,7 @@ def _product_with_bias(
 
 
 def _attention(op: Any, out: Tensor, *args: Any, result: int, **kwargs: Any) -> Value:
-    named = _named(op, args, kwargs)
+    named = by_name(op, args, kwargs)
     mask = named.get("attn_mask", named.get("attn_bias"))
     # Even with no mask, PyTorch gives 0 for scores that are all -inf.
     mask = solder.full([1], True) if mask is None else mask
