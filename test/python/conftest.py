@@ -59,3 +59,10 @@ def device(request):
     if request.param == "cuda" and not any(name.startswith("cuda:") for name in solder.devices()):
         pytest.skip("needs a GPU")
     return request.param
+
+
+@pytest.fixture(params=["cuda-sim", "cuda"])
+def gpu(request):
+    if request.param == "cuda" and not any(name.startswith("cuda:") for name in solder.devices()):
+        pytest.skip("needs a GPU")
+    return request.param

@@ -5,33 +5,11 @@ import random
 
 import pytest
 import torch
+from attending import attend, normal, qkv
 
 import solder
 
 ONE_PASS = "one pass for two products and a softmax"
-
-
-@pytest.fixture(params=["cuda-sim", "cuda"])
-def gpu(request):
-    if request.param == "cuda" and not any(name.startswith("cuda:") for name in solder.devices()):
-        pytest.skip("needs a GPU")
-    return request.param
-
-
-def normal(*shape, dtype=torch.bfloat16, seed=0):
-    return torch.randn(shape, generator=torch.Generator().manual_seed(seed + sum(shape))).to(dtype)
-
-
-def qkv(heads, queries, keys, size, width=None, dtype=torch.bfloat16):
-    shapes = [(queries, size), (keys, size), (keys, width or size)]
-    return [normal(heads, *shape, dtype=dtype, seed=seed) for seed, shape in enumerate(shapes)]
-
-
-def attend(xp, q, k, v, edit=lambda xp, scores, i, j: scores):
-    """`xp` is Solder or PyTorch."""
-    i, j = xp.arange(q.shape[-2])[:, None], xp.arange(k.shape[-2])
-    scores = edit(xp, q @ k.mT * 0.125, i, j)
-    return (solder.nn.softmax(scores) if xp is solder else scores.softmax(-1)) @ v
 
 
 def check(function, gpu, tensors, expected=None, is_chained=True, **options):

@@ -178,10 +178,7 @@ def test_byte_weights(any_device, stored):
 
 
 @pytest.mark.parametrize("seed", range(12))
-@pytest.mark.parametrize("gpu", ["cuda-sim", "cuda"])
 def test_any_schedule_of_the_tensor_cores(gpu, seed):
-    if gpu == "cuda" and not any(name.startswith("cuda:") for name in solder.devices()):
-        pytest.skip("needs a GPU")
     pick = random.Random(seed).choice
     choices = {"rows": (2, 4, 8), "depth": (1, 2, 8), "columns": (8, 16, 32), "unroll": (1, 3)}
     choices |= {"threads": (32, 64, 256), "groups": (1, 4), "parts": (1, 1, 2, 4)}

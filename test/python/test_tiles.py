@@ -4,6 +4,7 @@ import math
 
 import pytest
 import torch
+from attending import attend, normal, qkv, softmax
 
 import solder
 
@@ -11,34 +12,13 @@ ENGINE = "tiles by TMA and wgmma"
 LANES = "tiles by cp.async and mma.sync"
 
 
-@pytest.fixture(params=["cuda-sim", "cuda"])
-def gpu(request):
-    if request.param == "cuda" and not any(name.startswith("cuda:") for name in solder.devices()):
-        pytest.skip("needs a GPU")
-    return request.param
-
-
 @pytest.fixture(params=["engine", "lanes"])
 def feed(request):
     return f"feed:{request.param}"
 
 
-def normal(*shape, dtype=torch.bfloat16, seed=0, scale=1.0):
-    generator = torch.Generator().manual_seed(seed + sum(shape))
-    return (torch.randn(shape, generator=generator) * scale).to(dtype)
-
-
 def factors(m, n, k, dtype=torch.bfloat16):
     return [normal(m, k, dtype=dtype), normal(n, k, dtype=dtype, seed=1, scale=k**-0.5)]
-
-
-def qkv(heads, queries, keys, size, width=None, dtype=torch.bfloat16):
-    shapes = [(queries, size), (keys, size), (keys, width or size)]
-    return [normal(heads, *shape, dtype=dtype, seed=seed) for seed, shape in enumerate(shapes)]
-
-
-def softmax(xp, x):
-    return solder.nn.softmax(x) if xp is solder else x.softmax(-1)
 
 
 def wide(xp, x):
@@ -255,11 +235,6 @@ def test_either_side_is_reduced_at_any_size(gpu, axis):
 
 def test_a_product_that_is_needed_anyway_is_stored(gpu):
     check(lambda xp, x, w: softmax(xp, x @ w.mT), gpu, factors(80, 96, 32), kernels=2)
-
-
-def attend(xp, q, k, v, edit=lambda xp, scores, i, j: scores):
-    i, j = xp.arange(q.shape[-2])[:, None], xp.arange(k.shape[-2])
-    return softmax(xp, edit(xp, q @ k.mT * 0.125, i, j)) @ v
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
