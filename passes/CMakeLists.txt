@@ -6,11 +6,13 @@ solder_layer(solder_passes
   analysis/Products.cpp
   analysis/Sizes.cpp
   analysis/TimeModel.cpp
+  analysis/Upstream.cpp
   emit/Accesses.cpp
   emit/ByteFloat.cpp
   emit/ConvertToLlvm.cpp
   emit/ExpandPhilox.cpp
   emit/ExpandRepeats.cpp
+  emit/FloatTypes.cpp
   emit/FormulaEmitter.cpp
   emit/Instances.cpp
   emit/KernelBuilder.cpp
@@ -22,6 +24,7 @@ solder_layer(solder_passes
   emit/SpreadInstances.cpp
   emit/Tuples.cpp
   fusion/Agenda.cpp
+  fusion/Ancestors.cpp
   fusion/BatchFusions.cpp
   fusion/BodyBuilder.cpp
   fusion/ChainProducts.cpp
@@ -45,7 +48,6 @@ solder_layer(solder_passes
   fusion/MergeEqualTensors.cpp
   fusion/MinCut.cpp
   fusion/OrderAxes.cpp
-  fusion/Origins.cpp
   fusion/Outline.cpp
   fusion/PackSlices.cpp
   fusion/Patterns.cpp

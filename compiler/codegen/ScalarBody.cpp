@@ -1,6 +1,7 @@
 #include "compiler/codegen/ScalarBody.h"
 
 #include "compiler/codegen/SpecialFunctions.h"
+#include "passes/emit/FloatTypes.h"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/Math/IR/Math.h>
@@ -117,15 +118,7 @@ Scalar shiftRight(const Scalar &x, const Scalar &count) {
 } // namespace
 
 Type storedType(Builder &b, DType dtype) {
-  if (!isFloat(dtype))
-    return b.getIntegerType(8 * bytesOf(dtype));
-  for (FloatType type : std::initializer_list<FloatType>{
-           b.getF32Type(), b.getBF16Type(), b.getF16Type(), b.getF64Type(),
-           b.getType<Float8E4M3FNType>(), b.getType<Float8E5M2Type>()})
-    if (int(type.getWidth()) == 8 * bytesOf(dtype) &&
-        int(type.getFPMantissaWidth()) == infoOf(dtype).fractionBits + 1)
-      return type;
-  llvm::report_fatal_error("the code generator has no type for " + Twine(nameOf(dtype)));
+  return isFloat(dtype) ? floatTypeOf(b, dtype) : b.getIntegerType(8 * bytesOf(dtype));
 }
 
 Type computedType(Builder &b, DType dtype) {

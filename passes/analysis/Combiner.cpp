@@ -45,6 +45,7 @@ public:
   }
 
   SmallVector<Type> stateTypes(Type value, Type) const override { return {value}; }
+  bool hasNeutralElement() const override { return true; }
   State identity(Emitter &b, Type value, Type) const override { return {neutral(b, value)}; }
   State merge(Emitter &b, ValueRange x, ValueRange y) const override {
     return {combine({b, x[0]}, {b, y[0]})};
@@ -68,6 +69,7 @@ public:
   Scalar neutral(Emitter &b, Type type) const override { return number(b, type, 0); }
   Scalar combine(const Scalar &x, const Scalar &y) const override { return x + y; }
   bool accumulates(size_t) const override { return true; }
+  bool onlyAdds() const override { return true; }
 
   Scalar combineAll(Scalars values) const override {
     if (values.size() > 1 && contractibleProduct(values.back()))
@@ -151,6 +153,7 @@ public:
   explicit Locator(bool isMax) : extremum(isMax) {}
 
   bool needsPositions() const override { return true; }
+  bool hasNeutralElement() const override { return true; }
   SmallVector<Type> stateTypes(Type value, Type position) const override {
     return {value, position};
   }
@@ -205,6 +208,7 @@ public:
   SmallVector<Type> stateTypes(Type value, Type) const override { return {value, value}; }
   SmallVector<Type> resultTypes(Type value) const override { return {value, value}; }
   bool accumulates(size_t member) const override { return member == 1; }
+  bool hasNeutralElement() const override { return true; }
   State identity(Emitter &b, Type value, Type) const override {
     return {max.neutral(b, value), sum.neutral(b, value)};
   }
@@ -263,6 +267,7 @@ protected:
 class ExpDot final : public ExpSum {
 public:
   bool needsWeights() const override { return true; }
+  bool hasNeutralElement() const override { return false; }
   SmallVector<Type> stateTypes(Type value, Type) const override { return resultTypes(value); }
   SmallVector<Type> resultTypes(Type value) const override {
     return SmallVector<Type>(kMembers, value);
@@ -350,6 +355,7 @@ public:
   }
   SmallVector<Type> resultTypes(Type value) const override { return {value, value}; }
   bool accumulates(size_t) const override { return true; }
+  bool onlyAdds() const override { return true; }
   State identity(Emitter &b, Type value, Type) const override {
     return State(kMembers, sum.neutral(b, value));
   }

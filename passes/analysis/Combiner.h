@@ -42,6 +42,11 @@ public:
   /// Whether this member of the state gathers rounding errors. Such a member may be given to
   /// `merge` and `finish` in a wider type.
   virtual bool accumulates(size_t /*member*/) const { return false; }
+  /// Whether it is made of sums alone, so that no element is picked out from the others.
+  virtual bool onlyAdds() const { return false; }
+  /// Whether a row may be padded with the first member of its identity, since that element changes
+  /// no state.
+  virtual bool hasNeutralElement() const { return false; }
 
   virtual State identity(Emitter &b, mlir::Type value, mlir::Type position) const = 0;
   /// Swapping `x` and `y` gives the same bits, so both sides of an exchange agree.

@@ -1,6 +1,8 @@
 #include "passes/fusion/ForcedCuts.h"
 
+#include "passes/analysis/Combiner.h"
 #include "passes/analysis/Products.h"
+#include "passes/analysis/Upstream.h"
 #include "passes/fusion/Endings.h"
 #include "passes/fusion/Limits.h"
 #include "passes/fusion/Sites.h"
@@ -47,29 +49,23 @@ Reshapes after(ViewOp view, Reshapes source) {
   return {source.count + reorders, splitsAnAxis(view) || (source.isSplit && !reorders)};
 }
 
+constexpr size_t kMostNeighbours = 32;
+using Neighbours = llvm::SmallSetVector<Operation *, kMostNeighbours>;
+
 /// Whether a tensor is computed from a fold over as many elements as it has itself, as the result
 /// of a norm is. A softmax doesn't count, since a chain takes it in.
 bool isNormed(Value tensor, const Folds &folds) {
-  constexpr size_t kMostOps = 32;
-  llvm::SmallSetVector<Operation *, kMostOps> cone;
-  cone.insert(tensor.getDefiningOp());
   bool hasFold = false;
-  for (size_t i = 0; i < std::min(cone.size(), kMostOps); ++i) {
-    auto reduce = dyn_cast<ReduceOp>(cone[i]);
-    if (reduce && folds.contains(reduce) && countOf(reduce.getSource()) == countOf(tensor)) {
-      if (reduce.getKind() != Reduction::sum && reduce.getKind() != Reduction::moments)
-        return false;
-      hasFold = true;
-    } else if (isa<MapOp, ViewOp>(cone[i])) {
-      for (Value operand : cone[i]->getOperands())
-        cone.insert(operand.getDefiningOp());
-    }
+  for (Operation *op : coneThroughMaps(tensor, kMostNeighbours)) {
+    auto reduce = dyn_cast<ReduceOp>(op);
+    if (!reduce || !folds.contains(reduce) || countOf(reduce.getSource()) != countOf(tensor))
+      continue;
+    if (!Combiner::of(reduce.getKind()).onlyAdds())
+      return false;
+    hasFold = true;
   }
   return hasFold;
 }
-
-constexpr size_t kMostNeighbours = 32;
-using Neighbours = llvm::SmallSetVector<Operation *, kMostNeighbours>;
 
 /// The product and the maps and views between it and a softmax's maximum; nothing if there is none.
 Neighbours scoresOf(ReduceOp product) {
@@ -91,18 +87,11 @@ Neighbours scoresOf(ReduceOp product) {
 
 /// Whether computing it looks something up, or has to store something.
 bool isAwkward(Value tensor) {
-  Neighbours cone;
-  cone.insert(tensor.getDefiningOp());
-  for (size_t i = 0; i < std::min(cone.size(), kMostNeighbours); ++i) {
-    if (!isa<MapOp, ViewOp>(cone[i]))
-      continue;
-    if (auto view = dyn_cast<ViewOp>(cone[i]);
-        (view && view.getPositions()) || llvm::any_of(cone[i]->getUsers(), llvm::IsaPred<StoreOp>))
-      return true;
-    for (Value operand : cone[i]->getOperands())
-      cone.insert(operand.getDefiningOp());
-  }
-  return false;
+  return llvm::any_of(coneThroughMaps(tensor, kMostNeighbours), [](Operation *op) {
+    auto view = dyn_cast<ViewOp>(op);
+    const bool isStored = llvm::any_of(op->getUsers(), llvm::IsaPred<StoreOp>);
+    return (view && view.getPositions()) || (isa<MapOp, ViewOp>(op) && isStored);
+  });
 }
 
 } // namespace
@@ -126,8 +115,7 @@ void storeAwkwardOperands(ModuleOp module) {
   constexpr int64_t kFewQueries = 32, kFewRows = 64;
   const Sizes sizes(module);
   auto storeIfAwkward = [](Value tensor) {
-    while (ViewOp view = plainViewOf(tensor))
-      tensor = view.getSource();
+    tensor = behindPlainViews(tensor);
     if (isAwkward(tensor))
       cut(tensor, kRecompute);
   };
@@ -154,9 +142,7 @@ void storeAwkwardOperands(ModuleOp module) {
 
 void storeOperands(Operation *op, const Folds &folds) {
   for (OpOperand &use : op->getOpOperands()) {
-    Value value = use.get();
-    while (ViewOp view = plainViewOf(value))
-      value = view.getSource();
+    const Value value = behindPlainViews(use.get());
     Operation *source = value.getDefiningOp();
     if (!isa<LoadOp>(source) && source->getNumOperands() > 0 && !folds.contains(source))
       cut(value, kSetting);

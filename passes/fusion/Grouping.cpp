@@ -7,8 +7,8 @@
 
 #include "passes/fusion/Grouping.h"
 
+#include "passes/fusion/Ancestors.h"
 #include "passes/fusion/Endings.h"
-#include "passes/fusion/Origins.h"
 #include "passes/fusion/Sites.h"
 
 using namespace mlir;

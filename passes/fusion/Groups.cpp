@@ -48,9 +48,7 @@ void Group::absorb(Group &guest) {
 }
 
 Tie Grouping::tieOf(Value value) const {
-  while (ViewOp view = plainViewOf(value))
-    value = view.getSource();
-  Tie tie = ties.lookup(value);
+  Tie tie = ties.lookup(behindPlainViews(value));
   return {tie.wave, resolve(tie.group)};
 }
 

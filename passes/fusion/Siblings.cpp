@@ -1,7 +1,7 @@
 #include "passes/fusion/Siblings.h"
 
+#include "passes/fusion/Ancestors.h"
 #include "passes/fusion/Limits.h"
-#include "passes/fusion/Origins.h"
 
 using namespace mlir;
 using namespace solder::expr;
@@ -27,7 +27,7 @@ void layOver(Grouping &grouping, const Group &guest, const Group &host, const Se
     return;
   for (const Group *group : {&host, &guest})
     if (mayReorder(*group))
-      followOrigin(grouping, *group);
+      followAncestor(grouping, *group);
   for (Operation *root : guest.roots)
     grouping.homes[root].index = substitute(grouping.homes[root].index, {host.order});
 }

@@ -55,6 +55,12 @@ ViewOp plainViewOf(Value value) {
   return view && !view.getPositions() ? view : nullptr;
 }
 
+Value behindPlainViews(Value value) {
+  while (ViewOp view = plainViewOf(value))
+    value = view.getSource();
+  return value;
+}
+
 Site Sites::at(const Formulas &index) {
   auto [entry, isNew] = numbers.try_emplace(index, Site(indices.size()));
   if (isNew)

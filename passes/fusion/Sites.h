@@ -63,5 +63,7 @@ void addRangeGuards(expr::Formulas &guards, const expr::Formulas &index,
 bool mostlyHolds(const Formula &formula);
 /// A view that isn't a gather, or null.
 expr::ViewOp plainViewOf(mlir::Value value);
+/// What any number of such views show, or else the value itself.
+mlir::Value behindPlainViews(mlir::Value value);
 
 } // namespace solder::fusion

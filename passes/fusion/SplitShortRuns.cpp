@@ -4,8 +4,8 @@
 
 #include "passes/Passes.h"
 #include "passes/analysis/Combiner.h"
+#include "passes/fusion/Ancestors.h"
 #include "passes/fusion/Limits.h"
-#include "passes/fusion/Origins.h"
 
 using namespace mlir;
 using namespace solder::expr;
@@ -26,7 +26,7 @@ size_t innerAxesOf(ReduceOp reduce, const Sizes &sizes) {
     ++inner;
   if (inner == 0 || inner == axes.size())
     return 0;
-  LoadOp load = fusion::denseOriginOf(reduce.getSource());
+  LoadOp load = fusion::denseAncestorOf(reduce.getSource());
   std::optional<int64_t> run = Formula::product(std::span(shape).last(inner)).asConstant();
   if (!load || !run || *run <= 1)
     return 0;

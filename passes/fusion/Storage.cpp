@@ -1,59 +1,13 @@
 #include "passes/fusion/Storage.h"
 
 #include "passes/analysis/FusionAnalysis.h"
-
-#include <mlir/Dialect/Arith/IR/Arith.h>
-#include <mlir/IR/Matchers.h>
+#include "passes/analysis/Upstream.h"
 
 using namespace mlir;
 using namespace solder::expr;
 
 namespace solder::fusion {
 namespace {
-
-/// The narrow float type that every element is known to fit, or null. It looks at `budget` ops at
-/// most.
-Type narrowTypeOf(Value tensor, int &budget);
-
-/// The same for a value in a map's body. A choice, such as a lookup's of NaN for a bad index, fits
-/// what both its sides do.
-Type narrowTypeOf(MapOp map, Value x, int &budget) {
-  if (auto input = dyn_cast<BlockArgument>(x))
-    return narrowTypeOf(map.getInputs()[input.getArgNumber()], budget);
-  if (auto widening = x.getDefiningOp<arith::ExtFOp>())
-    return isNarrowFloat(widening.getIn().getType()) ? widening.getIn().getType() : nullptr;
-  auto choice = x.getDefiningOp<arith::SelectOp>();
-  if (!choice || --budget < 0)
-    return nullptr;
-  Value one = choice.getTrueValue(), other = choice.getFalseValue();
-  if (matchPattern(one, m_Constant()))
-    std::swap(one, other);
-  const Type type = narrowTypeOf(map, one, budget);
-  APFloat number(0.0F);
-  if (!type || !matchPattern(other, m_ConstantFloat(&number)))
-    return type && type == narrowTypeOf(map, other, budget) ? type : nullptr;
-  bool isInexact = false;
-  number.convert(cast<FloatType>(type).getFloatSemantics(), APFloat::rmNearestTiesToEven,
-                 &isInexact);
-  return isInexact ? nullptr : type;
-}
-
-Type narrowTypeOf(Value tensor, int &budget) {
-  Operation *op = tensor.getDefiningOp();
-  if (--budget < 0)
-    return nullptr;
-  if (auto load = dyn_cast<LoadOp>(op))
-    return isNarrowFloat(storedIn(load.getBuffer())) ? storedIn(load.getBuffer()) : nullptr;
-  if (auto view = dyn_cast<ViewOp>(op))
-    return narrowTypeOf(view.getSource(), budget);
-  if (auto concat = dyn_cast<ConcatOp>(op)) {
-    auto types = llvm::map_to_vector(concat.getInputs(),
-                                     [&](Value piece) { return narrowTypeOf(piece, budget); });
-    return llvm::all_equal(types) ? types.front() : nullptr;
-  }
-  auto map = dyn_cast<MapOp>(op);
-  return map ? narrowTypeOf(map, map.getYielded(), budget) : nullptr;
-}
 
 /// A load of rank 3 or more whose axes are the first of this tensor's, or of its terms. It looks at
 /// `budget` ops at most.
@@ -88,8 +42,7 @@ Type storedTypeOf(Value tensor) {
   Type computed = elementOf(tensor);
   if (computed.isInteger(1))
     return IntegerType::get(tensor.getContext(), 8);
-  int budget = 256;
-  Type narrow = computed.isF32() ? narrowTypeOf(tensor, budget) : nullptr;
+  Type narrow = computed.isF32() ? narrowTypeOf(tensor) : nullptr;
   return narrow ? narrow : computed;
 }
 

@@ -1,10 +1,9 @@
 #include "passes/sim/CallTileHooks.h"
 
 #include "dialects/kernel/TileOps.h"
+#include "passes/emit/FloatTypes.h"
 #include "passes/host/HostCode.h"
 #include "runtime/sim/Hooks.h"
-
-#include <solder/dtype.h>
 
 #include <llvm/ADT/TypeSwitch.h>
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
@@ -28,13 +27,6 @@ bool isLeftAlone(Value sum, DenseSet<Value> &seen) {
     return isLeftAlone(loop.getRegionIterArg(use.getOperandNumber()), seen) &&
            isLeftAlone(loop.getResult(use.getOperandNumber()), seen);
   });
-}
-
-DType dtypeOf(Type format) {
-  return format.isBF16()               ? DType::bf16
-         : format.isF16()              ? DType::f16
-         : isa<Float8E5M2Type>(format) ? DType::f8e5m2
-                                       : DType::f8e4m3;
 }
 
 class Caller {
@@ -143,7 +135,7 @@ private:
     using Mma = sim::GroupMma;
     const Scalar start =
         number(int64_t(op.getTiles().getDefiningOp<AllocOp>().getOffset().value_or(0)));
-    put(0, {number(int64_t(dtypeOf(op.getFormat()))), number(op.getSteps()),
+    put(0, {number(int64_t(dtypeOfFloat(op.getFormat()))), number(op.getSteps()),
             number(2 * int64_t(op.getNumResults()))});
     put(offsetof(Mma, left), {op.getLeft() ? start + widened(op.getLeft()) : number(-1),
                               number(op.getLeftPitch()), number(op.getLeftTransposed() ? 1 : 0)});

@@ -227,15 +227,16 @@ def test_a_long_chain_of_shuffles_that_keep_the_shape(device, shape):
 @pytest.mark.parametrize("axis", [0, 1])
 @pytest.mark.parametrize("shape", [(1003, 1001), (36, 2048)])
 @pytest.mark.parametrize("dtype", [solder.float32, solder.float16])
-def test_a_later_pass_reads_back_what_was_written(device, shape, axis, dtype):
+@pytest.mark.parametrize("filler", [0, 1.5])
+def test_a_later_pass_reads_back_what_was_written(device, shape, axis, dtype, filler):
     def centre(a, b, gate):
-        kept = solder.where(gate > 0, solder.astype(a + b, dtype), 0)
+        kept = solder.where(gate > 0, solder.astype(a + b, dtype), filler)
         wide = solder.astype(kept, solder.float32)
         return kept, wide - solder.mean(wide, axis, keepdims=True)
 
     a, b, gate = (data(*shape, seed=seed) for seed in range(3))
     (kept, centred), plan = run(centre, device, a, b, gate, schedule=streamed(device))
-    expected = np.where(gate > 0, (a + b).astype(dtype.name), 0)
+    expected = np.where(gate > 0, (a + b).astype(dtype.name), filler)
     assert_array_equal(kept, expected)
     wide = expected.astype(np.float64)
     assert_allclose(centred, wide - wide.mean(axis, keepdims=True), atol=1e-5)

@@ -41,10 +41,6 @@ nb::object fromSize(const Size &size);
 std::vector<Tensor> traceCall(const nb::callable &body, TraceBuilder builder);
 std::vector<Tensor> toTensors(nb::handle operands);
 
-inline std::optional<Device> toDevice(const std::optional<std::string> &name) {
-  return name ? std::optional<Device>(*name) : std::nullopt;
-}
-
 } // namespace solder::python
 
 // NOLINTBEGIN(readability-identifier-naming): nanobind's names.

@@ -18,7 +18,6 @@ from solder._ops import full
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
 _Kind = DType | str | tuple[DType | str, ...]
-_BEYOND_THE_STANDARD = {DType.float16, DType.bfloat16, DType.float8_e4m3fn, DType.float8_e5m2}
 
 
 class FloatInfo(NamedTuple):
@@ -73,6 +72,10 @@ def isdtype(dtype: DType, kind: _Kind) -> bool:
     return _isdtype(dtype, kind) if isinstance(kind, str) else _dtype(dtype) == _dtype(kind)
 
 
+def _is_standard(dtype: DType) -> bool:
+    return not isdtype(dtype, "real floating") or finfo(dtype).bits >= 32
+
+
 class Info:
     """What `__array_namespace_info__` gives. Every device has every dtype."""
 
@@ -99,7 +102,7 @@ class Info:
         return {
             dtype.name: dtype
             for dtype in DType
-            if dtype not in _BEYOND_THE_STANDARD and (kind is None or isdtype(dtype, kind))
+            if _is_standard(dtype) and (kind is None or isdtype(dtype, kind))
         }
 
 

@@ -1,5 +1,6 @@
 #include "passes/gpu/product/HalfProducts.h"
 
+#include "passes/emit/FloatTypes.h"
 #include "passes/gpu/product/Halves.h"
 
 using namespace mlir;
@@ -23,7 +24,7 @@ std::optional<HalfProducts> HalfProducts::find(const FusionAnalysis &analysis) {
       std::swap(tall, flat);
   }
   Builder b(analysis.fusion);
-  for (Type format : {Type(b.getBF16Type()), Type(b.getF16Type())})
+  for (Type format : floatTypesOfWidth(b, 16))
     if (Halves halves(format); llvm::all_of(factors, [&](Value x) { return halves.fits(x); }))
       return HalfProducts{tall, flat, products->batch, format, products->scores};
   return std::nullopt;

@@ -1,7 +1,8 @@
 #include "passes/gpu/row/ReadBack.h"
 
+#include "passes/analysis/Upstream.h"
+
 #include <mlir/Dialect/Arith/IR/Arith.h>
-#include <mlir/IR/Matchers.h>
 
 using namespace mlir;
 using namespace solder::expr;
@@ -9,20 +10,10 @@ using namespace solder::expr;
 namespace solder::gpu {
 namespace {
 
-/// Whether rounding to `narrow` is known to change nothing.
-bool isExactIn(Value value, Type narrow, int depth = 4) {
-  if (matchPattern(value, m_AnyZeroFloat()))
-    return true;
-  if (auto widened = value.getDefiningOp<arith::ExtFOp>())
-    return widened.getIn().getType() == narrow;
-  auto choice = value.getDefiningOp<arith::SelectOp>();
-  return choice && depth > 0 && isExactIn(choice.getTrueValue(), narrow, depth - 1) &&
-         isExactIn(choice.getFalseValue(), narrow, depth - 1);
-}
-
 Value widestEqualOf(Value written) {
   auto rounded = written.getDefiningOp<arith::TruncFOp>();
-  return rounded && isExactIn(rounded.getIn(), written.getType()) ? rounded.getIn() : written;
+  const bool isExact = rounded && narrowTypeOf(rounded.getIn()) == written.getType();
+  return isExact ? rounded.getIn() : written;
 }
 
 } // namespace

@@ -1,6 +1,7 @@
 #include "passes/gpu/tile/TiledProduct.h"
 
 #include "dialects/kernel/TileOps.h"
+#include "passes/analysis/Combiner.h"
 #include "passes/gpu/product/Halves.h"
 
 #include <llvm/ADT/SetVector.h>
@@ -204,9 +205,9 @@ private:
     product.pairs.emplace_back(0, 0);
     if (!values) {
       product.kind = TiledProduct::Kind::folded;
-      // The last tile is padded with a value that changes no state, which these don't have.
-      return llvm::none_of(analysis.folds, [](FoldOp fold) {
-        return fold.getWeight() || fold.getKind() == Reduction::moments;
+      // The last tile is padded.
+      return llvm::all_of(analysis.folds, [](FoldOp fold) {
+        return Combiner::of(fold.getKind()).hasNeutralElement();
       });
     }
     product.kind = TiledProduct::Kind::chain;

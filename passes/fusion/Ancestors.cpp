@@ -1,4 +1,4 @@
-#include "passes/fusion/Origins.h"
+#include "passes/fusion/Ancestors.h"
 
 using namespace mlir;
 using namespace solder::expr;
@@ -8,8 +8,8 @@ namespace {
 
 /// Follows an element back through maps and views that keep the number of elements, as far as the
 /// formulas stay simple. `isEnd` sees each tensor on the way.
-std::pair<Value, Formulas> originOf(Value tensor, Formulas index,
-                                    function_ref<bool(Value, const Formulas &)> isEnd = nullptr) {
+std::pair<Value, Formulas> ancestorOf(Value tensor, Formulas index,
+                                      function_ref<bool(Value, const Formulas &)> isEnd = nullptr) {
   Formula count = Formula::product(shapeOf(tensor));
   auto isWhole = [&](Value operand) {
     auto view = operand.getDefiningOp<ViewOp>();
@@ -29,12 +29,13 @@ std::pair<Value, Formulas> originOf(Value tensor, Formulas index,
 
 } // namespace
 
-void followOrigin(Grouping &grouping, const Group &group) {
+void followAncestor(Grouping &grouping, const Group &group) {
   Operation *root = group.roots.front();
   Value tensor = root->getOperand(0);
   Formulas shape = shapeOf(tensor);
-  auto [origin, index] = originOf(tensor, indexOf(shape));
-  if (std::optional<Formulas> placed = place(shape, linearize(index, shapeOf(origin)), group.space))
+  auto [ancestor, index] = ancestorOf(tensor, indexOf(shape));
+  if (std::optional<Formulas> placed =
+          place(shape, linearize(index, shapeOf(ancestor)), group.space))
     grouping.homes[root].index = *placed;
 }
 
@@ -42,7 +43,7 @@ bool followFold(Grouping &grouping, const Group &guest, const Group &host) {
   Value source = host.roots.front()->getOperand(0);
   const Formulas sourceShape = shapeOf(source);
   DenseMap<Value, Formula> positions;
-  originOf(source, indexOf(sourceShape), [&](Value tensor, const Formulas &index) {
+  ancestorOf(source, indexOf(sourceShape), [&](Value tensor, const Formulas &index) {
     positions.try_emplace(tensor, linearize(index, shapeOf(tensor)));
     return false;
   });
@@ -50,8 +51,8 @@ bool followFold(Grouping &grouping, const Group &guest, const Group &host) {
   Operation *root = guest.roots.front();
   const Formulas shape = shapeOf(root->getOperand(0));
   auto [common, index] =
-      originOf(root->getOperand(0), indexOf(shape),
-               [&](Value tensor, const Formulas &) { return positions.contains(tensor); });
+      ancestorOf(root->getOperand(0), indexOf(shape),
+                 [&](Value tensor, const Formulas &) { return positions.contains(tensor); });
   // The fold must visit each of its elements once, or the guest would miss some.
   if (!positions.contains(common) || !place(sourceShape, positions.at(common), guest.space))
     return false;
@@ -63,10 +64,10 @@ bool followFold(Grouping &grouping, const Group &guest, const Group &host) {
   return true;
 }
 
-LoadOp denseOriginOf(Value tensor) {
+LoadOp denseAncestorOf(Value tensor) {
   Formulas shape = shapeOf(tensor);
-  auto [origin, index] = originOf(tensor, indexOf(shape));
-  auto load = origin.getDefiningOp<LoadOp>();
+  auto [ancestor, index] = ancestorOf(tensor, indexOf(shape));
+  auto load = ancestor.getDefiningOp<LoadOp>();
   return load && addressOf(index, load.getStrides()) == linearize(indexOf(shape), shape) ? load
                                                                                          : nullptr;
 }
@@ -82,8 +83,8 @@ bool isCrosswise(const Grouping &grouping, const Group &group, StoreOp store, co
   std::array<Formula, 2> read, written;
   for (int column : {0, 1}) {
     Formulas kept = substitute(grouping.homes.at(reduce).index, {0, column});
-    auto [origin, at] = originOf(reduce.getSource(), reduce.getSourceIndex(kept, column));
-    auto load = origin.getDefiningOp<LoadOp>();
+    auto [ancestor, at] = ancestorOf(reduce.getSource(), reduce.getSourceIndex(kept, column));
+    auto load = ancestor.getDefiningOp<LoadOp>();
     if (!load)
       return false;
     read[column] = addressOf(at, load.getStrides());
