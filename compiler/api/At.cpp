@@ -3,6 +3,7 @@
 #include "compiler/api/standard/Common.h"
 
 #include <algorithm>
+#include <numeric>
 #include <sstream>
 
 namespace solder {
@@ -103,21 +104,27 @@ int placeOfTensors(std::span<const Index> index) {
   return std::all_of(gap, index.end(), isSlice) ? int(first - index.begin()) : 0;
 }
 
+std::vector<int> axesFrom(int first, size_t count) {
+  std::vector<int> axes(count);
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
 /// For an index whose slices and positions have been applied to `x`.
 Tensor gather(Tensor x, std::span<const Index> index) {
   std::vector<Tensor> coordinates;
-  std::vector<int> gathered, order;
+  std::vector<int> gathered;
   int axis = 0;
   for (const Index &item : index) {
-    if (isTensor(item))
+    if (isTensor(item)) {
       coordinates.push_back(std::get<Tensor>(item.which));
-    if (!isPosition(item))
-      (isTensor(item) ? gathered : order).push_back(axis++);
+      gathered.push_back(axis);
+    }
+    axis += isPosition(item) ? 0 : 1;
   }
   const int place = placeOfTensors(index);
-  order.insert(order.begin() + place, gathered.begin(), gathered.end());
-  if (!std::ranges::is_sorted(order))
-    x = permute_dims(std::move(x), order);
+  if (const std::vector<int> together = axesFrom(place, gathered.size()); together != gathered)
+    x = moveaxis(std::move(x), gathered, together);
   return coordinates.size() == 1 ? take(std::move(x), coordinates[0], place)
                                  : take_at(std::move(x), std::move(coordinates), place);
 }
@@ -214,12 +221,12 @@ Tensor scatter(const Tensor &x, std::span<const Index> index, Tensor updates,
 
   if (updates.rank() > 0) {
     Shape shape;
-    std::vector<int> order(picked.size());
+    std::vector<int> places;
     for (const auto &[size, target] : picked) {
-      order[target] = int(shape.size());
       shape.push_back(size);
+      places.push_back(target);
     }
-    updates = permute_dims(broadcast_to(std::move(updates), shape), order);
+    updates = moveaxis(broadcast_to(std::move(updates), shape), axesFrom(0, places.size()), places);
   }
   return scatter_at(x, std::move(coordinates), std::move(updates), axes, combine);
 }

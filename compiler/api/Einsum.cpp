@@ -3,6 +3,8 @@
 #include "compiler/api/Tracing.h"
 #include "compiler/trace/Promotion.h"
 
+#include <solder/array_api.h>
+
 #include <algorithm>
 #include <cctype>
 #include <map>
@@ -104,16 +106,11 @@ void takeDiagonals(Term &term) {
     if (size != other)
       refuse(describe(label) + " names a diagonal, but its sizes are " + std::to_string(size) +
              " and " + std::to_string(other));
-    std::vector<int> order;
-    Shape merged;
-    for (int axis = 0; axis < std::ssize(term.labels); ++axis) {
-      if (axis == second)
-        continue;
-      order.push_back(axis);
-      merged.push_back(axis == first ? Size(size * size) : term.tensor.size(axis));
-    }
-    order.insert(order.begin() + first + 1, second);
-    term.tensor = slice(reshape(permute_dims(term.tensor, order), merged), first, 0, {}, size + 1);
+    Shape merged = term.tensor.shape();
+    merged[first] = size * size;
+    merged.erase(merged.begin() + second);
+    const Tensor square = reshape(moveaxis(term.tensor, second, first + 1), merged);
+    term.tensor = slice(square, first, 0, {}, size + 1);
     term.labels.erase(term.labels.begin() + second--);
   }
 }

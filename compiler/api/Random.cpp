@@ -65,9 +65,9 @@ Tensor uniform(Tensor key, const Shape &shape, std::optional<DType> wanted) {
 Tensor normal(Tensor key, const Shape &shape, std::optional<DType> wanted) {
   const DType dtype = floatFor("normal", wanted);
   if (dtype == DType::f64) {
-    // Box and Muller's method.
+    // Box and Muller's method. A draw is a multiple of 2^-53, so 1 less it is exact.
     Tensor turn = fractionOf(random_bits(key, shape, DType::u64, kMoreDraws), dtype);
-    Tensor radius = sqrt(-2 * log1p(-uniform(std::move(key), shape, dtype)));
+    Tensor radius = sqrt(-2 * log(1 - uniform(std::move(key), shape, dtype)));
     return std::move(radius) * cos(std::move(turn) * (2 * std::numbers::pi));
   }
   const Tensor bits = random_bits(std::move(key), shape, DType::u32, kDraws);

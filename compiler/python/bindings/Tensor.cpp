@@ -64,7 +64,7 @@ nb::tuple shapeOf(const Tensor &tensor) {
 Tensor transposeOf(const Tensor &matrix) {
   if (matrix.rank() != 2)
     throw Error("T: needs two axes, not " + std::to_string(matrix.rank()) +
-                "; use mT or permute_dims");
+                "; use mT, or transpose() to reverse them all");
   return matrix_transpose(matrix);
 }
 
