@@ -27,10 +27,7 @@ ValueRef assignedValue(const Assignment &assignment) {
       return valueOf(broadcast_to(tensorOf(std::move(value)), target.shape()));
     if (assignment.value.shape() == target.shape())
       return value;
-    std::array operands = {tensorOf(std::move(value)), target};
-    std::span<const int64_t> shape = handleOf(target).stored()->shape();
-    return valueOf(record(trace::Op::broadcast_to, operands,
-                          share(trace::Attributes{.shape = {shape.begin(), shape.end()}})));
+    return broadcastLike(std::move(value), target);
   } catch (const Error &error) {
     throw Error(std::string("assign: ") + error.what());
   }

@@ -3,8 +3,8 @@ add_library(solder SHARED
   Copy.cpp DeadBuffers.cpp Device.cpp DLPack.cpp Einsum.cpp Eval.cpp Evaluation.cpp Exit.cpp
   Extents.cpp Files.cpp Function.cpp Graph.cpp Handle.cpp Host.cpp Memory.cpp Numbers.cpp
   OlderLibc.cpp Ops.cpp Profile.cpp Random.cpp Reads.cpp Record.cpp Scopes.cpp Settings.cpp
-  Shape.cpp Sharing.cpp Slabs.cpp Specializer.cpp StreamState.cpp Tensor.cpp TraceBuilder.cpp
-  Value.cpp Windows.cpp
+  Shape.cpp Sharing.cpp Slabs.cpp Slices.cpp Specializer.cpp StreamState.cpp Tensor.cpp
+  TraceBuilder.cpp Value.cpp Windows.cpp
   standard/Axes.cpp standard/Creation.cpp standard/DataShapes.cpp standard/DTypes.cpp
   standard/Elementwise.cpp standard/Statistics.cpp)
 add_library(Solder::solder ALIAS solder)

@@ -12,8 +12,6 @@
 namespace solder::detail {
 namespace {
 
-using trace::Op;
-
 int64_t elementsOf(const Value &value) { return Formula::product(value.shape()).constantTerm(); }
 
 } // namespace
@@ -25,7 +23,7 @@ std::vector<bool> Graph::findMayHideFaults() const {
   for (size_t at = entries.size(); at-- > 0;) {
     const Entry &user = entries[at];
     for (size_t i = 0; i < user.args.size(); ++i) {
-      if (!(isSeen[at] || user.isRoot) || (user.op == Op::where && i > 0) ||
+      if (!(isSeen[at] || user.isRoot) || trace::isAlternative(user.op, i) ||
           elementsOf(*user.value) == 0)
         continue;
       isSeen[user.args[i]] = true;

@@ -8,18 +8,29 @@ namespace solder::detail {
 
 using trace::Op;
 
+bool Graph::isFromCast(const Entry &part) const {
+  auto passesOnItsLast = [](const Entry &entry) {
+    // Every dtype holds padding of 0.
+    const bool addsNumber =
+        entry.attributes && entry.attributes->value != trace::Attributes().value;
+    return trace::familyOf(entry.op) == trace::Family::view && !addsNumber &&
+           (entry.args.size() == 1 || trace::isUpdate(entry.op));
+  };
+  const Entry *at = &part;
+  while (passesOnItsLast(*at))
+    at = &entries[at->args.back()];
+  return at->op == Op::astype;
+}
+
 int Graph::inputUpdatedBy(int position) const {
   const Entry *at = &entries[position];
   const DType dtype = at->value->dtype;
   if (!trace::isUpdate(at->op))
     return -1;
   for (; trace::isUpdate(at->op); at = &entries[at->args[0]]) {
-    // Memory would round a part that is still to be kept in f32.
-    const Entry *part = &entries[at->args[1]];
-    while (trace::familyOf(part->op) == trace::Family::view && part->op != Op::concat &&
-           part->op != Op::pad && !part->followsShape())
-      part = &entries[part->args.back()];
-    if (at->op == Op::slice_update && isNarrowFloat(dtype) && part->op != Op::astype)
+    // Memory would round a part that is still to be kept in f32. A scatter rounds it anyway.
+    const bool isView = trace::familyOf(at->op) == trace::Family::view;
+    if (isView && isNarrowFloat(dtype) && !isFromCast(entries[at->args[1]]))
       return -1;
   }
   const bool isRead = at->op == Op::input && at->input >= 0;

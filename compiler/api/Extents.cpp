@@ -2,11 +2,35 @@
 
 #include "compiler/trace/Limits.h"
 
+#include <solder/each.h>
+
 namespace solder::detail {
 namespace {
 
 using Replace = std::function<Formula(int64_t)>;
 using trace::Op;
+
+/// The column of parameters.def, as bits.
+struct Extents {
+  enum : uint8_t { none = 0, sizes = 1, shifts = 2, bounds = 4, widths = 8 };
+};
+
+namespace parameters {
+#define SOLDER_PARAMETER(kind, type, python, startsKeywords, extents, ...)                         \
+  constexpr int kind = Extents::extents; // NOLINT(readability-identifier-naming)
+#include <solder/parameters.def>
+} // namespace parameters
+
+constexpr int unionOf(auto... bits) { return (bits | ...); }
+
+constexpr int kExtents[] = {
+#define SOLDER_ELEMENTWISE(...) Extents::none,
+#include <solder/elementwise.def>
+#define SOLDER_KIND(kind, preset) parameters::kind
+#define SOLDER_OP(name, summary, family, rule, role, reach, results, ...)                          \
+  unionOf(SOLDER_EACH(SOLDER_KIND, __VA_ARGS__)),
+#include <solder/ops.def>
+    Extents::none, Extents::none};
 
 bool isModest(int64_t number) {
   return -trace::kMaxElements < number && number < trace::kMaxElements;
@@ -40,17 +64,16 @@ void replaceBounds(trace::Attributes &slice, const Replace &replace) {
 
 } // namespace
 
-bool hasExtents(Op op) {
-  return op == Op::slice || op == Op::slice_update || op == Op::arange || op == Op::reshape ||
-         op == Op::broadcast_to || op == Op::full || op == Op::pad || op == Op::roll ||
-         op == Op::random_bits;
-}
+bool hasExtents(Op op) { return kExtents[size_t(op)] != Extents::none; }
 
 void replaceExtents(Op op, trace::Attributes &attributes, const Replace &replace) {
-  replaceBounds(attributes, replace);
-  for (Formula &size : attributes.shape)
-    size = op == Op::roll ? positionFor(size, replace) : sizeFor(size, replace);
-  if (op == Op::pad)
+  auto has = [&](int extents) { return (kExtents[size_t(op)] & extents) != 0; };
+  if (has(Extents::bounds))
+    replaceBounds(attributes, replace);
+  if (has(Extents::sizes | Extents::shifts))
+    for (Formula &size : attributes.shape)
+      size = has(Extents::shifts) ? positionFor(size, replace) : sizeFor(size, replace);
+  if (has(Extents::widths))
     for (Formula *width : {&attributes.before, &attributes.after})
       *width = positionFor(*width, replace);
 }

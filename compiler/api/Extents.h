@@ -1,7 +1,7 @@
 #pragma once
 
-// The numbers in an op's attributes that may differ between evaluations of one lazy graph: a
-// slice's bounds, an `arange`'s length, and the sizes of shapes and padding.
+// The numbers in an op's attributes that may differ between evaluations of one lazy graph, such as
+// a slice's bounds. parameters.def says which parameters hold them.
 
 #include "compiler/trace/Trace.h"
 

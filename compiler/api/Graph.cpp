@@ -67,6 +67,14 @@ private:
   void put(const trace::Scalar &value) {
     std::visit([&](auto number) { (*this)(uint8_t(value.index()), number); }, value);
   }
+  void put(const trace::Attributes &attributes) {
+    // Naming every field makes a new one an error here.
+    const auto &[axes, partnerAxes, pairCount, keepdims, shape, start, stop, step, dilation, before,
+                 after, value, dtype, reverse, includeInitial, anyOrder, choice, result] =
+        attributes;
+    (*this)(axes, partnerAxes, pairCount, keepdims, shape, start, stop, step, dilation, before,
+            after, value, dtype, reverse, includeInitial, anyOrder, choice, result);
+  }
   template <typename T> void put(const std::optional<T> &value) {
     put(value.has_value());
     if (value)
@@ -80,6 +88,16 @@ private:
 };
 
 } // namespace
+
+// The target is a second argument, which `replay` turns into the shape.
+ValueRef broadcastLike(ValueRef value, const Tensor &target) {
+  std::array operands = {tensorOf(std::move(value)), target};
+  std::span<const int64_t> shape = handleOf(target).stored()->shape();
+  return valueOf(record(Op::broadcast_to, operands,
+                        share(trace::Attributes{.shape = {shape.begin(), shape.end()}})));
+}
+
+bool Graph::Entry::followsShape() const { return op == Op::broadcast_to && args.size() == 2; }
 
 trace::NodeId addInput(trace::Builder &builder, const Stored &stored) {
   return builder.input({inputName(builder.signature().inputs.size()), stored.dtype,
@@ -242,9 +260,7 @@ std::string Graph::key(std::vector<int64_t> &extents) const {
       a = &*general;
     }
     if (a)
-      write(a->axes, a->keepdims, a->shape, a->start, a->stop, a->step, a->dilation, a->before,
-            a->after, a->value, a->dtype, a->reverse, a->includeInitial, a->anyOrder, a->choice,
-            a->result, a->pairCount, a->partnerAxes);
+      write(*a);
   }
   return std::move(write.text);
 }

@@ -72,9 +72,8 @@ private:
     /// It refers to its input's own `Stored`, and not to an equal one.
     bool holdsInput = false;
 
-    /// A broadcast to the shape of its second argument, whatever its sizes are in later
-    /// evaluations.
-    bool followsShape() const { return op == trace::Op::broadcast_to && args.size() == 2; }
+    /// Whether `broadcastLike` made it.
+    bool followsShape() const;
   };
 
   int visit(const ValueRef &root);
@@ -82,6 +81,8 @@ private:
   void liftNumbers();
   void markNeededLater();
   std::vector<bool> findMayHideFaults() const;
+  /// Whether the elements that a part puts in come from a cast, through views alone.
+  bool isFromCast(const Entry &part) const;
   /// The input that an entry is, but for a few updated elements; else -1.
   int inputUpdatedBy(int position) const;
 
@@ -99,6 +100,8 @@ private:
   size_t carriedCount = 0;
 };
 
+/// Broadcasts a value to the shape of a stored tensor, whatever its sizes are in later evaluations.
+ValueRef broadcastLike(ValueRef value, const Tensor &target);
 /// Declares a stored tensor as an input of fixed sizes.
 trace::NodeId addInput(trace::Builder &builder, const Stored &stored);
 /// What the C++ API calls an input.

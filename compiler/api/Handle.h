@@ -47,6 +47,8 @@ Tensor record(trace::Op op, std::span<Tensor> operands, AttributesRef attributes
 
 /// Evaluates a pending tensor that isn't weak, on `fallback` if it has no device yet.
 void evalOn(const Tensor &tensor, runtime::Device *fallback);
+/// The memory that the tensor itself keeps, once it is evaluated. Throws for a scalar.
+const Stored &memoryOf(const Tensor &tensor);
 /// The tensor's memory, evaluating it if it is pending. For a weak value, that of a temporary.
 StoredRef storedOf(const Tensor &tensor, runtime::Device *fallback = nullptr);
 

@@ -73,7 +73,7 @@ Tensor recordInF64(const Value &value, AttributesRef attributes) {
     wide.dtype = DType::f64;
     return record(value.op, operands, share(std::move(wide)));
   }
-  const bool startsWithSelector = value.op == trace::Op::where || value.op == trace::Op::bincount;
+  const bool startsWithSelector = trace::isChoice(value.op) || value.op == trace::Op::bincount;
   Tensor &deciding = operands[startsWithSelector ? 1 : 0];
   deciding = astype(std::move(deciding), DType::f64);
   return record(value.op, operands, std::move(attributes));
@@ -133,8 +133,8 @@ Tensor record(trace::Op op, std::span<Tensor> operands, AttributesRef attributes
     if (const Formula gap = check.lhs - check.rhs; !examples.empty())
       tracing->assume(isEquality ? gap : Formula::min(gap, 0), 0);
   }
-  if (op == trace::Op::slice && !tracing)
-    Value::noteSlice(value);
+  if (!tracing)
+    Value::noteIfSlice(value);
   value->device.store(device, std::memory_order_relaxed);
   value->attributes = std::move(attributes);
   value->place = currentOrigin();

@@ -109,10 +109,7 @@ bool Tensor::is_weak() const {
 bool Tensor::is_stored() const { return handle && handle->stored(); }
 bool Tensor::is_read_only() const { return is_stored() && handle->stored()->isReadOnly; }
 
-namespace {
-
-/// The memory that the tensor itself keeps, which a scalar lacks.
-const Stored &memoryOf(const Tensor &tensor) {
+const Stored &detail::memoryOf(const Tensor &tensor) {
   const Handle &handle = handleOf(tensor);
   eval(tensor);
   if (!handle.stored())
@@ -120,40 +117,11 @@ const Stored &memoryOf(const Tensor &tensor) {
   return *handle.stored();
 }
 
-} // namespace
-
 void *Tensor::data() const { return memoryOf(*this).data; }
 
 std::vector<int64_t> Tensor::strides() const {
   const Stored &stored = memoryOf(*this);
   return {stored.strides.begin(), stored.strides.begin() + stored.rank};
-}
-
-Tensor Tensor::view(int64_t axis, std::optional<int64_t> start, std::optional<int64_t> stop,
-                    int64_t step) const & {
-  Stored part = memoryOf(*this);
-  std::vector<runtime::SizeCheck> checks;
-  trace::SizeRules rules(trace::Op::slice, {}, checks);
-  const trace::Shape shape(part.sizes.begin(), part.sizes.begin() + part.rank);
-  const trace::Operand whole{part.dtype, false, shape};
-  trace::Node slice =
-      trace::infer(trace::Op::slice, {&whole, 1},
-                   {.axes = std::vector{axis}, .start = start, .stop = stop, .step = step}, rules);
-  int at = slice.axes[0];
-  part.sizes[at] = slice.shape[at].constantTerm();
-  if (part.elements() != 0)
-    part.data = static_cast<char *>(part.data) +
-                slice.start.constantTerm() * part.strides[at] * bytesOf(part.dtype);
-  part.strides[at] *= slice.step;
-  part.isWhole = false;
-  return tensorOf(std::make_shared<const Stored>(std::move(part)));
-}
-
-Tensor Tensor::view(int64_t axis, std::optional<int64_t> start, std::optional<int64_t> stop,
-                    int64_t step) && {
-  // The temporary ends here, so that `assign` can tell if anything else holds its memory.
-  const Tensor whole = std::move(*this);
-  return whole.view(axis, start, stop, step);
 }
 
 Tensor Tensor::read_only() const {

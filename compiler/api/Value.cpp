@@ -82,43 +82,6 @@ void Value::makeRead(const ValueRef &value, StoredRef source, bool takesDevice) 
   value->origin.emplace<Read>(std::move(source), value);
 }
 
-void Value::noteSlice(const ValueRef &slice) {
-  std::lock_guard lock(mutex());
-  Value *source = slice.get();
-  for (size_t depth = 0; depth < trace::kMaxRank && source->op == trace::Op::slice; ++depth)
-    source = source->isRead() ? source : source->args()[0].get();
-  if (auto *read = std::get_if<Read>(&source->origin))
-    read->slice = slice;
-}
-
-std::pair<ValueRef, Tensor> Value::onlySliceOf(const ValueRef &read) {
-  ValueRef latest;
-  std::vector<ValueRef> chain;
-  std::vector<AttributesRef> bounds;
-  {
-    std::lock_guard lock(mutex());
-    latest = std::get<Read>(read->origin).slice.lock();
-    for (const ValueRef *at = &latest; *at && !(*at)->isRead(); at = (*at)->args().data())
-      chain.insert(chain.begin(), *at);
-    // Each is held by the slice after it, and by the caller's list or by this one.
-    const Value *source = read.get();
-    for (long holders = read.use_count(); holders == 2 && bounds.size() < chain.size();) {
-      const ValueRef &slice = chain[bounds.size()];
-      if (slice->args()[0].get() != source)
-        break;
-      bounds.push_back(slice->attributes);
-      std::tie(source, holders) = std::pair(slice.get(), slice.use_count());
-    }
-  }
-  if (bounds.empty())
-    return {};
-  Tensor view = tensorOf(read->source());
-  auto number = [](const std::optional<Formula> &x) { return x ? x->asConstant() : std::nullopt; };
-  for (const AttributesRef &each : bounds)
-    view = view.view(each->axes->front(), number(each->start), number(each->stop), each->step);
-  return {chain[bounds.size() - 1], view};
-}
-
 void Value::preserveReads(std::span<const ValueRef> reads,
                           const std::function<bool(const Value &)> &survives) {
   std::vector<ValueRef> endangered;

@@ -91,8 +91,8 @@ public:
   /// Turns a value into a read of `source`, and drops what it was computed from.
   static void makeRead(const ValueRef &value, StoredRef source, bool takesDevice = true);
 
-  /// Lets a read know of a new slice of it, or of a slice of such a slice.
-  static void noteSlice(const ValueRef &slice);
+  /// Lets a read know of a new value that is a slice of it, or a slice of such a slice.
+  static void noteIfSlice(const ValueRef &value);
   /// Points each of the reads for which `survives` holds at a copy of its source. Where only a
   /// slice uses one, that becomes a read of a copy of its own elements.
   static void preserveReads(std::span<const ValueRef> reads,

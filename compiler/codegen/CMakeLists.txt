@@ -9,8 +9,7 @@ solder_layer(solder_codegen
   KernelNames.cpp LineInfo.cpp LlvmPasses.cpp
   LowerGathers.cpp LowerProducts.cpp LowerRandom.cpp LowerReductions.cpp LowerScans.cpp LowerScatters.cpp
   LowerSelections.cpp LowerViews.cpp PlanBuilder.cpp Ptx.cpp Reports.cpp Rounding.cpp ScalarBody.cpp
-  Scattered.cpp Sorter.cpp
-  SpecialFunctions.cpp TensorBuilder.cpp)
+  Scattered.cpp Sorter.cpp SpecialFunctions.cpp TensorBuilder.cpp UpdatesInPlace.cpp)
 target_link_libraries(solder_codegen PUBLIC solder_trace
                                      PRIVATE solder_device solder_pipeline solder_host)
 target_link_options(solder_codegen INTERFACE LINKER:--wrap=malloc LINKER:--undefined=__wrap_malloc)

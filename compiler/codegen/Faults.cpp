@@ -29,7 +29,7 @@ Node withDType(Node node, DType dtype) {
 
 Fault throughElement(TensorBuilder &tensors, const Node &node, size_t position, Fault fault,
                      Value condition) {
-  if (node.op == trace::Op::where && position > 0)
+  if (trace::isAlternative(node.op, position))
     fault.flags = tensors.map(node.shape, {fault.flags, condition},
                               [&](Args x) { return x[0] & (position == 1 ? x[1] : ~x[1]); });
   else

@@ -4,6 +4,7 @@
 #include "compiler/codegen/Lowerings.h"
 #include "compiler/codegen/Rounding.h"
 #include "compiler/codegen/ScalarBody.h"
+#include "compiler/codegen/UpdatesInPlace.h"
 #include "compiler/trace/Builder.h"
 #include "dialects/expr/Locations.h"
 #include "passes/analysis/Sizes.h"
@@ -21,21 +22,19 @@ using solder::trace::NodeId;
 namespace solder::codegen {
 namespace {
 
-using Kind = trace::Op;
+using trace::Op;
 
 class Importer {
 public:
   Importer(ModuleOp module, const Request &request)
       : request(request), nodes(request.trace->nodes), b(module.getLoc(), module.getBodyRegion()),
         tensors(b), values(nodes.size()), faults(nodes.size()), isLive(nodes.size()),
-        feedsWhere(nodes.size()), isRounded(findRounded(nodes)), isInPlace(nodes.size()) {}
+        feedsWhere(nodes.size()), isRounded(findRounded(nodes)),
+        isInPlace(findUpdatesInPlace(request, isRounded, Sizes(module))) {}
 
   void run() {
     const trace::Trace &trace = *request.trace;
     findUses();
-    for (const runtime::Overlap &overlap : request.arrangement.overlaps)
-      if (overlap.isExact)
-        findSmallUpdates(trace.outputs[overlap.output], overlap.input);
     for (NodeId id = 0; id < NodeId(nodes.size()); ++id)
       if (isLive[id])
         import(id);
@@ -56,38 +55,16 @@ private:
     for (auto id = NodeId(nodes.size()); id-- > 0;) {
       if (!isLive[id] || isEmpty(id))
         continue;
-      const Kind op = nodes[id].op;
+      const Op op = nodes[id].op;
       feedsWhere[id] = feedsWhere[id] && !isSeenWhole[id];
       for (auto [position, arg] : llvm::enumerate(nodes[id].args)) {
         isLive[arg] = true;
-        if (op == Kind::where || (feedsWhere[id] && !trace::isOrdering(op)))
+        if (trace::isChoice(op) || (feedsWhere[id] && !trace::isOrdering(op)))
           feedsWhere[arg] = true;
         if (isSeenWhole[id] && trace::usesAll(op, position))
           isSeenWhole[arg] = true;
       }
     }
-  }
-
-  /// Marks the slice updates that make an output of the input that it replaces, if all are small.
-  void findSmallUpdates(NodeId id, int input) {
-    constexpr int64_t kSmallShare = 8;
-    const Sizes sizes(tensors.module());
-    auto elementsOf = [&](NodeId each) { return sizes.hint(Formula::product(nodes[each].shape)); };
-    SmallVector<NodeId> chain;
-    for (int64_t room = elementsOf(id) / kSmallShare; nodes[id].op != Kind::input;
-         id = nodes[id].args[0]) {
-      const Node &node = nodes[id];
-      const bool isCast = node.op == Kind::astype || node.op == Kind::broadcast_to;
-      if (!(isCast || trace::isUpdate(node.op)) || !isRounded[id] ||
-          nodes[node.args[0]].dtype != node.dtype || nodes[node.args[0]].shape != node.shape)
-        return;
-      if (node.op == Kind::slice_update && (room -= elementsOf(node.args[1])) < 0)
-        return;
-      if (node.op == Kind::slice_update && !isEmpty(node.args[1]))
-        chain.push_back(id);
-    }
-    for (NodeId update : chain)
-      isInPlace[update] = nodes[id].value == trace::Scalar(int64_t(input));
   }
 
   void locate(NodeId id) {
@@ -102,17 +79,19 @@ private:
       values[id] = tensors.fill(node.shape, false, node.dtype);
     } else if (trace::familyOf(node.op) == trace::Family::gather) {
       importGather(id);
-    } else if (trace::isOrdering(node.op) || isInPlace[id] || node.op == Kind::random_bits) {
+    } else if (trace::isOrdering(node.op) || isInPlace[id] || node.op == Op::random_bits) {
       // No `where` can tell which of their elements a bad one has reached.
       for (NodeId arg : node.args)
         settleFaults(arg);
-      values[id] = orderedValueOf(node);
-    } else if (node.op != Kind::constant) {
+      values[id] = isInPlace[id] ? lowerUpdateInPlace(tensors, node, own(node.args[0]),
+                                                      as(node.args[1], node.dtype))
+                                 : orderedValueOf(node);
+    } else if (node.op != Op::constant) {
       values[id] = valueOf(node);
       if (llvm::any_of(node.args, [&](NodeId arg) { return !faults[arg].empty(); }))
         faults[id] =
             passFaults(tensors, node, nodes, faults,
-                       node.op == Kind::where ? as(node.args[0], DType::boolean) : Value());
+                       trace::isChoice(node.op) ? as(node.args[0], DType::boolean) : Value());
     }
     if (!feedsWhere[id])
       settleFaults(id);
@@ -126,7 +105,7 @@ private:
 
   /// A node's tensor, computed as a `dtype`.
   Value as(NodeId id, DType dtype) {
-    if (nodes[id].op == Kind::constant)
+    if (nodes[id].op == Op::constant)
       return tensors.fill({}, nodes[id].value, dtype);
     return tensors.convert(values[id], nodes[id].dtype, dtype);
   }
@@ -139,7 +118,7 @@ private:
 
   /// What storing a node's tensor and converting that would give.
   Value roundedAs(NodeId id, DType dtype) {
-    if (nodes[id].op == Kind::constant)
+    if (nodes[id].op == Op::constant)
       return tensors.round(as(id, dtype), dtype, dtype);
     DType from = nodes[id].dtype;
     Value stored = isRounded[id] ? own(id) : tensors.round(own(id), from, from);
@@ -169,24 +148,24 @@ private:
                          return as(arg, node.dtype);
                        }));
     switch (node.op) {
-    case Kind::input:
+    case Op::input:
       return load(node);
-    case Kind::full:
+    case Op::full:
       return tensors.fill(node.shape, node.value, node.dtype);
-    case Kind::scan_argument:
+    case Op::scan_argument:
       return tensors.fill({}, false, node.dtype); // Its scan replaces it.
-    case Kind::arange:
+    case Op::arange:
       return tensors.map(node.shape, {}, [&](Args) {
         return convert(tensors.evaluate(expr::indexOf(node.shape)[0]), node.dtype);
       });
-    case Kind::astype:
+    case Op::astype:
       return castOf(node);
-    case Kind::bitcast:
+    case Op::bitcast:
       return tensors.map(node.shape, own(node.args[0]),
                          [&](Args x) { return bitcast(x[0], node.operandType, node.dtype); });
-    case Kind::relabel:
+    case Op::relabel:
       return own(node.args[0]);
-    case Kind::materialize:
+    case Op::materialize:
       return fusion::loadBack(fusion::storeForLater(own(node.args[0]), fusion::kMaterialized));
     default:
       refuseOp(node.op);
@@ -195,11 +174,11 @@ private:
 
   Value elementwiseOf(const Node &node) {
     auto typeOf = [&](size_t position) {
-      return node.op == Kind::where && position == 0 ? DType::boolean : node.operandType;
+      return trace::isCondition(node.op, position) ? DType::boolean : node.operandType;
     };
     SmallVector<Value> inputs;
     for (auto [position, arg] : llvm::enumerate(node.args))
-      if (nodes[arg].op != Kind::constant)
+      if (nodes[arg].op != Op::constant)
         inputs.push_back(
             decides(node) && nodes[arg].isWeak && !infoOf(node.operandType).hasInfinity
                 ? tensors.map({}, as(arg, node.operandType),
@@ -209,7 +188,7 @@ private:
       SmallVector<Scalar> operands;
       for (auto [position, arg] : llvm::enumerate(node.args)) {
         DType type = typeOf(position);
-        if (nodes[arg].op != Kind::constant)
+        if (nodes[arg].op != Op::constant)
           operands.emplace_back(b, arguments.consume_front(), isUnsignedInteger(type));
         else if (Scalar number = constant(b, nodes[arg].value, type); decides(node))
           operands.push_back(roundNumber(number, type));
@@ -223,7 +202,7 @@ private:
   /// A cast to u64 is how a program refuses negative indices, so messages show what was cast.
   Indices indicesOf(NodeId id) {
     const Node &node = nodes[id];
-    const bool wasSigned = node.op == Kind::astype && !isFloat(nodes[node.args[0]].dtype) &&
+    const bool wasSigned = node.op == Op::astype && !isFloat(nodes[node.args[0]].dtype) &&
                            !isUnsignedInteger(nodes[node.args[0]].dtype);
     return {.tensor = as(id, DType::i64),
             .countsFromEnd = !isUnsignedInteger(node.dtype),
@@ -233,20 +212,18 @@ private:
   Value orderedValueOf(const Node &node) {
     const ArrayRef<NodeId> args = node.args;
     switch (node.op) {
-    case Kind::associative_scan:
+    case Op::associative_scan:
       return userScanOf(node);
-    case Kind::random_bits:
+    case Op::random_bits:
       return lowerRandomBits(
           tensors, node, llvm::map_to_vector(args, [&](NodeId id) { return as(id, DType::u64); }));
-    case Kind::slice_update:
-      return lowerSliceInPlace(tensors, node, own(args[0]), as(args[1], node.dtype));
-    case Kind::scatter_at:
-    case Kind::scatter_along_axis: {
+    case Op::scatter_at:
+    case Op::scatter_along_axis: {
       auto indices = llvm::map_to_vector(args.drop_front().drop_back(),
                                          [&](NodeId id) { return indicesOf(id); });
       return scatterOf(node, own(args[0]), indices, as(args.back(), node.dtype));
     }
-    case Kind::bincount: {
+    case Op::bincount: {
       Value zeros = tensors.fill(node.shape, false, node.dtype);
       Indices bins = indicesOf(args[0]);
       bins.countsFromEnd = false;
@@ -254,16 +231,16 @@ private:
           args.size() == 2 ? as(args[1], node.dtype) : tensors.fill({}, true, node.dtype);
       return scatterOf(node, zeros, bins, weights);
     }
-    case Kind::searchsorted: {
+    case Op::searchsorted: {
       Value sorted = roundedAs(args[0], node.operandType),
             sought = roundedAs(args[1], node.operandType);
       return lowerSearch(tensors, node, sorted, sought,
                          args.size() == 3 ? std::optional(indicesOf(args[2])) : std::nullopt);
     }
-    case Kind::sort:
-    case Kind::argsort:
-    case Kind::top_k:
-      return selectionOf(node)[node.op == Kind::argsort ? 1 : node.result];
+    case Op::sort:
+    case Op::argsort:
+    case Op::top_k:
+      return selectionOf(node)[node.op == Op::argsort ? 1 : node.result];
     default:
       return lowerScan(tensors, node,
                        nodes[args[0]].dtype == node.dtype ? own(args[0])
@@ -284,7 +261,7 @@ private:
   /// Values and indices come from one sort, whichever nodes ask for them.
   const std::array<Value, 2> &selectionOf(const Node &node) {
     const int axis = node.axes[0];
-    const std::string count = node.op == Kind::top_k ? node.shape[axis].str() : "";
+    const std::string count = node.op == Op::top_k ? node.shape[axis].str() : "";
     auto [entry, isNew] = selections.try_emplace({node.args[0], axis, node.isReversed, count});
     if (isNew)
       entry->second = lowerSelection(tensors, node, roundedAs(node.args[0], node.operandType));
@@ -296,7 +273,7 @@ private:
     const trace::CombinerNodes combiner = trace::combinerOf(node, nodes);
     SmallVector<std::pair<Value, size_t>> arguments;
     for (NodeId id : combiner.own)
-      if (nodes[id].op == Kind::scan_argument)
+      if (nodes[id].op == Op::scan_argument)
         arguments.emplace_back(values[id], std::get<int64_t>(nodes[id].value));
     SmallVector<Value> inputs, combined;
     for (auto [input, result] : llvm::zip(node.args, ArrayRef(node.args).drop_front(members))) {

@@ -15,7 +15,7 @@ using trace::Op;
 
 /// How much an op says about a kernel; 0 for nothing.
 int weightOf(Op op) {
-  constexpr std::array kCommonplace = {Op::add, Op::subtract, Op::multiply, Op::divide, Op::where};
+  constexpr std::array kCommonplace = {Op::add, Op::subtract, Op::multiply, Op::divide};
   const trace::Family family = trace::familyOf(op);
   if (op == Op::input || op == Op::constant || op == Op::scan_argument)
     return 0;
@@ -23,7 +23,7 @@ int weightOf(Op op) {
     return 4;
   if (family != trace::Family::elementwise)
     return 1;
-  return llvm::is_contained(kCommonplace, op) ? 2 : 3;
+  return llvm::is_contained(kCommonplace, op) || trace::isChoice(op) ? 2 : 3;
 }
 
 /// The few most telling ones, in their order.

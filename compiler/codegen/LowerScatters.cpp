@@ -4,6 +4,7 @@
 #include "compiler/codegen/Lowerings.h"
 #include "compiler/codegen/ScalarBody.h"
 #include "compiler/codegen/Sorter.h"
+#include "passes/analysis/Upstream.h"
 #include "passes/emit/Tuples.h"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
@@ -34,13 +35,11 @@ bool variesAlong(Value tensor, int axis, int &budget) {
          });
 }
 
-/// True only if no reduction or the like computes a tensor. It looks at `budget` ops.
-bool isElementwise(Value tensor, int &budget) {
-  Operation *op = tensor.getDefiningOp();
-  return --budget >= 0 && (isa<LoadOp>(op) ||
-                           (isa<MapOp, ViewOp>(op) && llvm::all_of(op->getOperands(), [&](Value x) {
-                              return isElementwise(x, budget);
-                            })));
+/// True only if no reduction or the like computes a tensor.
+bool isElementwise(Value tensor) {
+  constexpr size_t kTooManyOps = 64;
+  const SmallVector<Operation *> cone = coneThroughMaps(tensor, kTooManyOps);
+  return cone.size() < kTooManyOps && llvm::all_of(cone, llvm::IsaPred<LoadOp, MapOp, ViewOp>);
 }
 
 /// Whether integers are known to have at most 16 bits.
@@ -253,11 +252,10 @@ private:
     const auto bytesFrom = [&](int axis) {
       return sizes.hint(Formula::product(ArrayRef(shape).drop_front(axis))) * bytesOf(node.dtype);
     };
-    int budget = 64;
     return combine != Combine::set &&
            Formula::product(shapeOf(updates.positions)) == shape[updates.axis] &&
            bytesFrom(updates.axis + 1) >= kWideSlice && bytesFrom(0) >= kManyBytes &&
-           isElementwise(updates.values, budget);
+           isElementwise(updates.values);
   }
 
   /// Real indices are skewed, and the atomics of a common one wait for each other. Once they are
@@ -326,16 +324,6 @@ Value lowerScatter(TensorBuilder &tensors, const trace::Node &node, Value x,
                    ArrayRef<Indices> indices, Value updates) {
   Scatterer scatterer(tensors, node);
   return scatterer.apply(x, scatterer.describe(indices, updates));
-}
-
-Value lowerSliceInPlace(TensorBuilder &tensors, const trace::Node &node, Value x, Value part) {
-  const int axis = node.axes[0];
-  Updates updates{part, tensors.fill({}, int64_t(0), DType::i64), axis, 1, indexOf(shapeOf(part))};
-  updates.index[axis] = node.start + updates.index[axis] * node.step;
-  Scattered target(tensors, node.shape, storedType(tensors.b, node.dtype));
-  target.start(x);
-  target.scatter(updates, Combine::set, Collisions::never);
-  return target.finish(elementOf(x));
 }
 
 } // namespace solder::codegen

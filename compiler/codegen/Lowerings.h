@@ -52,9 +52,6 @@ mlir::Value locate(TensorBuilder &tensors, const expr::Formulas &shape,
 /// `x` and `updates` hold the node's dtype.
 mlir::Value lowerScatter(TensorBuilder &tensors, const trace::Node &node, mlir::Value x,
                          llvm::ArrayRef<Indices> indices, mlir::Value updates);
-/// A `slice_update` as a scatter, which can then be made in place.
-mlir::Value lowerSliceInPlace(TensorBuilder &tensors, const trace::Node &node, mlir::Value x,
-                              mlir::Value part);
 
 /// The values and the indices of a `sort`, an `argsort` or a `top_k`. `x` is rounded.
 std::array<mlir::Value, 2> lowerSelection(TensorBuilder &tensors, const trace::Node &node,

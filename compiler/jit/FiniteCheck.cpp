@@ -43,7 +43,7 @@ private:
   /// An op that only moves elements can still overflow a number, which takes its dtype.
   bool canMake(const Node &node) const {
     const Family family = trace::familyOf(node.op);
-    const bool onlyMoves = node.op == Op::where || family == Family::source ||
+    const bool onlyMoves = trace::isChoice(node.op) || family == Family::source ||
                            family == Family::view || family == Family::gather ||
                            family == Family::selection;
     const auto isNumber = [&](NodeId arg) { return trace.nodes[arg].isWeak; };
@@ -75,7 +75,7 @@ private:
       return std::nullopt;
     Maybe blame, hadNan, hadInfinity;
     for (NodeId arg : node.args) {
-      if (const Maybe &own = blames[arg]; own && (node.op != Op::where || arg == node.args[0]))
+      if (const Maybe &own = blames[arg]; own && (!trace::isChoice(node.op) || arg == node.args[0]))
         blame = join(Op::minimum, blame, isByElement ? *own : lowestOf(*own));
       if (!canMake(node) || !isFloat(trace.nodes[arg].dtype) || trace.nodes[arg].isInCombiner)
         continue;
@@ -86,7 +86,7 @@ private:
       hadNan = join(Op::logical_or, hadNan, test(Op::isnan));
       hadInfinity = join(Op::logical_or, hadInfinity, test(Op::isinf));
     }
-    if (node.op == Op::where && (blames[node.args[1]] || blames[node.args[2]]))
+    if (trace::isChoice(node.op) && (blames[node.args[1]] || blames[node.args[2]]))
       blame = join(Op::minimum, blame,
                    b.add(Op::where, {node.args[0], blames[node.args[1]].value_or(nobody),
                                      blames[node.args[2]].value_or(nobody)}));

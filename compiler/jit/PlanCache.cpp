@@ -25,9 +25,9 @@ void writeScalar(runtime::Writer &writer, const trace::Scalar &scalar) {
 
 void writeNode(runtime::Writer &writer, const trace::Node &node) {
   // Naming every field makes a new one an error here.
-  const auto &[op, dtype, operandType, isWeak, isInCombiner, shape, args, axes, start, step,
-               dilation, padding, shifts, value, isReversed, combine, inAnyOrder, result, given,
-               origin] = node;
+  const auto &[op, dtype, operandType, isWeak, isInCombiner, isCopy, isResize, conforms, shape,
+               args, axes, start, step, dilation, padding, shifts, value, isReversed, combine,
+               inAnyOrder, result, given, origin] = node;
   writer(int(op), int(dtype), int(operandType), isWeak, shape, args, axes, start, step, dilation,
          int(padding), shifts, isReversed, int(combine), inAnyOrder, result);
   writeScalar(writer, value);

@@ -11,8 +11,6 @@
 
 namespace solder::trace {
 
-bool isResize(const Node &node) { return node.op == Op::slice && node.value == Scalar(true); }
-
 CombinerNodes combinerOf(const Node &scan, const std::vector<Node> &nodes) {
   CombinerNodes found;
   std::set<NodeId> open(scan.args.begin() + std::ssize(scan.args) / 2, scan.args.end());
@@ -158,10 +156,10 @@ void Builder::keep(std::vector<runtime::SizeCheck> checks) {
 }
 
 void Builder::conformArguments(Node &result, SizeRules &sizes) {
-  bool hasFreeAxis = result.op == Op::concat || result.op == Op::take_along_axis;
-  if (!hasFreeAxis && !isElementwise(result.op) && result.op != Op::broadcast_to &&
-      result.op != Op::associative_scan)
+  if (result.conforms == Conforms::none)
     return;
+  const bool hasFreeAxis = result.conforms != Conforms::broadcasting,
+             mayRepeat = result.conforms != Conforms::besideAxis;
   for (NodeId &arg : result.args) {
     Shape wanted = node(arg).shape;
     size_t skipped = result.shape.size() - wanted.size();
@@ -170,26 +168,20 @@ void Builder::conformArguments(Node &result, SizeRules &sizes) {
         continue;
       const Formula &size = result.shape[skipped + axis];
       // The op's rule has checked whichever it is.
-      bool isRepeated = result.op != Op::concat && sizes.broadcasts(wanted[axis], size);
+      bool isRepeated = mayRepeat && sizes.broadcasts(wanted[axis], size);
       if (wanted[axis] != 1 && wanted[axis] != size)
         arg = resize(arg, axis, isRepeated ? 1 : size);
       wanted[axis] = size;
     }
-    if (result.op == Op::take_along_axis && wanted != node(arg).shape)
+    if (result.conforms == Conforms::broadcastBesideAxis && wanted != node(arg).shape)
       arg = add(Op::broadcast_to, {arg}, {.shape = wanted});
   }
 }
 
 NodeId Builder::resize(NodeId id, size_t axis, const Formula &size) {
-  Node slice{.op = Op::slice,
-             .dtype = node(id).dtype,
-             .operandType = node(id).dtype,
-             .shape = node(id).shape,
-             .args = {id},
-             .axes = {int(axis)},
-             .value = true};
-  slice.shape[axis] = size;
-  return append(std::move(slice));
+  Node resized = resizeNode(node(id), int(axis), size);
+  resized.args = {id};
+  return append(std::move(resized));
 }
 
 } // namespace solder::trace

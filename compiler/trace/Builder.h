@@ -10,9 +10,8 @@ namespace solder::trace {
 /// Makes a trace, op by op. Every method throws `Error` for what the rules refuse.
 ///
 /// It adds nodes of its own, so that the code generator may rely on these:
-/// - Sizes that an op needs to be equal are the same formula. Where that is only checked at run
-///   time, a slice of the whole axis gives the operand the other size.
-/// - The operands of `take_along_axis` have the result's sizes on the other axes.
+/// - Sizes that an op needs to be equal, as its node's `conforms` says, are the same formula. Where
+///   that is only checked at run time, a slice of the whole axis gives the operand the other size.
 /// - An elementwise node's dtype is its operand type, or bool.
 class Builder {
 public:
@@ -59,8 +58,5 @@ struct CombinerNodes {
   std::vector<NodeId> own, captured;
 };
 CombinerNodes combinerOf(const Node &scan, const std::vector<Node> &nodes);
-
-/// Whether the builder added this slice, to give its operand a size that is checked to be equal.
-bool isResize(const Node &node);
 
 } // namespace solder::trace

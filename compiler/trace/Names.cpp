@@ -18,7 +18,7 @@ struct Parameter {
 };
 
 namespace parameters {
-#define SOLDER_PARAMETER(kind, type, python, startsKeywords, form, key)                            \
+#define SOLDER_PARAMETER(kind, type, python, startsKeywords, extents, form, key)                   \
   constexpr Parameter kind{Parameter::form, key}; // NOLINT(readability-identifier-naming)
 #include <solder/parameters.def>
 } // namespace parameters
@@ -51,30 +51,14 @@ const std::map<Op, OpSyntax> &opTable() {
   return *table;
 }
 
-/// Other libraries' names for ops, where the spelling alone would suggest nothing or mislead.
-constexpr std::pair<std::string_view, std::string_view> kForeignOpNames[] = {
-    {"sub", "subtract"},
-    {"mul", "multiply"},
-    {"div", "divide"},
-    {"neg", "negative"},
-    {"cat", "concat"},
-    {"concatenate", "concat"},
-    {"amax", "max"},
-    {"amin", "min"},
-    {"clamp", "clip"},
-    {"cast", "astype"},
-    {"power", "pow"},
-    {"transpose", "permute_dims"},
-    {"dot", "matmul"},
-    {"mm", "matmul"},
-    {"bmm", "matmul"},
-    {"select", "where"},
-    {"mod", "remainder"},
-    {"permute", "permute_dims"},
-    {"expand", "broadcast_to"},
-    {"cumsum", "cumulative_sum"},
-    {"cumprod", "cumulative_prod"},
-    {"gather", "take_along_axis"}};
+constexpr std::pair<std::string_view, Op> kForeignNames[] = {
+#define SOLDER_ELEMENTWISE(...)
+#define SOLDER_FOREIGN_NAME(foreign, name) {foreign, Op::name},
+#include <solder/elementwise.def>
+#define SOLDER_OP(...)
+#define SOLDER_FOREIGN_NAME(foreign, name) {foreign, Op::name},
+#include <solder/ops.def>
+};
 
 std::string lowercase(std::string_view text) {
   std::string result(text);
@@ -112,8 +96,8 @@ Op opNamed(std::string_view name) {
     names.push_back(syntax.name);
   }
   std::string_view meant = name;
-  for (auto [foreign, ours] : kForeignOpNames)
-    meant = foreign == name ? ours : meant;
+  for (auto [foreign, ours] : kForeignNames)
+    meant = foreign == name ? nameOf(ours) : meant;
   throw Error("unknown op " + quote(name) + suggest(meant, names));
 }
 

@@ -57,9 +57,9 @@ bool takesOutsiders(Op op) { return takenBy(op) != Taken::none; }
 
 void NumberUse::check(const Scalar &number) const {
   if (const double value = std::visit([](auto x) { return double(x); }, number);
-      op == Op::where && !infoOf(dtype).hasInfinity && !std::isnan(value) &&
+      isChoice(op) && !infoOf(dtype).hasInfinity && !std::isnan(value) &&
       std::isnan(storedAs(dtype, value)))
-    throw Error("where: " + std::to_string(value) + " would become NaN in " +
+    throw Error(std::string(nameOf(op)) + ": " + std::to_string(value) + " would become NaN in " +
                 std::string(nameOf(dtype)) +
                 "; convert the tensor with astype, or give a number in its range");
   if (holds(dtype, number))

@@ -7,13 +7,6 @@
 namespace solder::trace {
 namespace {
 
-enum class Rule : uint8_t { same, numeric, real, predicate, logical, bitwise, shift, select };
-
-constexpr Rule kRules[] = {
-#define SOLDER_ELEMENTWISE(name, summary, arity, rule, ...) Rule::rule,
-#include <solder/elementwise.def>
-};
-
 /// bool < integer < float.
 int kindOf(DType type) { return isFloat(type) ? 2 : int(isInteger(type)); }
 
@@ -24,7 +17,7 @@ bool allWeak(Operands operands) {
 /// An integer type that also holds the weak operands, so that `u8 < 300` is true and
 /// `clip(u8, 0, 300)` changes nothing.
 DType widenForScalars(Op op, DType common, Operands operands) {
-  bool isPredicate = kRules[size_t(op)] == Rule::predicate;
+  bool isPredicate = typeRuleOf(op) == TypeRule::predicate;
   if (!isInteger(common))
     return common;
   DType wide = common;
@@ -39,10 +32,10 @@ DType widenForScalars(Op op, DType common, Operands operands) {
   return wide;
 }
 
-void checkKind(Rule rule, DType common, const SizeRules &rules) {
-  if (common == DType::boolean && (rule == Rule::numeric || rule == Rule::shift))
+void checkKind(TypeRule rule, DType common, const SizeRules &rules) {
+  if (common == DType::boolean && (rule == TypeRule::numeric || rule == TypeRule::shift))
     rules.refuse("is not defined for bool; convert with astype, or use a logical op");
-  if (isFloat(common) && (rule == Rule::bitwise || rule == Rule::shift))
+  if (isFloat(common) && (rule == TypeRule::bitwise || rule == TypeRule::shift))
     rules.refuse("needs integers, but its operands promote to " + std::string(nameOf(common)));
 }
 
@@ -106,14 +99,14 @@ bool holds(DType dtype, const Scalar &value) {
 }
 
 void inferElementwiseTypes(Node &node, Operands operands, const SizeRules &rules) {
-  Rule rule = kRules[size_t(node.op)];
+  TypeRule rule = typeRuleOf(node.op);
   // Arithmetic on host scalars gives a scalar, so `x * (1 - beta)` has the dtype of `x`.
   node.isWeak = allWeak(operands);
-  if (rule == Rule::logical) {
+  if (rule == TypeRule::logical) {
     node.dtype = node.operandType = DType::boolean;
     return;
   }
-  if (rule == Rule::select) {
+  if (rule == TypeRule::select) {
     if (operands[0].dtype != DType::boolean)
       rules.refuse("the condition must be bool, not " + std::string(nameOf(operands[0].dtype)));
     operands = operands.subspan(1);
@@ -122,9 +115,9 @@ void inferElementwiseTypes(Node &node, Operands operands, const SizeRules &rules
   if (!node.isWeak && allWeak(operands))
     common = defaultType(common);
   checkKind(rule, common, rules);
-  if (rule == Rule::real && !isFloat(common))
+  if (rule == TypeRule::real && !isFloat(common))
     common = node.isWeak ? DType::f64 : DType::f32;
-  node.dtype = rule == Rule::predicate ? DType::boolean : common;
+  node.dtype = rule == TypeRule::predicate ? DType::boolean : common;
   node.operandType = widenForScalars(node.op, common, operands);
 }
 

@@ -10,6 +10,7 @@ namespace {
 
 void inferElementwise(Node &node, Operands operands, SizeRules &sizes) {
   inferElementwiseTypes(node, operands, sizes);
+  node.conforms = Conforms::broadcasting;
   for (const Operand &x : operands.subspan(1))
     if (!x.shape.empty() && x.shape != node.shape)
       node.shape = sizes.broadcast(node.shape, x.shape);
@@ -36,6 +37,7 @@ void rules::arange(const Inference &op) {
 
 void rules::astype(const Inference &op) {
   op.node.dtype = op.attributes.dtype.value_or(op.node.dtype);
+  op.node.isCopy = op.node.dtype == op.operands[0].dtype;
 }
 
 void rules::relabel(const Inference &op) {

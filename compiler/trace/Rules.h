@@ -44,5 +44,7 @@ namespace rules {
 } // namespace rules
 
 Node constantNode(Scalar value);
+/// All of `source`, with another formula for the size of an axis. It has no `args` yet.
+Node resizeNode(const Node &source, int axis, const Formula &size);
 
 } // namespace solder::trace

@@ -44,7 +44,7 @@ public:
     std::vector<NodeId> inputs, ops;
     for (NodeId id = 0; id < std::ssize(trace.nodes); ++id) {
       const Node &node = trace.nodes[id];
-      if (node.op != Op::constant && !isResize(node))
+      if (node.op != Op::constant && !node.isResize)
         (node.op == Op::input ? inputs : ops).push_back(id);
     }
     return "{\"version\": 1,\n \"inputs\": " +
@@ -162,10 +162,10 @@ std::vector<std::string> nodeNames(const Trace &trace) {
     offer(trace.outputs[i], trace.signature.outputs[i].name);
   // Of the nodes that one op became, the last is its result.
   for (size_t id = names.size(); id-- > 0;)
-    if (const Node &node = trace.nodes[id]; node.origin && !isResize(node))
+    if (const Node &node = trace.nodes[id]; node.origin && !node.isResize)
       offer(id, node.origin->name);
   for (size_t id = 0; id < names.size(); ++id) {
-    if (isResize(trace.nodes[id]))
+    if (trace.nodes[id].isResize)
       names[id] = names[trace.nodes[id].args[0]];
     for (std::string name = "v" + std::to_string(id); names[id].empty(); name += '_')
       offer(id, name);

@@ -52,6 +52,7 @@ void rules::userScan(const Inference &op) {
       sizes.refuse("the combiner gives " + std::string(nameOf(combined.dtype)) + " for tensor " +
                    std::to_string(i) + ", which is " + std::string(nameOf(x.dtype)));
   }
+  node.conforms = Conforms::broadcasting;
   scan(op, operands[node.result].dtype);
 }
 

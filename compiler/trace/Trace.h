@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/trace/Op.h"
 #include "runtime/Signature.h"
 
 #include <memory>
@@ -9,62 +10,6 @@ namespace solder::trace {
 
 using runtime::Shape;
 
-/// The enumerators are spelled as in a trace file.
-enum class Op : uint8_t {
-#define SOLDER_ELEMENTWISE(name, ...) name,
-#include <solder/elementwise.def>
-#define SOLDER_OP(name, ...) name,
-#include <solder/ops.def>
-  input,
-  constant,
-};
-
-/// Up to `cast`, an element needs only the same element of each argument.
-enum class Family : uint8_t {
-  elementwise,
-  source,
-  cast,
-  view,
-  gather,
-  reduction,
-  product,
-  scan,
-  scatter,
-  selection
-};
-
-inline constexpr Family kFamilies[] = {
-#define SOLDER_ELEMENTWISE(...) Family::elementwise,
-#include <solder/elementwise.def>
-#define SOLDER_OP(name, summary, family, ...) Family::family,
-#include <solder/ops.def>
-    Family::source, Family::source};
-constexpr Family familyOf(Op op) { return kFamilies[size_t(op)]; }
-constexpr bool isElementwise(Op op) { return familyOf(op) == Family::elementwise; }
-constexpr bool isReduction(Op op) { return familyOf(op) == Family::reduction; }
-constexpr bool isProduct(Op op) { return familyOf(op) == Family::product; }
-/// Whether it is a scan, a scatter or a selection, each of which goes over all of its arguments.
-constexpr bool isOrdering(Op op) { return familyOf(op) > Family::product; }
-
-/// What becomes of an op's first argument; see ops.def.
-enum class Reach : uint8_t { whole, part, update };
-
-inline constexpr Reach kReaches[] = {
-#define SOLDER_ELEMENTWISE(...) Reach::whole,
-#include <solder/elementwise.def>
-#define SOLDER_OP(name, summary, family, rule, role, reach, ...) Reach::reach,
-#include <solder/ops.def>
-    Reach::whole, Reach::whole};
-constexpr Reach reachOf(Op op) { return kReaches[size_t(op)]; }
-/// Whether its result is its first argument, but for some elements.
-constexpr bool isUpdate(Op op) { return reachOf(op) == Reach::update; }
-/// Whether every element of an argument shows in the op's result, unless that is empty.
-constexpr bool usesAll(Op op, size_t argument) {
-  if (op == Op::where)
-    return argument == 0;
-  return argument > 0 || reachOf(op) == Reach::whole || isOrdering(op);
-}
-
 /// Among a product's `Node::axes`, an operand's axis of size 1 that is broadcast.
 inline constexpr int kRepeated = -1;
 
@@ -73,6 +18,17 @@ enum class Combine : uint8_t { set, add, multiply, min, max };
 
 /// What lies beyond the ends of an axis. The names are NumPy's.
 enum class Padding : uint8_t { constant, edge, reflect, symmetric, wrap };
+
+/// Which sizes of an op's arguments the builder makes the result's own; see `Builder`.
+enum class Conforms : uint8_t {
+  none,
+  /// All, but for those that are broadcast.
+  broadcasting,
+  /// Those beside the op's axis.
+  besideAxis,
+  /// The same, after the builder has broadcast the arguments there.
+  broadcastBesideAxis
+};
 
 using Scalar = std::variant<bool, int64_t, uint64_t, double>;
 using NodeId = int32_t;
@@ -129,6 +85,11 @@ struct Node {
   bool isWeak = false;
   /// It is a scan argument, or is computed from one, and so has a value only inside that scan.
   bool isInCombiner = false;
+  /// Its rule found that it has the shape, the dtype and the elements of its only argument.
+  bool isCopy = false;
+  /// The builder added this slice, to give its argument a size that is checked to be equal.
+  bool isResize = false;
+  Conforms conforms = Conforms::none;
   Shape shape;
   std::vector<NodeId> args;
   /// A permutation, or else the sorted axes that the op works along. A product has an entry for

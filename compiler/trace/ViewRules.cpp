@@ -89,6 +89,17 @@ void rules::slice(const Inference &op) {
   node.step = size == 0 || size == 1 ? 1 : step;
 }
 
+Node resizeNode(const Node &source, int axis, const Formula &size) {
+  Node slice{.op = Op::slice,
+             .dtype = source.dtype,
+             .operandType = source.dtype,
+             .isResize = true,
+             .shape = source.shape,
+             .axes = {axis}};
+  slice.shape[axis] = size;
+  return slice;
+}
+
 void rules::pad(const Inference &op) {
   const auto &[node, operands, attributes, sizes] = op;
   node.axes = {op.axis()};
@@ -110,6 +121,7 @@ void rules::pad(const Inference &op) {
 void rules::concat(const Inference &op) {
   const auto &[node, operands, attributes, sizes] = op;
   node.axes = {op.axis()};
+  node.conforms = Conforms::besideAxis;
   size_t axis = node.axes[0];
   node.dtype = node.operandType = commonType(operands, sizes);
   for (const Operand &x : operands.subspan(1)) {
@@ -132,6 +144,8 @@ void rules::reshape(const Inference &op) {
 
 void rules::broadcast(const Inference &op) {
   op.node.shape = broadcastTo(op.operands[0].shape, op.attributes.shape, op.sizes);
+  op.node.conforms = Conforms::broadcasting;
+  op.node.isCopy = op.node.shape == op.operands[0].shape;
 }
 
 void rules::permutation(const Inference &op) {
@@ -257,6 +271,7 @@ void rules::takeAlongAxis(const Inference &op) {
     op.sizes.refuse("the indices " + op.sizes.text(indices.shape) +
                     " must have the rank of the tensor " + op.sizes.text(shape));
   op.node.axes = {axis};
+  op.node.conforms = Conforms::broadcastBesideAxis;
   shape[axis] = indices.shape[axis];
   shape = op.sizes.broadcast(shape, indices.shape);
 }

@@ -15,7 +15,7 @@ void addPrintedValues(trace::Trace &trace, const Settings &settings) {
   std::set<trace::NodeId> chosen;
   for (trace::NodeId id = 0; id < std::ssize(names); ++id) {
     const trace::Node &node = trace.nodes[id];
-    if (node.op == trace::Op::constant || trace::isResize(node))
+    if (node.op == trace::Op::constant || node.isResize)
       names[id].clear(); // The user gave it none.
     else if (settings.printsAll && node.op != trace::Op::input && !node.isInCombiner)
       chosen.insert(id);

@@ -89,6 +89,30 @@ TEST_P(LazyWork, BoundsAndSizesBecomeParameters) {
   EXPECT_LE(plansNeeded() - plans, 16);
 }
 
+TEST_P(LazyWork, ShiftsAndWidthsBecomeParameters) {
+  Tensor x = counting({64});
+  int64_t plans = plansNeeded();
+  for (int n = 2; n < 40; ++n) {
+    EXPECT_EQ(floats(roll(x, -n, 0) * 2)[0], 2 * n);
+    EXPECT_EQ(floats(pad(x, 0, n, 0) * 2)[n + 1], 2);
+  }
+  EXPECT_LE(plansNeeded() - plans, 16);
+}
+
+TEST_P(LazyWork, ANarrowTensorIsUpdatedWhereItLiesOnlyByARoundedPart) {
+  auto staysInPlace = [&](auto filler) {
+    Tensor x = astype(counting({1024}), DType::f16);
+    const void *memory = x.data();
+    x = slice_update(x, pad(astype(counting({2}), DType::f16), 0, 1, 0, filler), 0, 8);
+    const bool stays = x.data() == memory;
+    EXPECT_NEAR(floats(x)[8], filler, 1e-3);
+    EXPECT_EQ(floats(x)[10], 1);
+    return stays;
+  };
+  EXPECT_TRUE(staysInPlace(0));
+  EXPECT_FALSE(staysInPlace(0.1));
+}
+
 TEST_P(LazyWork, AMovingSliceIsStillClampedAtTheEnd) {
   Tensor x = counting({8});
   for (int start = 0; start < 12; ++start) {
