@@ -250,45 +250,71 @@ private:
 
   Attributes readAttributes(const json &entry, Op op) const {
     Attributes attributes;
-    for (auto [key, isRequired] : syntaxOf(op).attributes)
-      if (isRequired || (entry.contains(key) && !entry[key].is_null()))
-        field(entry, key, [&](const json &value) {
-          if (op == Op::tensordot)
-            readPairs(value, attributes);
-          else
-            readAttribute(key, value, attributes);
-        });
+    for (const OpSyntax::Attribute &each : syntaxOf(op).attributes)
+      if (each.isRequired || (entry.contains(each.key) && !entry[each.key].is_null()))
+        field(entry, each.key,
+              [&](const json &value) { readAttribute(each.field, value, attributes); });
     return attributes;
   }
 
-  void readAttribute(std::string_view key, const json &value, Attributes &attributes) const {
-    if (key == "axis" || (key == "axes" && value.is_number())) {
-      attributes.axes = std::vector{integerIn(value)};
-    } else if (key == "axes") {
-      attributes.axes = integersIn(value);
-    } else if (key == "shape" || key == "repetitions" || key == "shifts") {
+  void readAttribute(Field which, const json &value, Attributes &attributes) const {
+    switch (which) {
+    case Field::axis:
+    case Field::axes:
+      attributes.axes = which == Field::axis || value.is_number() ? std::vector{integerIn(value)}
+                                                                  : integersIn(value);
+      break;
+    case Field::pairs:
+      readPairs(value, attributes);
+      break;
+    case Field::shape:
       for (const json &size : listOf(value))
         attributes.shape.push_back(sizeIn(size));
-    } else if (key == "keepdims") {
+      break;
+    case Field::keepdims:
       attributes.keepdims = booleanIn(value);
-    } else if (key == "reverse" || key == "descending") {
+      break;
+    case Field::reverse:
       attributes.reverse = booleanIn(value);
-    } else if (key == "include_initial" || key == "any_order") {
-      (key == "any_order" ? attributes.anyOrder : attributes.includeInitial) = booleanIn(value);
-    } else if (key == "combine" || key == "mode" || key == "side") {
-      attributes.choice = nameIn(value);
-    } else if (key == "start" || key == "stop" || key == "length" || key == "k" || key == "size") {
-      (key == "start" ? attributes.start : attributes.stop) = sizeIn(value);
-    } else if (key == "before" || key == "after") {
-      (key == "before" ? attributes.before : attributes.after) = sizeIn(value);
-    } else if (key == "step" || key == "run" || key == "dilation" || key == "streams") {
-      (key == "step" || key == "run" ? attributes.step : attributes.dilation) = integerIn(value);
-    } else if (key == "stream") {
+      break;
+    case Field::includeInitial:
+      attributes.includeInitial = booleanIn(value);
+      break;
+    case Field::anyOrder:
+      attributes.anyOrder = booleanIn(value);
+      break;
+    case Field::start:
+      attributes.start = sizeIn(value);
+      break;
+    case Field::stop:
+      attributes.stop = sizeIn(value);
+      break;
+    case Field::before:
+      attributes.before = sizeIn(value);
+      break;
+    case Field::after:
+      attributes.after = sizeIn(value);
+      break;
+    case Field::step:
+      attributes.step = integerIn(value);
+      break;
+    case Field::dilation:
+      attributes.dilation = integerIn(value);
+      break;
+    case Field::stream:
       attributes.value = integerIn(value);
-    } else if (key == "dtype") {
-      attributes.dtype = dtypeNamed(nameIn(value));
-    } else {
+      break;
+    case Field::value:
       attributes.value = scalarIn(value);
+      break;
+    case Field::dtype:
+      attributes.dtype = dtypeNamed(nameIn(value));
+      break;
+    case Field::choice:
+      attributes.choice = nameIn(value);
+      break;
+    case Field::none:
+      break;
     }
   }
 

@@ -1,5 +1,7 @@
 #include "compiler/trace/Names.h"
 
+#include "compiler/trace/Wording.h"
+
 #include <solder/each.h>
 #include <solder/error.h>
 
@@ -15,23 +17,24 @@ namespace {
 struct Parameter {
   enum Form : uint8_t { argument, arguments, required, optional, absent } form;
   std::string_view key;
+  Field field;
 };
 
 namespace parameters {
-#define SOLDER_PARAMETER(kind, type, python, startsKeywords, extents, form, key)                   \
-  constexpr Parameter kind{Parameter::form, key}; // NOLINT(readability-identifier-naming)
+#define SOLDER_PARAMETER(kind, type, python, startsKeywords, extents, form, key, field)            \
+  constexpr Parameter kind{Parameter::form, key, Field::field}; // NOLINT(*-naming)
 #include <solder/parameters.def>
 } // namespace parameters
 
 OpSyntax syntaxFrom(std::string_view name, int results, std::initializer_list<Parameter> list) {
   OpSyntax syntax{.name = name, .results = results};
-  for (auto [form, key] : list) {
+  for (auto [form, key, field] : list) {
     if (form == Parameter::argument)
       syntax.arity += syntax.arity == OpSyntax::kAnyArity ? 0 : 1;
     else if (form == Parameter::arguments)
       syntax.arity = OpSyntax::kAnyArity;
     else if (form != Parameter::absent)
-      syntax.attributes.push_back({key, form == Parameter::required});
+      syntax.attributes.push_back({key, form == Parameter::required, field});
   }
   return syntax;
 }
@@ -132,14 +135,7 @@ std::string quote(std::string_view text) {
   size_t length = std::min(text.size(), kLongestQuote);
   while (length > 0 && length < text.size() && (text[length] & 0xc0) == 0x80)
     --length; // Don't cut a UTF-8 sequence.
-  std::string result = "'";
-  for (unsigned char c : text.substr(0, length)) {
-    if (c < ' ' || c == 0x7f)
-      result += {'\\', 'x', "01234567"[c >> 4], "0123456789abcdef"[c & 15]};
-    else
-      result += char(c);
-  }
-  return result + (length < text.size() ? "...'" : "'");
+  return "'" + printable(text.substr(0, length)) + (length < text.size() ? "...'" : "'");
 }
 
 std::string suggest(std::string_view word, std::span<const std::string_view> choices) {

@@ -6,6 +6,30 @@
 
 namespace solder::trace {
 
+/// Which of `Attributes` a key in a trace stands for. `axis` and `pairs` are forms of its `axes`,
+/// and `stream` is a `value` that must be an integer.
+enum class Field : uint8_t {
+  none,
+  axis,
+  axes,
+  pairs,
+  keepdims,
+  shape,
+  start,
+  stop,
+  step,
+  dilation,
+  before,
+  after,
+  value,
+  stream,
+  dtype,
+  reverse,
+  includeInitial,
+  anyOrder,
+  choice
+};
+
 /// How an op is written in a trace file.
 struct OpSyntax {
   static constexpr int kAnyArity = -1;
@@ -16,6 +40,7 @@ struct OpSyntax {
   struct Attribute {
     std::string_view key;
     bool isRequired;
+    Field field;
   };
   std::vector<Attribute> attributes;
 

@@ -71,7 +71,7 @@ private:
 
   std::string input(NodeId id) const {
     const Node &node = trace.nodes[id];
-    return "{\"name\": " + jsonOf(names[id]) + member("dtype", attribute(node, "dtype")) +
+    return "{\"name\": " + jsonOf(names[id]) + member("dtype", jsonOf(nameOf(node.dtype))) +
            member("shape", shape(node.shape)) + (node.isWeak ? member("scalar", "true") : "") + "}";
   }
 
@@ -82,7 +82,7 @@ private:
     const bool rollsFlat = node.axes.size() < node.shifts.size();
     for (const OpSyntax::Attribute &each : syntaxOf(node.op).attributes)
       if (each.key != "axes" || !rollsFlat)
-        text += member(each.key, attribute(node, each.key));
+        text += member(each.key, attribute(node, each.field));
     if (const Origin *origin = node.origin.get(); origin && !origin->file.empty())
       text += member("source", jsonOf(origin->file +
                                       (origin->line ? ":" + std::to_string(origin->line) : "")));
@@ -99,36 +99,50 @@ private:
   }
 
   /// Sizes are written as they were given, so that `load` derives the same formulas from them.
-  std::string attribute(const Node &node, std::string_view key) const {
+  std::string attribute(const Node &node, Field field) const {
     if (isProduct(node.op))
       return summedAxesText(node);
-    if (key == "dtype")
-      return jsonOf(nameOf(node.dtype));
-    if (key == "value" || key == "correction" || key == "stream")
-      return scalarText(node.value);
-    if (key == "axis")
-      return isReduction(node.op) && !node.given->axes ? "null" : std::to_string(node.axes[0]);
-    if (key == "axes")
-      return listText(node.axes, [](int axis) { return std::to_string(axis); });
     const Attributes &given = *node.given;
-    if (key == "shape" || key == "repetitions" || key == "shifts")
+    auto bound = [&](const std::optional<Formula> &x) { return x ? size(*x) : "null"; };
+    switch (field) {
+    case Field::axis:
+      return isReduction(node.op) && !given.axes ? "null" : std::to_string(node.axes[0]);
+    case Field::axes:
+      return listText(node.axes, [](int axis) { return std::to_string(axis); });
+    case Field::value:
+    case Field::stream:
+      return scalarText(node.value);
+    case Field::dtype:
+      return jsonOf(nameOf(node.dtype));
+    case Field::shape:
       return shape(given.shape);
-    if (key == "keepdims")
+    case Field::keepdims:
       return jsonOf(given.keepdims);
-    if (key == "reverse" || key == "descending")
+    case Field::reverse:
       return jsonOf(given.reverse);
-    if (key == "include_initial" || key == "any_order")
-      return jsonOf(key == "any_order" ? given.anyOrder : given.includeInitial);
-    if (key == "combine" || key == "mode" || key == "side")
-      return given.choice ? jsonOf(*given.choice) : "null";
-    if (key == "step" || key == "run")
+    case Field::includeInitial:
+      return jsonOf(given.includeInitial);
+    case Field::anyOrder:
+      return jsonOf(given.anyOrder);
+    case Field::start:
+      return bound(given.start);
+    case Field::stop:
+      return bound(given.stop);
+    case Field::before:
+      return size(given.before);
+    case Field::after:
+      return size(given.after);
+    case Field::step:
       return std::to_string(given.step);
-    if (key == "dilation" || key == "streams")
+    case Field::dilation:
       return std::to_string(given.dilation);
-    if (key == "before" || key == "after")
-      return size(key == "before" ? given.before : given.after);
-    const std::optional<Formula> &bound = key == "start" ? given.start : given.stop;
-    return bound ? size(*bound) : "null";
+    case Field::choice:
+      return given.choice ? jsonOf(*given.choice) : "null";
+    case Field::pairs:
+    case Field::none:
+      break;
+    }
+    return "null";
   }
 
   const Trace &trace;
