@@ -64,9 +64,30 @@ struct Divisor {
   }
 };
 
+/// The GPU's division is long and has a call, so there is one in a loop, and the operands queue up.
+ValueRange divideInTurn(Emitter &b, ArrayRef<DivFOp> run) {
+  const auto dividends = llvm::map_to_vector(run, [](DivFOp x) { return x.getLhs(); });
+  auto divisors = llvm::map_to_vector(run, [](DivFOp x) { return x.getRhs(); });
+  if (llvm::all_equal(divisors))
+    divisors.resize(1);
+  const Scalar zero = Scalar::integer(b, b.getI32Type(), 0);
+  auto takeFirst = [&](OpBuilder &inner, Location at, Value, ValueRange queues) {
+    SmallVector<Value> next = queues;
+    next.front() = DivFOp::create(inner, at, queues.front(), queues[run.size()]);
+    std::rotate(next.begin(), next.begin() + 1, next.begin() + std::ssize(run));
+    std::rotate(next.begin() + std::ssize(run), next.begin() + std::ssize(run) + 1, next.end());
+    scf::YieldOp::create(inner, at, next);
+  };
+  const Value count = zero.like(double(run.size())), step = zero.like(1);
+  const auto queues = llvm::to_vector_of<Value>(llvm::concat<const Value>(dividends, divisors));
+  return scf::ForOp::create(b, zero, count, step, queues, takeFirst)
+      .getResults()
+      .take_front(run.size());
+}
+
 void rewrite(ArrayRef<DivFOp> run, DenseMap<Value, Divisor> &divisors) {
   Emitter b(run.front()->getLoc(), run.front());
-  SmallVector<Value> quotients, exact;
+  SmallVector<Value> quotients;
   Scalar isHard = Scalar::integer(b, b.getI1Type(), 0);
   for (DivFOp division : run) {
     auto [entry, isNew] = divisors.try_emplace(division.getRhs());
@@ -85,15 +106,14 @@ void rewrite(ArrayRef<DivFOp> run, DenseMap<Value, Divisor> &divisors) {
 
   auto branch = scf::IfOp::create(b, ValueRange(quotients).getTypes(), isHard,
                                   /*withElseRegion=*/true);
-  for (auto [division, result] : llvm::zip(run, branch.getResults())) {
-    division->getResult(0).replaceAllUsesWith(result);
-    division->moveBefore(branch.thenBlock(), branch.thenBlock()->end());
-    exact.push_back(division->getResult(0));
-  }
   b.setInsertionPointToEnd(branch.thenBlock());
-  scf::YieldOp::create(b, exact);
+  scf::YieldOp::create(b, divideInTurn(b, run));
   b.setInsertionPointToEnd(branch.elseBlock());
   scf::YieldOp::create(b, quotients);
+  for (auto [division, result] : llvm::zip(run, branch.getResults())) {
+    division->getResult(0).replaceAllUsesWith(result);
+    division->erase();
+  }
 }
 
 /// Whether `next` comes right after the run, and needs none of its results.

@@ -1,11 +1,13 @@
 // RUN: solder-opt %s --share-reciprocals | FileCheck %s
 
-// One reciprocal, two FMAs for each quotient, and one branch to the real divisions.
+// One reciprocal, two FMAs for each quotient, and one branch to a loop of real divisions.
 // CHECK-LABEL: @shared
 // CHECK: arith.divf %cst{{.*}}, %arg2
 // CHECK-COUNT-8: math.fma
 // CHECK: scf.if
-// CHECK-COUNT-4: arith.divf %arg{{[01]}}, %arg2
+// CHECK: scf.for {{.*}} iter_args(%[[A:.*]] = %arg0, %[[B:.*]] = %arg1, %[[C:.*]] = %arg0, %[[D:.*]] = %arg1, %[[Y:.*]] = %arg2)
+// CHECK-NEXT: %[[Q:.*]] = arith.divf %[[A]], %[[Y]]
+// CHECK-NEXT: scf.yield %[[B]], %[[C]], %[[D]], %[[Q]], %[[Y]]
 // CHECK-NOT: scf.if
 func.func @shared(%x: f32, %w: f32, %y: f32) -> (f32, f32, f32, f32) {
   %0 = arith.divf %x, %y : f32
