@@ -85,6 +85,7 @@ solder_layer(solder_passes
   gpu/lower/MergeLaunches.cpp
   gpu/lower/OverlapLaunches.cpp
   gpu/lower/PtxMemory.cpp
+  gpu/lower/PtxProducts.cpp
   gpu/lower/PtxTiles.cpp
   gpu/lower/Reductions.cpp
   gpu/lower/ReplaceCrossBlockReduction.cpp
@@ -128,13 +129,19 @@ solder_layer(solder_passes
   gpu/tile/EmitPlain.cpp
   gpu/tile/EngineFeed.cpp
   gpu/tile/Epilogue.cpp
+  gpu/tile/FindLarge.cpp
+  gpu/tile/Format.cpp
+  gpu/tile/GroupMultiplier.cpp
   gpu/tile/LaneFeed.cpp
+  gpu/tile/LaneMultiplier.cpp
   gpu/tile/Layout.cpp
   gpu/tile/Masks.cpp
+  gpu/tile/Memory.cpp
   gpu/tile/Propose.cpp
   gpu/tile/Scores.cpp
   gpu/tile/TileBlock.cpp
   gpu/tile/TiledProduct.cpp
+  gpu/tile/WarpMultiplier.cpp
 )
 find_package(Boost REQUIRED CONFIG)
 target_link_libraries(solder_passes PUBLIC solder_dialects PRIVATE solder_host Boost::headers)

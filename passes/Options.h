@@ -16,6 +16,8 @@ struct CompileOptions {
   WriteBlock writeBlock = WriteBlock::always;
   /// A row's result has the same bits whatever the other rows and their number.
   bool batchInvariant = false;
+  /// A large product on a GPU may round its f32 factors to TF32, which has 11 digits.
+  bool tf32 = false;
 
   /// Off: a reduction's axis is never split among blocks through global memory.
   bool crossBlock = true;

@@ -34,7 +34,11 @@ def SplitProducts : SolderPass<"split-products"> {
 
 def ContractSums : SolderPass<"contract-sums"> {
   let summary = "Let a product that only a sum over axes uses join it by FMAs";
-  let description = [{ Runs on whole tensors, where all of a product's users can be seen. }];
+  let description = [{ Runs on whole tensors, where all of a product's users can be seen. A product of
+                       integers takes in their widening, so that they are stored narrow. }];
+  let options = [
+    Option<"tf32", "tf32", "bool", "false", "Also let its f32 factors be rounded to TF32">,
+  ];
 }
 
 def FormFusions : SolderPass<"form-fusions"> {

@@ -59,7 +59,7 @@ void Pipeline::addFusion(OpPassManager &passes, ArrayRef<int> unfused) const {
   passes.addPass(createMergeEqualTensors());
   if (target.kind == Kind::cpu && options.fusion && !options.batchInvariant)
     passes.addPass(createPackSlices());
-  passes.addPass(createContractSums());
+  passes.addPass(createContractSums({options.tf32 && target.kind != Kind::cpu}));
   constexpr std::array kWriteBlocks = {"always", "not-last-axis", "never"};
   passes.addPass(createFormFusions({options.fusion, kWriteBlocks[size_t(options.writeBlock)],
                                     llvm::to_vector(unfused), options.batchInvariant}));

@@ -39,6 +39,8 @@ struct TileMap {
   /// that buffer, its extents, and the strides of all axes but the first. All count elements.
   int buffer = 0, numbers = 0;
   int axes = 2, elementBytes = 2, lines = 1;
+  /// Its elements are f32, which a load rounds to TF32.
+  bool isTf32 = false;
 };
 
 struct Launch {

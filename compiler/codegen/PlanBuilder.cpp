@@ -59,7 +59,8 @@ private:
                                .numbers = int(launch.arguments.size()),
                                .axes = int(map.getExtents().size()),
                                .elementBytes = expr::bytesOf(kernel::elementOf(map.getBuffer())),
-                               .lines = int(map.getLines())});
+                               .lines = int(map.getLines()),
+                               .isTf32 = map.getTf32()});
     for (Value number : map->getOperands().drop_front()) {
       auto argument = dyn_cast<BlockArgument>(number);
       const Formula size = argument ? launch.arguments[argument.getArgNumber()].size

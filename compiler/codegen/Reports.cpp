@@ -5,6 +5,7 @@
 #include "passes/emit/Instances.h"
 #include "passes/emit/KernelBuilder.h"
 #include "passes/emit/Repeats.h"
+#include "passes/gpu/Schedule.h"
 
 #include <cmath>
 #include <set>
@@ -85,6 +86,14 @@ void addRepeats(std::vector<KernelReport> &reports, ModuleOp module) {
   }
 }
 
+double secondsOf(const FusionAnalysis &analysis, const Sizes &sizes, const TimeModel &time) {
+  const std::optional<gpu::Words> words = gpu::wordsOn(analysis.fusion);
+  if (!words || words->get("cores") != int(gpu::TileSchedule().cores))
+    return time.ofFusion(analysis, sizes);
+  const gpu::Traits traits(analysis.fusion, sizes);
+  return time.ofFusion(analysis, sizes, workOf(words->as<gpu::TileSchedule>(), traits, sizes));
+}
+
 } // namespace
 
 std::vector<KernelReport> reportFusions(ModuleOp module, const runtime::Signature &signature) {
@@ -104,7 +113,7 @@ std::vector<KernelReport> reportFusions(ModuleOp module, const runtime::Signatur
                        .nodes = nodesOf(fusion),
                        .bytesRead = read,
                        .bytesWritten = written,
-                       .nanoseconds = int64_t(time.ofFusion(analysis, sizes) * 1e9)});
+                       .nanoseconds = int64_t(secondsOf(analysis, sizes, time) * 1e9)});
     if (fusion.getInstances())
       addInstances(reports.back(), fusion, sizes, time);
   }

@@ -24,11 +24,12 @@ Setting setting(std::string_view name, T &field,
 
 std::vector<Setting> settingsOf(CompileOptions &options) {
   // The caches are keyed by these settings' text. Naming every field makes a new one an error here.
-  auto &[fusion, writeBlock, batchInvariant, crossBlock, mergeCopies, onePass, warpSharing,
+  auto &[fusion, writeBlock, batchInvariant, tf32, crossBlock, mergeCopies, onePass, warpSharing,
          dependentLaunch, schedules, lineInfo, verify] = options;
   return {setting("fusion", fusion),
           setting("write_block", writeBlock, {"always", "not_last_axis", "never"}),
           setting("batch_invariant", batchInvariant),
+          setting("tf32", tf32),
           setting("cross_block", crossBlock),
           setting("merge_copies", mergeCopies),
           setting("one_pass", onePass),

@@ -359,11 +359,13 @@ def Expr_StepOp : Expr_Op<"step", [Pure, HasParent<"FusionOp">]> {
   let assemblyFormat = "$extent attr-dict";
 }
 
-def Expr_DotOp : Expr_Op<"dot", [Pure, HasParent<"FusionOp">]> {
+def Expr_DotOp : Expr_Op<"dot", [Pure, HasParent<"FusionOp">,
+                                 AllTypesMatch<["lhs", "rhs", "result"]>]> {
   let summary = "A product within one point: the sum of `lhs * rhs` over all values of `step`";
-  let arguments = (ins F32:$lhs, F32:$rhs, I64:$step);
-  let results = (outs F32:$result);
-  let assemblyFormat = "$lhs `,` $rhs `over` $step attr-dict";
+  let description = [{ With `tf32` the factors may be rounded to that format. }];
+  let arguments = (ins Expr_Scalar:$lhs, Expr_Scalar:$rhs, I64:$step, UnitAttr:$tf32);
+  let results = (outs Expr_Scalar:$result);
+  let assemblyFormat = "$lhs `,` $rhs `over` $step attr-dict `:` type($result)";
 }
 
 def Expr_PrefixOp : Expr_Op<"prefix", [Pure, SingleBlock, IsolatedFromAbove, HasParent<"FusionOp">]> {

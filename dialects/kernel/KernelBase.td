@@ -42,6 +42,9 @@ def Kernel_Buffer : TypeDef<Kernel_Dialect, "Buffer"> {
   let assemblyFormat = "`<` $elementType `,` $space `>`";
 }
 
+// What tensor cores add up in.
+def Kernel_Sum : AnyTypeOf<[F32, F64, I32]>;
+
 def Kernel_LaunchAttr : AttrDef<Kernel_Dialect, "Launch"> {
   let mnemonic = "launch";
   let summary = "how a kernel is launched";

@@ -171,22 +171,33 @@ def Kernel_JoinPairOp : Kernel_Op<"join_pair", [Pure]> {
   let assemblyFormat = "$low `,` $high attr-dict `:` type($low) `,` type($high)";
 }
 
-def Kernel_MmaOp : Kernel_Op<"mma"> {
-  let summary = "Adds a 16 x 16 matrix times the transpose of an 8 x 16 one to 16 x 8 sums";
-  let description = [{
-    All 32 lanes take part. An operand's word is two floats of `format`, in neighbouring columns.
-    With g = lane / 4 and q = lane % 4, a lane's words start at these rows and columns:
+def Kernel_Word : AnyTypeOf<[I32, F64]>;
 
-        tall    (g, 2q)   (g + 8, 2q)   (g, 2q + 8)   (g + 8, 2q + 8)
-        flat    (g, 2q)   (g, 2q + 8)
+def Kernel_MmaOp : Kernel_Op<"mma", [
+    AllTypesMatch<["tall0", "tall1", "tall2", "tall3", "flat0", "flat1"]>,
+    AllTypesMatch<["sum0", "sum1", "sum2", "sum3", "result0", "result1", "result2", "result3"]>]> {
+  let summary = "Adds a matrix of 16 rows times the transpose of one of 8 to 16 x 8 sums";
+  let description = [{
+    All 32 lanes take part. A row has 8 words, each an f64 or 32 bits of neighbouring elements of
+    `format`. With g = lane / 4 and q = lane % 4, a lane has these words of these rows:
+
+        tall    (g, q)    (g + 8, q)    (g, q + 4)    (g + 8, q + 4)
+        flat    (g, q)    (g, q + 4)
         sums    (g, 2q)   (g, 2q + 1)   (g + 8, 2q)   (g + 8, 2q + 1)
+
+    Of an f32 only the upper 19 bits count, which is TF32. Sums of i8 wrap, and the tall side is the
+    left one. Before sm_90, f64 must be multiplied `in_quarters`.
   }];
-  let arguments = (ins Kernel_HalfFormat:$format, I32:$tall0, I32:$tall1, I32:$tall2, I32:$tall3,
-                       I32:$flat0, I32:$flat1, F32:$sum0, F32:$sum1, F32:$sum2, F32:$sum3);
-  let results = (outs F32:$result0, F32:$result1, F32:$result2, F32:$result3);
+  let arguments = (ins TypeAttrOf<AnyTypeOf<[F16, BF16, I8, F32, F64]>>:$format,
+                       Kernel_Word:$tall0, Kernel_Word:$tall1, Kernel_Word:$tall2,
+                       Kernel_Word:$tall3, Kernel_Word:$flat0, Kernel_Word:$flat1,
+                       Kernel_Sum:$sum0, Kernel_Sum:$sum1, Kernel_Sum:$sum2, Kernel_Sum:$sum3,
+                       UnitAttr:$left_unsigned, UnitAttr:$right_unsigned, UnitAttr:$in_quarters);
+  let results = (outs Kernel_Sum:$result0, Kernel_Sum:$result1, Kernel_Sum:$result2,
+                      Kernel_Sum:$result3);
   let assemblyFormat = [{
     $format `(` $tall0 `,` $tall1 `,` $tall2 `,` $tall3 `)` `by` `(` $flat0 `,` $flat1 `)` `plus`
-    `(` $sum0 `,` $sum1 `,` $sum2 `,` $sum3 `)` attr-dict
+    `(` $sum0 `,` $sum1 `,` $sum2 `,` $sum3 `)` attr-dict `:` type($tall0) `->` type($result0)
   }];
 }
 

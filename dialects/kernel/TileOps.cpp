@@ -16,7 +16,10 @@ SmallVector<TileMapOp> tileMapsOf(Operation *kernel) {
 }
 
 bool needsOwnArchitecture(Operation *root) {
-  return root->walk([](GroupMmaOp) { return WalkResult::interrupt(); }).wasInterrupted();
+  auto stopAtOne = [](Operation *op) {
+    return isa<GroupMmaOp, SetRegistersOp>(op) ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return root->walk(stopAtOne).wasInterrupted();
 }
 
 LogicalResult TileMapOp::verify() {

@@ -51,10 +51,11 @@ def Kernel_TileMapOp : Tile_Op<"tile_map", [AttrSizedOperandSegments]> {
   let description = [{
     The first axis is dense, so `strides` starts with the second. They and `offset` count elements,
     and come to multiples of 16 bytes. All are constants or `size` arguments, since the host encodes
-    the map. A load takes a panel of `lines` places along the second axis.
+    the map. A load takes a panel of `lines` places along the second axis. With `tf32` it rounds
+    each f32 to that format.
   }];
   let arguments = (ins Kernel_Buffer:$buffer, I64:$offset, Variadic<I64>:$extents,
-                       Variadic<I64>:$strides, I32Attr:$lines);
+                       Variadic<I64>:$strides, I32Attr:$lines, UnitAttr:$tf32);
   let results = (outs I64:$result);
   let assemblyFormat = [{
     $buffer `+` $offset `[` $extents `]` `strides` `[` $strides `]` `lines` $lines attr-dict `:`
@@ -96,37 +97,47 @@ def Kernel_LoadMatricesOp : Tile_Op<"load_matrices"> {
   let assemblyFormat = "$tiles `[` $index `]` attr-dict `:` type($tiles)";
 }
 
+def Kernel_LoadChunkOp : Tile_Op<"load_chunk"> {
+  let summary = "Loads 1, 2 or 4 elements at byte `index + offset`, which is aligned to them all";
+  let arguments = (ins Kernel_Buffer:$tiles, I32:$index, I32Attr:$offset);
+  let results = (outs Variadic<AnyTypeOf<[F32, F64, I32, I64]>>:$results);
+  let assemblyFormat = "$tiles `[` $index `+` $offset `]` attr-dict `:` type($tiles) `->` type($results)";
+}
+
 //===- Products ---------------------------------------------------------------------------------===//
 
 def Kernel_GroupMmaOp : Tile_Op<"group_mma", [AttrSizedOperandSegments]> {
   let summary = "Four warps start multiplying a matrix of 64 rows by the transpose of another";
   let description = [{
     Both have `steps` times 32 bytes of `format` in each row. The right one has two rows for each
-    result. The products are added to `sums`, if there are any. Only `await_mma` and another
-    `group_mma` may use the results.
+    result. The products are added to `sums`, if there are any and `adds` isn't false. Only
+    `await_mma` and another `group_mma` may use the results.
 
     A matrix starts at a byte of `tiles`, and its panels are `pitch` bytes apart. Its rows are lines;
     if it is `transposed`, its columns are. The left one may instead be `words`, four for each step.
 
     Each warp has 16 rows. With g = lane / 4 and q = lane % 4, a lane's results 4j to 4j + 3 lie at
     (g, 8j + 2q), (g, 8j + 2q + 1), (g + 8, 8j + 2q) and (g + 8, 8j + 2q + 1). Its words are laid out
-    as the tall side of an `mma`.
+    as the tall side of an `mma`, which also explains the formats.
   }];
-  let arguments = (ins TypeAttrOf<AnyFloat>:$format, I32Attr:$steps, Kernel_Buffer:$tiles,
+  let arguments = (ins TypeAttrOf<AnyTypeOf<[AnyFloat, I8]>>:$format, I32Attr:$steps,
+                       Kernel_Buffer:$tiles,
                        Optional<I32>:$left, I32Attr:$left_pitch, UnitAttr:$left_transposed,
                        Variadic<I32>:$words, I32:$right, I32Attr:$right_pitch,
-                       UnitAttr:$right_transposed, Variadic<F32>:$sums);
-  let results = (outs Variadic<F32>:$results);
+                       UnitAttr:$right_transposed, Variadic<Kernel_Sum>:$sums, Optional<I1>:$adds,
+                       UnitAttr:$left_unsigned, UnitAttr:$right_unsigned);
+  let results = (outs Variadic<Kernel_Sum>:$results);
   let assemblyFormat = [{
-    $format $tiles (`[` $left^ `]`)? (`(` $words^ `)`)? `by` `[` $right `]` (`plus` `(` $sums^ `)`)?
-    attr-dict `:` type($tiles) `->` type($results)
+    $format $tiles (`[` $left^ `]`)? (`(` $words^ `)`)? `by` `[` $right `]`
+    (`plus` `(` $sums^ `:` type($sums) `)`)? (`if` $adds^)? attr-dict `:` type($tiles) `->`
+    type($results)
   }];
   let hasVerifier = 1;
 }
 
 def Kernel_AwaitMmaOp : Tile_Op<"await_mma"> {
   let summary = "Waits for all but the warp's `pending` last `group_mma`s, and hands on their sums";
-  let arguments = (ins I32Attr:$pending, Variadic<F32>:$sums);
-  let results = (outs Variadic<F32>:$results);
-  let assemblyFormat = "$pending (`(` $sums^ `)` `->` type($results))? attr-dict";
+  let arguments = (ins I32Attr:$pending, Variadic<Kernel_Sum>:$sums);
+  let results = (outs Variadic<Kernel_Sum>:$results);
+  let assemblyFormat = "$pending (`(` $sums^ `:` type($sums) `)` `->` type($results))? attr-dict";
 }

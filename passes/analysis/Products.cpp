@@ -36,7 +36,7 @@ Variables variablesUsed(FusionOp fusion, ArrayRef<Digit> digits) {
 /// The two factors of a fold that the first pass can sum; else nulls.
 std::array<Value, 2> factorsOf(FoldOp fold, const FusionAnalysis &analysis) {
   std::array<Value, 2> factors;
-  if (Operation *terms = contractibleProduct(fold.getValue()); analysis.dot)
+  if (Operation *terms = termsOf(fold.getValue()); analysis.dot)
     factors = {fold.getValue(), fold.getWeight()};
   else if (terms && fold.getKind() == Reduction::sum)
     factors = {terms->getOperand(0), terms->getOperand(1)};
@@ -64,11 +64,16 @@ std::optional<Products::Scores> findScores(const FusionAnalysis &analysis, const
 
 } // namespace
 
+Operation *termsOf(Value x) {
+  return x.getDefiningOp<arith::MulIOp>() ? x.getDefiningOp() : contractibleProduct(x);
+}
+
 std::optional<std::array<Formula, 2>> reuseOf(ReduceOp sum) {
   auto terms = sum.getSource().getDefiningOp<MapOp>();
+  auto isWork = [](Operation &op) { return !isa<arith::ExtSIOp, arith::ExtUIOp, YieldOp>(op); };
   if (sum.getKind() != Reduction::sum || !terms || !terms->hasOneUse() ||
-      terms.getInputs().size() != 2 || terms.getBody()->getOperations().size() != 2 ||
-      !terms.getYielded().getDefiningOp<arith::MulFOp>())
+      terms.getInputs().size() != 2 || llvm::count_if(*terms.getBody(), isWork) != 1 ||
+      !isa_and_nonnull<arith::MulFOp, arith::MulIOp>(terms.getYielded().getDefiningOp()))
     return std::nullopt;
   const Formulas shape = shapeOf(terms);
   std::array<Formula, 2> reuse = {1, 1};

@@ -11,8 +11,11 @@ namespace solder {
 /// Below the first of these lengths of k, and often above the second, a plain reduction is as fast.
 inline constexpr int64_t kShortProduct = 16, kLongProduct = 1 << 16;
 
+/// The multiplication that gives `x`, if a sum may take it in as the terms of a product.
+mlir::Operation *termsOf(mlir::Value x);
+
 /// For each factor of a product on whole tensors, how many results use one of its elements. Nothing
-/// unless `sum` adds up the products of two floats, of which at least one is broadcast.
+/// unless `sum` adds up the products of two numbers, of which at least one is broadcast.
 std::optional<std::array<Formula, 2>> reuseOf(expr::ReduceOp sum);
 
 /// Some digits of a fusion's rows, fastest first, which count through one axis of a product.

@@ -57,8 +57,7 @@ double TimeModel::ofScatteredRead(double footprint) const {
 }
 
 double TimeModel::ofFusion(const FusionAnalysis &analysis, const Sizes &sizes) const {
-  auto [read, written] = trafficOf(analysis, sizes);
-  double bytes = double(read) + double(written), memory = ofBytes(bytes, bytes), instructions = 0;
+  double instructions = 0;
   // A product's kernel computes each factor once for many points.
   DenseMap<Operation *, double> sharers;
   const StringRef schedule = expr::FusionOp(analysis.fusion).getSchedule().value_or("");
@@ -74,6 +73,13 @@ double TimeModel::ofFusion(const FusionAnalysis &analysis, const Sizes &sizes) c
   for (Operation &op : *expr::FusionOp(analysis.fusion).getBody())
     instructions += double(pointsOf(&op, analysis, sizes)) / sharers.lookup_or(&op, 1) *
                     (isa<expr::ReadOp>(op) ? kReadInstructions : expr::instructionsOf(op));
+  return ofFusion(analysis, sizes, instructions);
+}
+
+double TimeModel::ofFusion(const FusionAnalysis &analysis, const Sizes &sizes,
+                           double instructions) const {
+  auto [read, written] = trafficOf(analysis, sizes);
+  const double bytes = double(read) + double(written), memory = ofBytes(bytes, bytes);
   return launch + memory + std::max(0.0, ofInstructions(instructions) - hiddenBehind(memory));
 }
 

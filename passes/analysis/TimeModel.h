@@ -26,6 +26,8 @@ public:
   double hiddenBehind(double memorySeconds) const { return overlap * memorySeconds; }
   /// One kernel at the present sizes, its launch included.
   double ofFusion(const FusionAnalysis &analysis, const Sizes &sizes) const;
+  /// The same, where its kernel is known to take so many instructions.
+  double ofFusion(const FusionAnalysis &analysis, const Sizes &sizes, double instructions) const;
 
   double launch;
   /// In contiguous rows up to this long, a later pass finds what an earlier one has computed.

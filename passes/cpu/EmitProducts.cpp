@@ -134,7 +134,7 @@ private:
     return context.spanAt(sums[fold], tiles.element, row * vectors.task + place, lanes);
   }
 
-  Value zeros(int count) { return spread(b, Scalar::real(b, tiles.element, 0), count); }
+  Value zeros(int count) { return spread(b, Scalar::zero(b, tiles.element), count); }
 
   void clearSums() {
     repeat(scalars.task * vectors.task / lanes, [&](const Formula &number) {

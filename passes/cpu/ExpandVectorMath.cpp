@@ -73,11 +73,10 @@ public:
 
 private:
   Scalar operand(int number) { return {b, op->getOperand(number)}; }
-  bool isApproximate() const { return has(op, arith::FastMathFlags::afn); }
 
   Value inlineFunction(const Scalar &x) {
     if (mlir::isa<math::ExpOp>(op))
-      return isApproximate() ? coarseExp2(x * x.like(kLog2E)) : exp(x);
+      return isApproximate(op) ? coarseExp2(x * x.like(kLog2E)) : exp(x);
     if (mlir::isa<math::LogOp, math::Log2Op>(op))
       return log(x, mlir::isa<math::Log2Op>(op));
     if (mlir::isa<math::TanhOp>(op))
@@ -191,7 +190,7 @@ private:
       const Scalar s = select(square < limit, square, limit);
       return clamp(x * polynomial(s, above) / polynomial(s, below), -1, 1);
     };
-    if (isApproximate()) // To 1e-5.
+    if (isApproximate(op)) // To 1e-5.
       return ratio(6.3, {1, 0.11443046, 0.00148673816},
                    {1, 0.447718415, 0.0174535378, 5.44492952e-05});
     return ratio(9.02, {1, 0.133826863, 0.00349745652, 2.06358043e-05, 1.33842678e-08},

@@ -77,6 +77,11 @@ Scalar Scalar::integer(Emitter &builder, Type type, int64_t value) {
   return constant(builder, type, IntegerAttr::get(element, bits));
 }
 
+Scalar Scalar::zero(Emitter &builder, Type type) {
+  return isa<FloatType>(getElementTypeOrSelf(type)) ? real(builder, type, 0)
+                                                    : integer(builder, type, 0);
+}
+
 Scalar Scalar::real(Emitter &builder, Type type, double value) {
   return constant(builder, type, FloatAttr::get(getElementTypeOrSelf(type), value));
 }
@@ -160,7 +165,16 @@ Scalar quickMultiplyAdd(const Scalar &x, const Scalar &y, const Scalar &z) {
   return flagged<math::FmaOp>(multiplyAdd(x, y, z), FastMathFlags::contract);
 }
 
-Scalar contractible(const Scalar &x) { return flagged<MulFOp>(x, FastMathFlags::contract); }
+Scalar contractible(const Scalar &x, bool inTf32) {
+  return flagged<MulFOp>(x, FastMathFlags::contract |
+                                (inTf32 ? FastMathFlags::afn : FastMathFlags::none));
+}
+
+bool isApproximate(Operation *op) {
+  auto real = dyn_cast<ArithFastMathInterface>(op);
+  const FastMathFlagsAttr flags = real ? real.getFastMathFlagsAttr() : nullptr;
+  return flags && bitEnumContainsAll(flags.getValue(), FastMathFlags::afn);
+}
 
 Operation *contractibleProduct(Value x) {
   auto product = x.getDefiningOp<MulFOp>();

@@ -27,6 +27,7 @@ public:
       : emitter(&builder), value(value), unsignedness(isUnsigned) {}
   static Scalar integer(Emitter &builder, mlir::Type type, int64_t value);
   static Scalar real(Emitter &builder, mlir::Type type, double value);
+  static Scalar zero(Emitter &builder, mlir::Type type);
 
   operator mlir::Value() const { return value; } // NOLINT(google-explicit-constructor)
   explicit operator bool() const { return bool(value); }
@@ -81,8 +82,9 @@ Scalar absolute(const Scalar &x);
 Scalar multiplyAdd(const Scalar &x, const Scalar &y, const Scalar &z);
 /// The same, but a processor without FMA may round the product.
 Scalar quickMultiplyAdd(const Scalar &x, const Scalar &y, const Scalar &z);
-/// If `x` is a product, lets a sum over an axis take it in without rounding it.
-Scalar contractible(const Scalar &x);
+/// If `x` is a product, lets a sum over an axis take it in without rounding it. With `inTf32`,
+/// its factors may be rounded to that format.
+Scalar contractible(const Scalar &x, bool inTf32 = false);
 /// The product that computed `x`, if it is marked so.
 mlir::Operation *contractibleProduct(mlir::Value x);
 /// NaN passes through.
@@ -93,6 +95,8 @@ Scalar clampToFinite(const Scalar &x);
 /// Lets the op that computed `x` be approximate: a function to about 16 bits, and a division by a
 /// number of at least 1 to 2 ULP.
 Scalar approximateIf(bool isAllowed, const Scalar &x);
+/// Whether it has been allowed that, or is a product that may round its factors to TF32.
+bool isApproximate(mlir::Operation *op);
 /// The name that the C library has for an op's function. Empty for one that is an instruction.
 llvm::StringRef libraryNameOf(mlir::Operation *op);
 /// Roughly the GPU instructions that an op compiles to.

@@ -121,7 +121,7 @@ struct ChainProducts : impl::ChainProductsBase<ChainProducts> {
       if (!format)
         return false;
       const auto tiled = gpu::TiledProduct::findLarge({whole, sizes}, sizes);
-      return tiled ? tiled->format == format : gpu::canChain(whole, format, sizes);
+      return tiled ? tiled->format.element == format : gpu::canChain(whole, format, sizes);
     });
   }
 };

@@ -7,6 +7,7 @@
 #include "passes/fusion/Limits.h"
 #include "passes/fusion/Sites.h"
 #include "passes/fusion/Storage.h"
+#include <mlir/Dialect/Math/IR/Math.h>
 
 using namespace mlir;
 using namespace solder::expr;
@@ -53,14 +54,16 @@ constexpr size_t kMostNeighbours = 32;
 using Neighbours = llvm::SmallSetVector<Operation *, kMostNeighbours>;
 
 /// Whether a tensor is computed from a fold over as many elements as it has itself, as the result
-/// of a norm is. A softmax doesn't count, since a chain takes it in.
+/// of a norm or of a quantization is. A softmax doesn't count, since a chain takes it in.
 bool isNormed(Value tensor, const Folds &folds) {
   bool hasFold = false;
   for (Operation *op : coneThroughMaps(tensor, kMostNeighbours)) {
     auto reduce = dyn_cast<ReduceOp>(op);
     if (!reduce || !folds.contains(reduce) || countOf(reduce.getSource()) != countOf(tensor))
       continue;
-    if (!Combiner::of(reduce.getKind()).onlyAdds())
+    auto source = reduce.getSource().getDefiningOp<MapOp>();
+    const bool isOfMagnitudes = source && source.getYielded().getDefiningOp<math::AbsFOp>();
+    if (!isOfMagnitudes && !Combiner::of(reduce.getKind()).onlyAdds())
       return false;
     hasFold = true;
   }

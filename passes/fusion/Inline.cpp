@@ -1,5 +1,6 @@
 #include "passes/fusion/Inline.h"
 
+#include "passes/emit/Scalar.h"
 #include <llvm/ADT/SetVector.h>
 #include <mlir/IR/Dominance.h>
 #include <mlir/IR/IRMapping.h>
@@ -121,9 +122,9 @@ LogicalResult inlineProducer(FusionOp consumer, FusionOp producer, bool asDots,
       if (auto fold = dyn_cast<FoldOp>(op); fold && asDots) {
         Operation *terms = fold.getValue().getDefiningOp();
         copies.map(fold.getResult(0),
-                   DotOp::create(b, b.getFusedLoc({terms->getLoc(), op.getLoc()}), b.getF32Type(),
-                                 copies.lookup(terms->getOperand(0)),
-                                 copies.lookup(terms->getOperand(1)), step));
+                   DotOp::create(b, b.getFusedLoc({terms->getLoc(), op.getLoc()}),
+                                 fold.getValue().getType(), copies.lookup(terms->getOperand(0)),
+                                 copies.lookup(terms->getOperand(1)), step, isApproximate(terms)));
       } else if (op.getNumResults() != 0 && asDots) {
         putInSteps(b.clone(op, copies), row, step);
       } else if (op.getNumResults() != 0) {

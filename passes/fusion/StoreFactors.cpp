@@ -25,6 +25,11 @@ using gpu::TiledProduct;
 /// The elements that a line's start must be a multiple of.
 int64_t alignmentOf(Type format) { return kernel::kMaxAccessBytes / bytesOf(format); }
 
+bool isSummed(Operation *op) {
+  return op->getNumResults() == 1 && termsOf(op->getResult(0)) &&
+         llvm::any_of(op->getUsers(), llvm::IsaPred<FoldOp>);
+}
+
 /// Stores an f32 temporary in a narrow type, if all its readers begin by rounding it to that.
 void narrow(BufferOp buffer) {
   WriteOp write = fusion::writerOf(buffer);
@@ -54,7 +59,10 @@ void narrow(BufferOp buffer) {
 class Storer {
 public:
   Storer(const FusionAnalysis &analysis, const TiledProduct &product, const Factor &factor)
-      : fusion(analysis.fusion), factor(factor), format(product.format),
+      : fusion(analysis.fusion), factor(factor), format(product.format.element),
+        isUnsigned(
+            product.format.isUnsigned
+                [llvm::is_contained(llvm::make_pointer_range(product.lefts), &factor) ? 0 : 1]),
         ops(Products::Side{.factors = {factor.value}}.coneIn(analysis)) {
     auto add = [&](const TileAxis &axis) {
       for (const Digit &digit : axis.digits)
@@ -88,14 +96,12 @@ public:
     Value value = factor.value;
     Emitter b(value.getLoc(), fusion.getContext());
     b.setInsertionPointAfterValue(positions.empty() ? value : positions.front());
-    const Scalar read(b,
-                      ReadOp::create(b, format, stored, address, positions, Formulas(), Value()));
+    const Scalar read(b, ReadOp::create(b, format, stored, address, positions, Formulas(), Value()),
+                      isUnsigned);
     // Its other users may come before that read, or be part of another factor.
     value.replaceUsesWithIf(read.to(value.getType()), [&](OpOperand &use) {
       Operation *user = use.getOwner();
-      return positions.empty() ? isa<FoldOp>(user) || (isa<arith::MulFOp>(user) &&
-                                                       contractibleProduct(user->getResult(0)))
-                               : isa<DotOp>(user);
+      return positions.empty() ? isa<FoldOp>(user) || isSummed(user) : isa<DotOp>(user);
     });
   }
 
@@ -155,6 +161,7 @@ private:
   FusionOp fusion;
   const Factor &factor;
   const Type format;
+  const bool isUnsigned;
   const SmallVector<Operation *> ops;
   /// In the order of the memory.
   SmallVector<Place> digits;

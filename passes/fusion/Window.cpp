@@ -96,7 +96,9 @@ private:
       return false;
     const auto types =
         llvm::map_to_vector(sum.getSource().getDefiningOp()->getOperands(), storedTypeOf);
-    return !time.hasTensorCores || (isNarrowFloat(types[0]) && types[0] == types[1]);
+    constexpr double kFewRows = 64;
+    return !time.hasTensorCores || least > kFewRows ||
+           (isNarrowFloat(types[0]) && types[0] == types[1]);
   }
 
   /// How many of a product's points share the work at a site with these variables.

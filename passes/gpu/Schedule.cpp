@@ -8,7 +8,7 @@ Words propose(const Problem &problem, const Words &forced) {
   const std::optional<int> cores = forced.get("cores");
   // No other kernel may be able to take a large dot product.
   if (cores.value_or(kTiles) == kTiles || problem.traits->dot)
-    if (std::optional<TileSchedule> tiles = proposeTiles(problem, forced.get("feed")))
+    if (std::optional<TileSchedule> tiles = proposeTiles(problem, forced))
       return Words::of(*tiles);
   if (cores != 0 || problem.traits->dot)
     if (std::optional<ProductSchedule> product = proposeProduct(problem, cores.has_value()))

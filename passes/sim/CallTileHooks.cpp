@@ -29,6 +29,10 @@ bool isLeftAlone(Value sum, DenseSet<Value> &seen) {
   });
 }
 
+DType dtypeOf(Type format, bool isUnsigned) {
+  return !format.isInteger() ? dtypeOfFloat(format) : isUnsigned ? DType::u8 : DType::i8;
+}
+
 class Caller {
 public:
   Caller(func::FuncOp kernel, int64_t &sites) : b(kernel.getLoc(), kernel), sites(sites) {}
@@ -36,8 +40,8 @@ public:
   void visit(Operation *op) {
     llvm::TypeSwitch<Operation *>(op)
         .Case<SyncWarpOp, SetRegistersOp, MbarrierInitOp, MbarrierArriveOp, MbarrierWaitOp,
-              MbarrierAfterCopiesOp, LoadTileOp, FillChunkOp, LoadMatricesOp, GroupMmaOp,
-              AwaitMmaOp>([&](auto known) {
+              MbarrierAfterCopiesOp, LoadTileOp, FillChunkOp, LoadMatricesOp, LoadChunkOp, MmaOp,
+              GroupMmaOp, AwaitMmaOp>([&](auto known) {
           b.setInsertionPoint(op);
           b.setLoc(op->getLoc());
           if constexpr (std::is_void_v<decltype(lower(known))>)
@@ -85,6 +89,11 @@ private:
     return values;
   }
 
+  void putFormats(auto op) {
+    put(0, {number(int64_t(dtypeOf(op.getFormat(), op.getLeftUnsigned()))),
+            number(int64_t(dtypeOf(op.getFormat(), op.getRightUnsigned())))});
+  }
+
   void lower(SyncWarpOp /*op*/) { call(sim::kSyncWarpHook, Value(number(sites++))); }
   void lower(SetRegistersOp /*op*/) {}
   void lower(MbarrierInitOp op) {
@@ -106,7 +115,8 @@ private:
     using Load = sim::TileLoad;
     auto map = op.getMap().getDefiningOp<TileMapOp>();
     put(0, {map.getOffset(), number(bytesOf(elementOf(map.getBuffer()))),
-            number(int64_t(map.getExtents().size())), number(map.getLines())});
+            number(int64_t(map.getExtents().size())), number(map.getLines()),
+            number(map.getTf32() ? 1 : 0)});
     put(offsetof(Load, extents), map.getExtents());
     put(offsetof(Load, strides) + sizeof(int64_t), map.getStrides());
     put(offsetof(Load, corner),
@@ -131,19 +141,43 @@ private:
     return get(0, op->getResultTypes());
   }
 
+  Values lower(LoadChunkOp op) {
+    const Type type = op.getType(0);
+    const Value chunk = checked(op.getTiles(), widened(op.getIndex()) + number(op.getOffset()),
+                                int64_t(op.getNumResults()) * bytesOf(type), sim::kLoad);
+    return llvm::map_to_vector(op.getResults(), [&](OpResult result) -> Value {
+      return LLVM::LoadOp::create(b, type,
+                                  host::advance(b, chunk, type, number(result.getResultNumber())));
+    });
+  }
+
+  Values lower(MmaOp op) {
+    putFormats(op);
+    for (auto [place, operand] : llvm::enumerate(op->getOperands()))
+      put(offsetof(sim::Fragments, tall) + place * sizeof(uint64_t), operand);
+    call(sim::kMmaHook, {scratchAt(0), number(sites++)});
+    Values sums;
+    for (auto [place, type] : llvm::enumerate(op->getResultTypes()))
+      sums.append(get(offsetof(sim::Fragments, sums) + place * sizeof(uint64_t), type));
+    return sums;
+  }
+
   Values lower(GroupMmaOp op) {
     using Mma = sim::GroupMma;
     const Scalar start =
         number(int64_t(op.getTiles().getDefiningOp<AllocOp>().getOffset().value_or(0)));
-    put(0, {number(int64_t(dtypeOfFloat(op.getFormat()))), number(op.getSteps()),
-            number(2 * int64_t(op.getNumResults()))});
+    putFormats(op);
+    put(offsetof(Mma, steps), {number(op.getSteps()), number(2 * int64_t(op.getNumResults()))});
     put(offsetof(Mma, left), {op.getLeft() ? start + widened(op.getLeft()) : number(-1),
                               number(op.getLeftPitch()), number(op.getLeftTransposed() ? 1 : 0)});
     put(offsetof(Mma, right), {start + widened(op.getRight()), number(op.getRightPitch()),
                                number(op.getRightTransposed() ? 1 : 0)});
     put(offsetof(Mma, words), op.getWords());
     Values sums = op.getSums();
-    sums.resize(op.getNumResults(), Scalar::real(b, b.getF32Type(), 0));
+    sums.resize(op.getNumResults(), Scalar::zero(b, op.getType(0)));
+    for (Value &sum : sums)
+      sum =
+          op.getAdds() ? select({b, op.getAdds()}, {b, sum}, Scalar::zero(b, sum.getType())) : sum;
     put(offsetof(Mma, sums), sums);
     call(sim::kGroupMmaHook, {scratchAt(0), number(sites++)});
     return get(offsetof(Mma, sums), op->getResultTypes());

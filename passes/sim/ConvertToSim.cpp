@@ -63,10 +63,6 @@ public:
         lower(collect);
         continue;
       }
-      if (auto mma = dyn_cast<MmaOp>(op)) {
-        lower(mma);
-        continue;
-      }
       const FailureOr<Value> result =
           library.empty() ? lowerKernelOp(op) : call(library, op->getOperands());
       if (failed(result))
@@ -323,30 +319,8 @@ private:
   Value lower(AddPairOp op) { return onHalves(op, solder::operator+); }
   Value lower(MultiplyPairOp op) { return onHalves(op, solder::operator*); }
 
-  void lower(MmaOp op) {
-    const Type real = b.getF32Type();
-    if (!fragments)
-      fragments = host::stackSlot(b, real, sizeof(sim::Fragments) / sizeof(float));
-    auto slot = [&](int64_t place) { return host::advance(b, fragments, real, number(place)); };
-    int64_t filled = 0;
-    for (Value operand : op->getOperands()) {
-      if (operand.getType() == real)
-        store(operand, slot(filled++));
-      for (int place = 0; operand.getType() != real && place < 2; ++place) {
-        const Value half = halfOf(operand, op.getFormat(), place);
-        store(half, slot(filled++));
-      }
-    }
-    host::callImport(b, sim::kMmaHook, {fragments, number(sites++)});
-    filled -= op->getNumResults();
-    for (Value result : op->getResults())
-      result.replaceAllUsesWith(LLVM::LoadOp::create(b, real, slot(filled++)));
-    op.erase();
-  }
-
   func::FuncOp function;
   Emitter b;
-  Value fragments;
   int64_t sites = 0;
 };
 

@@ -14,6 +14,19 @@ namespace {
 
 constexpr int kPortableClusterBlocks = 8;
 
+CUtensorMapDataType elementTypeOf(const TileMap &map) {
+  switch (map.elementBytes) {
+  case 1:
+    return CU_TENSOR_MAP_DATA_TYPE_UINT8;
+  case 2:
+    return CU_TENSOR_MAP_DATA_TYPE_UINT16;
+  case 4:
+    return map.isTf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : CU_TENSOR_MAP_DATA_TYPE_UINT32;
+  default:
+    return CU_TENSOR_MAP_DATA_TYPE_UINT64;
+  }
+}
+
 CUtensorMap encode(const TileMap &map, std::span<const uint64_t> arguments) {
   constexpr unsigned kLineBytes = 128;
   const uint64_t *offset = &arguments[map.numbers], *extents = offset + 1;
@@ -27,10 +40,8 @@ CUtensorMap encode(const TileMap &map, std::span<const uint64_t> arguments) {
   auto *start = reinterpret_cast<void *>(arguments[map.buffer] + *offset * map.elementBytes);
   CUtensorMap encoded;
   check(driver().cuTensorMapEncodeTiled(
-            &encoded,
-            map.elementBytes == 1 ? CU_TENSOR_MAP_DATA_TYPE_UINT8 : CU_TENSOR_MAP_DATA_TYPE_UINT16,
-            map.axes, start, extents, strideBytes.data(), box.data(), steps.data(),
-            CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+            &encoded, elementTypeOf(map), map.axes, start, extents, strideBytes.data(), box.data(),
+            steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
             CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
         "describe a product's factor to the copy engine");
   return encoded;

@@ -199,7 +199,7 @@ template <typename Archive> void fields(Archive &archive, Argument &argument) {
   archive(argument.index, argument.size);
 }
 template <typename Archive> void fields(Archive &archive, TileMap &map) {
-  archive(map.buffer, map.numbers, map.axes, map.elementBytes, map.lines);
+  archive(map.buffer, map.numbers, map.axes, map.elementBytes, map.lines).added(map.isTf32);
 }
 template <typename Archive> void fields(Archive &archive, Launch &launch) {
   archive(launch.module, launch.entry, launch.arguments, launch.blocks, launch.threads,

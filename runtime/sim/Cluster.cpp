@@ -7,7 +7,6 @@
 #include <cstdarg>
 #include <cstdio>
 #include <cstring>
-#include <numeric>
 #include <utility>
 
 namespace solder::runtime::sim {
@@ -15,27 +14,6 @@ namespace {
 
 thread_local Cluster *active = nullptr;
 constexpr int kMostPreemptions = 24;
-
-/// Gathers the two matrices by the layout that `kernel.mma` describes, and gives each lane's sums.
-auto multiply(std::span<const Fragments, kWarpSize> lanes) {
-  std::array<std::array<float, 16>, 16> tall;
-  std::array<std::array<float, 16>, 8> flat;
-  for (int lane = 0; lane < kWarpSize; ++lane) {
-    const int row = lane / 4, column = lane % 4 * 2;
-    for (int i = 0; i < 8; ++i)
-      tall[row + i / 2 % 2 * 8][column + i / 4 * 8 + i % 2] = lanes[lane].tall[i];
-    for (int i = 0; i < 4; ++i)
-      flat[row][column + i / 2 * 8 + i % 2] = lanes[lane].flat[i];
-  }
-  std::array<std::array<float, 4>, kWarpSize> sums;
-  for (int lane = 0; lane < kWarpSize; ++lane) {
-    for (int i = 0; i < 4; ++i) {
-      const auto &x = tall[lane / 4 + i / 2 * 8], &y = flat[lane % 4 * 2 + i % 2];
-      sums[lane][i] = std::inner_product(x.begin(), x.end(), y.begin(), lanes[lane].sums[i]);
-    }
-  }
-  return sums;
-}
 
 } // namespace
 
@@ -246,19 +224,6 @@ std::span<const int64_t> Cluster::exchange(int64_t value, int64_t site) {
 int64_t Cluster::shuffle(int64_t value, int64_t lanes, int64_t site) {
   const std::span<const int64_t> values = exchange(value, site);
   return values[(current->id ^ lanes) & (kWarpSize - 1)];
-}
-
-void Cluster::mma(Fragments *own, int64_t site) {
-  Warp &warp = warps[current->id / kWarpSize];
-  const int lane = current->id % kWarpSize;
-  warp.fragments[lane] = *own;
-  meet(warp.shuffle, site, "mma");
-  if (warp.shuffle.waiting.size() == kWarpSize) {
-    warp.sums = multiply(warp.fragments);
-    release(warp.shuffle);
-  }
-  current->fiber.suspend();
-  own->sums = warp.sums[lane];
 }
 
 int64_t Cluster::match(int64_t value, int64_t site) {

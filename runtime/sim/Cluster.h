@@ -79,7 +79,6 @@ private:
     std::array<std::array<int64_t, kWarpSize>, 2> values;
     /// Of the lanes that wait at an mma. A lane's stack may be set aside, so they are copies.
     std::array<Fragments, kWarpSize> fragments;
-    std::array<std::array<float, 4>, kWarpSize> sums;
     /// The same for a `group_mma`, and the chunks that each one reads until it is waited for.
     std::vector<GroupMma> lanes;
     std::deque<std::vector<const char *>> pendingReads;
@@ -138,7 +137,6 @@ private:
 
   int64_t shuffle(int64_t value, int64_t lanes, int64_t site);
   int64_t match(int64_t value, int64_t site);
-  void mma(Fragments *own, int64_t site);
   /// Gives the value of each lane of the warp.
   std::span<const int64_t> exchange(int64_t value, int64_t site);
   void barrier(int64_t site);
@@ -160,7 +158,6 @@ private:
   bool precedes(const Touch &touch) const;
 
   // Tiles, in Tiles.cpp.
-  void syncWarp(int64_t site);
   void initializeMbarrier(const char *address, int64_t arrivals);
   void arriveAtMbarrier(const char *address, int64_t bytes);
   void awaitMbarrier(const char *address, int64_t parity);
@@ -168,19 +165,23 @@ private:
   void loadTile(const TileLoad *load, char *buffer, char *panel, const char *address);
   void fillChunk(char *target, char *buffer, int64_t offset, int64_t filled);
   void loadMatrices(uint16_t *halves, const char *row, int64_t transposes, int64_t site);
-  void groupMma(GroupMma *mma, int64_t site);
-  void awaitMma(int64_t pending, int64_t site);
-  /// Waits for the warp's lanes. The last one calls `whenAllHaveCome`.
-  void meetWarp(int64_t site, const char *what, auto whenAllHaveCome);
   Mbarrier &mbarrierAt(const char *address);
   int agentOf(const Mbarrier &barrier) const;
   /// Ends the phase, if it lacks nothing.
   void settle(Mbarrier &barrier);
   /// Fills a chunk with `filled` bytes and then zeros.
   void storeFor(const Mbarrier &barrier, char *target, const char *source, int64_t filled);
-  /// Some rows of a matrix, whose chunks are added to `chunks`.
-  std::vector<float> gather(const GroupMma &mma, const GroupMma::Matrix &matrix, int firstRow,
-                            int64_t rows, std::vector<const char *> &chunks);
+
+  // Products, in TensorCores.cpp.
+  void mma(Fragments *own, int64_t site);
+  void groupMma(GroupMma *mma, int64_t site);
+  void awaitMma(int64_t pending, int64_t site);
+  void syncWarp(int64_t site);
+  /// Waits for the warp's lanes. The last one calls `whenAllHaveCome`.
+  void meetWarp(int64_t site, const char *what, auto whenAllHaveCome);
+  /// Some rows of the left or the right matrix, whose chunks are added to `chunks`.
+  std::vector<double> gather(const GroupMma &mma, size_t side, int firstRow, int64_t rows,
+                             std::vector<const char *> &chunks);
   void multiplyTiles(Warp &warp, const GroupMma &mma);
 
   template <auto Method> struct Hook;

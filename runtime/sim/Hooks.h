@@ -14,15 +14,20 @@ using Entry = void(const uint64_t *arguments, int32_t thread, int32_t block, cha
 /// read-only load reads, no thread may write during the launch.
 enum Access : uint8_t { kLoad = 0, kStore = 1, kShared = 2, kExclusive = 4, kReadonly = 8 };
 
-/// A lane's share of a `kernel.mma`, in the order of its operands, with each word's halves widened.
+/// The `DType`s of a product's left and right factors.
+using Formats = std::array<int64_t, 2>;
+
+/// A lane's share of a `kernel.mma`, in the order of its operands. Each starts its place.
 struct Fragments {
-  std::array<float, 8> tall;
-  std::array<float, 4> flat, sums;
+  Formats formats;
+  std::array<uint64_t, 4> tall;
+  std::array<uint64_t, 2> flat;
+  std::array<uint64_t, 4> sums;
 };
 
 /// A `kernel.load_tile` and its map.
 struct TileLoad {
-  int64_t offset, elementBytes, axes, lines;
+  int64_t offset, elementBytes, axes, lines, isTf32;
   std::array<int64_t, 5> extents, strides, corner;
 };
 
@@ -33,11 +38,11 @@ struct GroupMma {
     int64_t byte, pitch, isTransposed;
   };
 
-  int64_t format; ///< A `DType`.
+  Formats formats;
   int64_t steps, columns;
   Matrix left, right;
   std::array<uint32_t, 64> words;
-  std::array<float, 128> sums;
+  std::array<uint32_t, 128> sums;
 };
 
 // The functions that a kernel imports. Their integers are all i64. An access is given as a buffer,

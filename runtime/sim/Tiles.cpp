@@ -1,45 +1,34 @@
-// The instructions of TileOps.td.
+// The barriers and the loads of TileOps.td.
 //
 // A load lands at once, but counts as a store by its mbarrier, which only a wait at that mbarrier
-// puts before anything. A `group_mma` is computed at once too, and reads its tiles again when it is
-// waited for. So whatever the hardware could get wrong by doing them later shows as a race.
+// puts before anything. So whatever the hardware could get wrong by doing it later shows as a race.
 
-#include "runtime/base/Elements.h"
 #include "runtime/sim/Cluster.h"
+#include "runtime/sim/Panels.h"
 
 #include <algorithm>
 #include <cinttypes>
 #include <cstring>
-#include <numeric>
 
 namespace solder::runtime::sim {
 namespace {
 
-constexpr int64_t kLineBytes = 128, kChunkBytes = 16, kPanelAlignment = 1024, kStepBytes = 32;
-constexpr int kWarpRows = 16, kGroupWarps = 4;
-
-/// Where a byte of a panel really lies.
-int64_t swizzled(int64_t byte) { return byte ^ byte / kLineBytes % 8 * kChunkBytes; }
-
-float valueAt(DType format, const void *element) { return float(readElement(element, format)); }
+/// To the nearest, halves to even. It leaves infinities and NaNs alone.
+void roundToTf32(char *chunk) {
+  constexpr uint32_t kDropped = 0x1fff, kExponent = 0x7f800000;
+  std::array<uint32_t, 4> words;
+  std::memcpy(words.data(), chunk, kChunkBytes);
+  for (uint32_t &word : words)
+    if ((word & kExponent) != kExponent)
+      word = (word + kDropped / 2 + word / (kDropped + 1) % 2) & ~kDropped;
+  std::memcpy(chunk, words.data(), kChunkBytes);
+}
 
 void join(Clock &into, const Clock &from) {
   std::ranges::transform(into, from, into.begin(), [](auto x, auto y) { return std::max(x, y); });
 }
 
 } // namespace
-
-void Cluster::meetWarp(int64_t site, const char *what, auto whenAllHaveCome) {
-  Warp &warp = warps[current->id / kWarpSize];
-  meet(warp.shuffle, site, what);
-  if (warp.shuffle.waiting.size() == kWarpSize) {
-    whenAllHaveCome(warp);
-    release(warp.shuffle);
-  }
-  current->fiber.suspend();
-}
-
-void Cluster::syncWarp(int64_t site) { awaitMma(INT_MAX, site); }
 
 Cluster::Mbarrier &Cluster::mbarrierAt(const char *address) {
   const auto found = std::ranges::find(mbarriers, address, &Mbarrier::address);
@@ -136,8 +125,10 @@ void Cluster::loadTile(const TileLoad *load, char *buffer, char *panel, const ch
       const int64_t filled = std::clamp<int64_t>(length * bytes - byte, 0, kChunkBytes);
       if (filled > 0)
         checkGlobal(buffer, first * bytes + byte, filled, kLoad);
-      storeFor(barrier, panel + swizzled(line * kLineBytes + byte),
-               filled > 0 ? buffer + first * bytes + byte : buffer, filled);
+      char *chunk = panel + swizzled(line * kLineBytes + byte);
+      storeFor(barrier, chunk, filled > 0 ? buffer + first * bytes + byte : buffer, filled);
+      if (load->isTf32 != 0)
+        roundToTf32(chunk);
     }
   }
   barrier.bytes -= load->lines * kLineBytes;
@@ -154,72 +145,6 @@ void Cluster::loadMatrices(uint16_t *halves, const char *row, int64_t transposes
                                                    : rows[first + quad] + 2 * column);
     std::memcpy(&halves[half], source, 2);
   }
-}
-
-std::vector<float> Cluster::gather(const GroupMma &mma, const GroupMma::Matrix &matrix,
-                                   int firstRow, int64_t rows, std::vector<const char *> &chunks) {
-  const auto format = DType(mma.format);
-  const int64_t bytes = bytesOf(format), depth = mma.steps * kStepBytes / bytes;
-  if (matrix.byte % kPanelAlignment != 0 || matrix.pitch % kPanelAlignment != 0)
-    fail("its group_mma has a misaligned panel");
-  Block &block = blocks[current->rank];
-  std::vector<float> values;
-  for (int64_t row = firstRow; row < firstRow + rows; ++row) {
-    for (int64_t step = 0; step < depth; ++step) {
-      const int64_t line = matrix.isTransposed != 0 ? step : row;
-      const int64_t along = (matrix.isTransposed != 0 ? row : step) * bytes;
-      const char *element = block.shared() + matrix.byte + along / kLineBytes * matrix.pitch +
-                            swizzled(line * kLineBytes + along % kLineBytes);
-      if (along % kChunkBytes == 0)
-        checkShared(block, chunks.emplace_back(element), 1, false);
-      values.push_back(valueAt(format, element));
-    }
-  }
-  return values;
-}
-
-void Cluster::multiplyTiles(Warp &warp, const GroupMma &mma) {
-  const auto format = DType(mma.format);
-  const int64_t bytes = bytesOf(format), depth = mma.steps * kStepBytes / bytes;
-  std::vector<const char *> &chunks = warp.pendingReads.emplace_back();
-  const std::vector<float> right = gather(mma, mma.right, 0, mma.columns, chunks);
-  std::vector<float> left(kWarpRows * depth);
-  if (mma.left.byte >= 0)
-    left =
-        gather(mma, mma.left, current->id / kWarpSize % kGroupWarps * kWarpRows, kWarpRows, chunks);
-  for (int64_t lane = 0; mma.left.byte < 0 && lane < kWarpSize; ++lane) {
-    const auto *own = reinterpret_cast<const char *>(warp.lanes[lane].words.data());
-    for (int64_t byte = 0; byte < mma.steps * 16; byte += bytes) {
-      const int64_t word = byte / 4, row = lane / 4 + word % 2 * 8;
-      left[row * depth + (word / 2 * 16 + lane % 4 * 4 + byte % 4) / bytes] =
-          valueAt(format, own + byte);
-    }
-  }
-  for (int64_t lane = 0; lane < kWarpSize; ++lane) {
-    for (int64_t i = 0; i < mma.columns / 2; ++i) {
-      const float *x = &left[(lane / 4 + i / 2 % 2 * 8) * depth];
-      const float *y = &right[(i / 4 * 8 + lane % 4 * 2 + i % 2) * depth];
-      warp.lanes[lane].sums[i] += std::inner_product(x, x + depth, y, 0.0F);
-    }
-  }
-}
-
-void Cluster::groupMma(GroupMma *mma, int64_t site) {
-  const int lane = current->id % kWarpSize;
-  std::vector<GroupMma> &lanes = warps[current->id / kWarpSize].lanes;
-  lanes.resize(kWarpSize);
-  lanes[lane] = *mma;
-  meetWarp(site, "group_mma", [&](Warp &warp) { multiplyTiles(warp, *mma); });
-  mma->sums = lanes[lane].sums;
-}
-
-void Cluster::awaitMma(int64_t pending, int64_t site) {
-  meetWarp(site, "wait of a warp", [&](Warp &warp) {
-    for (; std::ssize(warp.pendingReads) > pending; warp.pendingReads.pop_front())
-      for (const char *chunk : warp.pendingReads.front())
-        checkShared(blocks[current->rank], chunk, 1, false);
-    warp.known[current->id / kWarpSize % kMostWarps] = ++now;
-  });
 }
 
 } // namespace solder::runtime::sim

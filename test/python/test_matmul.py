@@ -97,6 +97,18 @@ def test_who_runs_a_product(rows, options, is_taken):
     assert kept() == ([] if is_taken else ["aten.mm.default"])
 
 
+@pytest.mark.parametrize("rows", [24, 136])
+def test_a_product_of_bytes_takes_its_scales(any_device, rows):
+    def layer(x, w, scales):
+        return torch._int_mm(x, w.mT) * scales
+
+    device, options = placed(any_device)
+    x, w = ((normal(n, 64, device=device) * 30).to(torch.int8) for n in (rows, 72))
+    scales = normal(72, device=device, dtype=torch.float32)
+    result = compiled(layer, options=options | {"products": "solder"})(x, w, scales)
+    assert torch.equal(result, layer(x, w, scales)) and kept() == []
+
+
 def test_an_unknown_choice_is_refused():
     with pytest.raises(Exception, match="products is 'auto', 'solder' or 'torch'"):
         compiled(lambda x: x @ x, options={"products": "fast"})(normal(4, 4))
@@ -119,6 +131,11 @@ LARGE = {
     "causal attention": (
         lambda *x: F.scaled_dot_product_attention(*x, is_causal=True),
         [(2, 3, 130, 64)] * 3,
+        None,
+    ),
+    "bytes": (
+        lambda x, w: torch._int_mm((x * 50).char(), (w * 50).char().mT).float(),
+        [(304, 96), (200, 96)],
         None,
     ),
     "alone": (F.linear, [(300, 96), (200, 96)], "there is nothing to fuse it with"),

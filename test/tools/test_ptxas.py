@@ -101,7 +101,18 @@ def byte_product(solder):
     return solder.trace(inputs, [*ops, ("y", "vecdot", ["wide_x", "wide_w"], {})])
 
 
+def integer_product(left, right):
+    inputs = [("x", left, [4096, 1, 4096]), ("w", right, [4096, 4096])]
+    ops = [(f"wide_{name}", "astype", [name], {"dtype": "i32"}) for name in "xw"]
+    return lambda solder: solder.trace(inputs, [*ops, ("y", "vecdot", ["wide_x", "wide_w"], {})])
+
+
 TILED = {
+    "int8 product": integer_product("i8", "i8"),
+    "product of mixed signs": integer_product("u8", "i8"),
+    "tf32 product": product(4096, 4096, 4096, "f32"),
+    "f32 product": product(4096, 4096, 4096, "f32"),
+    "f64 product": product(4096, 4096, 4096, "f64"),
     "large product": product(8192, 4096, 4096),
     "large odd product": product(16384, 3071, 768, "f16"),
     "deep product": product(128, 256, 16384),
@@ -111,6 +122,14 @@ TILED = {
     "heads of 128": attention(4096, 4096, 128),
     "heads of 256": attention(4096, 4096, 256),
     "capped scores": attention(4096, 4096, 128, is_capped=True),
+}
+INSTRUCTIONS = {
+    "byte product": "wgmma.*f32.e4m3.e4m3",
+    "int8 product": "wgmma.*s32.s8.s8",
+    "product of mixed signs": "wgmma.*s32.u8.s8",
+    "tf32 product": "wgmma.*f32.tf32.tf32",
+    "f32 product": "fma.rn.f32",
+    "f64 product": "mma.sync.aligned.m16n8k8.row.col.f64",
 }
 PROGRAMS = TILED | {
     "few queries": attention(4, 65536, 128),
@@ -139,12 +158,17 @@ PROGRAMS = TILED | {
 }
 
 
+def ptx_of(solder, name, architecture):
+    options = f"--options=tf32={'on' if 'tf32' in name else 'off'}"
+    return solder("dump", PROGRAMS[name](solder), f"--arch={architecture}", options)
+
+
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_89", "sm_90", "sm_120"])
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_assembles(solder, name, architecture):
     if architecture not in subprocess.run([PTXAS, "--help"], capture_output=True, text=True).stdout:
         pytest.skip(f"this ptxas doesn't know {architecture}")
-    ptx = solder("dump", PROGRAMS[name](solder), f"--arch={architecture}")
+    ptx = ptx_of(solder, name, architecture)
     # A program may have several modules, each of which starts with its version.
     for module in re.split(r"(?m)^(?=\.version)", ptx)[1:]:
         Path("kernel.ptx").write_text(module)
@@ -158,9 +182,8 @@ def test_assembles(solder, name, architecture):
 @pytest.mark.parametrize("name", TILED)
 def test_tiles_neither_spill_nor_wait_for_each_product(solder, name):
     """ptxas only mentions that it has serialized `wgmma`, or ignored `setmaxnreg`."""
-    ptx = solder("dump", TILED[name](solder), "--arch=sm_90")
-    assert "wgmma.mma_async" in ptx
-    assert (".f32.e4m3.e4m3" in ptx) == (name == "byte product")
+    ptx = ptx_of(solder, name, "sm_90")
+    assert re.search(INSTRUCTIONS.get(name, "wgmma.*f32.b?f16"), ptx)
     Path("kernel.ptx").write_text(ptx)
     command = [PTXAS, "--gpu-name=sm_90a", "--verbose", "kernel.ptx", "-o", "kernel.cubin"]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr

@@ -7,9 +7,9 @@ import argparse
 import re
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -47,6 +47,10 @@ LINEAR = {
     "resnet 1x1": (64 * 196, 1024, 256, "mk"),
 }
 BYTES = ["square", "llama-8b qkv", "llama-8b up", "llama-8b down", "llama-8b prompt of 777"]
+WIDE = [
+    *("square", "llama-8b prompt of 777", "llama-8b batch of 128", "llama-1b weight gradient"),
+    *("gpt2 up", "gpt2 weight gradient", "bert up, one text", "swin-t up"),
+]
 # The batch, the heads, the length, the head's size, and whether it is causal.
 ATTENTION = {
     "llama prompt": (2, 32, 4096, 128, True),
@@ -68,6 +72,7 @@ class Case:
     ours: Callable[..., Any]
     theirs: Callable[..., torch.Tensor]
     inputs: Sequence[torch.Tensor]
+    tf32: bool = False
 
 
 def _normal(*shape: int) -> torch.Tensor:
@@ -94,6 +99,29 @@ def _bytes(name: str) -> Case:
     return Case(case.name, ours, theirs, [*factors, torch.tensor(0.5, device="cuda")])
 
 
+def _integers(name: str) -> Case:
+    def ours(x: solder.Tensor, w: solder.Tensor) -> solder.Tensor:
+        return solder.astype(x, solder.int32) @ solder.astype(w, solder.int32)
+
+    case = _linear(name)
+    return Case(case.name, ours, torch._int_mm, [(x * 20).to(torch.int8) for x in case.inputs])
+
+
+def _wide(dtype: torch.dtype, name: str) -> Case:
+    case = _linear(name)
+    return replace(case, inputs=[x.to(dtype) for x in case.inputs])
+
+
+def _tf32(name: str) -> Case:
+    def theirs(x: torch.Tensor, w: torch.Tensor) -> torch.Tensor:
+        torch.set_float32_matmul_precision("high")
+        product = x @ w
+        torch.set_float32_matmul_precision("highest")
+        return product
+
+    return replace(_wide(torch.float32, name), theirs=theirs, tf32=True)
+
+
 def _attention(name: str) -> Case:
     *shape, is_causal = ATTENTION[name]
     return Case(
@@ -105,7 +133,15 @@ def _attention(name: str) -> Case:
 
 
 def _cases(only: str) -> Iterator[tuple[str, Case]]:
-    groups = ("bf16", LINEAR, _linear), ("fp8", BYTES, _bytes), ("attention", ATTENTION, _attention)
+    groups: list[tuple[str, Iterable[str], Callable[[str], Case]]] = [
+        ("bf16", LINEAR, _linear),
+        ("fp8", BYTES, _bytes),
+        ("int8", BYTES, _integers),
+        ("tf32", WIDE, _tf32),
+        ("f32", WIDE, partial(_wide, torch.float32)),
+        ("f64", WIDE, partial(_wide, torch.float64)),
+        ("attention", ATTENTION, _attention),
+    ]
     for group, names, make in groups:
         for name in names:
             if re.search(only, f"{group}/{name}"):
@@ -113,7 +149,7 @@ def _cases(only: str) -> Iterator[tuple[str, Case]]:
 
 
 def _compile(case: Case) -> Callable[[], Any]:
-    call = partial(solder.jit(lambda *inputs: case.ours(*inputs)), *case.inputs)
+    call = partial(solder.jit(lambda *inputs: case.ours(*inputs), tf32=case.tf32), *case.inputs)
     actual, expected = torch.from_dlpack(call()).float(), case.theirs(*case.inputs).float()
     if not (error := (actual - expected).norm() / expected.norm()) < 0.01:
         raise SystemExit(f"{case.name}: the relative error is {error:.3g}")

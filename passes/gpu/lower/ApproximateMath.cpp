@@ -13,7 +13,6 @@ namespace solder {
 #include "passes/Passes.h.inc"
 namespace {
 
-using arith::FastMathFlags;
 using kernel::Function;
 using std::numbers::ln2, std::numbers::log2e;
 
@@ -57,10 +56,9 @@ Value expand(Operation *op, bool isCoarse) {
 struct ApproximateMath : impl::ApproximateMathBase<ApproximateMath> {
   void runOnOperation() override {
     for (auto op : gpu::collect<arith::ArithFastMathInterface>(getOperation())) {
-      // Conversions may have no flags at all.
-      if (!op->getResult(0).getType().isF32() || !op.getFastMathFlagsAttr())
+      if (!op->getResult(0).getType().isF32())
         continue;
-      if (Value result = expand(op, op.getFastMathFlagsAttr().getValue() == FastMathFlags::afn)) {
+      if (Value result = expand(op, isApproximate(op))) {
         op->getResult(0).replaceAllUsesWith(result);
         op->erase();
       }

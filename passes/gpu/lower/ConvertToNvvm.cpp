@@ -2,8 +2,10 @@
 #include "passes/Passes.h"
 #include "passes/emit/ConvertToLlvm.h"
 #include "passes/gpu/lower/PtxMemory.h"
+#include "passes/gpu/lower/PtxProducts.h"
 #include "passes/gpu/lower/PtxTiles.h"
 #include "passes/gpu/lower/Reductions.h"
+#include "passes/gpu/lower/Statement.h"
 #include "runtime/Plan.h"
 
 #include <llvm/Support/FormatVariadic.h>
@@ -125,12 +127,10 @@ Value lowerMatch(Emitter &b, MatchOp op, MatchOp::Adaptor to) {
       .getRes();
 }
 
-StringRef nameOf(Type format) { return format.isBF16() ? "bf16" : "f16"; }
-
 /// `a * b + c` in each half. Before sm_90 that is all the arithmetic that bf16 has.
 Value multiplyAddPair(Emitter &b, Type format, ValueRange operands) {
-  return convertPair(b, b.getI32Type(), operands, "fma.rn." + nameOf(format) + "x2 $0, $1, $2, $3;",
-                     "=r,r,r,r");
+  return convertPair(b, b.getI32Type(), operands,
+                     "fma.rn." + gpu::ptxNameOf(format) + "x2 $0, $1, $2, $3;", "=r,r,r,r");
 }
 
 Value lowerJoin(Emitter &b, JoinPairOp op, JoinPairOp::Adaptor to) {
@@ -140,25 +140,9 @@ Value lowerJoin(Emitter &b, JoinPairOp op, JoinPairOp::Adaptor to) {
   return LLVM::BitcastOp::create(b, op.getType(), pair);
 }
 
-SmallVector<Value> lowerMma(Emitter &b, MmaOp op, MmaOp::Adaptor to) {
-  const std::string text =
-      llvm::formatv("mma.sync.aligned.m16n8k16.row.col.f32.{0}.{0}.f32 ", nameOf(op.getFormat()));
-  const Type sums =
-      LLVM::LLVMStructType::getLiteral(b.getContext(), llvm::to_vector(op->getResultTypes()));
-  const Value all =
-      LLVM::InlineAsmOp::create(
-          b, sums, to.getOperands(),
-          text + "{$0, $1, $2, $3}, {$4, $5, $6, $7}, {$8, $9}, {$10, $11, $12, $13};",
-          "=f,=f,=f,=f,r,r,r,r,r,r,f,f,f,f", /*has_side_effects=*/true, /*is_align_stack=*/false,
-          LLVM::TailCallKind::None, nullptr, nullptr)
-          .getRes();
-  return llvm::map_to_vector(op->getResults(), [&](OpResult result) -> Value {
-    return LLVM::ExtractValueOp::create(b, all, result.getResultNumber());
-  });
-}
-
 void addPatterns(const LLVMTypeConverter &types, RewritePatternSet &patterns) {
   gpu::addMemoryPatterns(types, patterns);
+  gpu::addProductPatterns(types, patterns);
   gpu::addTilePatterns(types, patterns);
   addPattern<AllocOp>(types, patterns, lowerAlloc);
   addPattern<arith::ExtFOp>(types, patterns, lowerWidening);
@@ -203,7 +187,6 @@ void addPatterns(const LLVMTypeConverter &types, RewritePatternSet &patterns) {
     return multiplyAddPair(b, op.getFormat(), {to.getLhs(), to.getRhs(), negativeZeros});
   });
   addPattern<JoinPairOp>(types, patterns, lowerJoin);
-  addPattern<MmaOp>(types, patterns, lowerMma);
   addPattern<MatchOp>(types, patterns, lowerMatch);
   addPattern<ApproxOp>(types, patterns, [](Emitter &b, ApproxOp op, auto to) {
     return intrinsic(b, intrinsicOf(op.getFunction()), b.getF32Type(), to.getOperand());
@@ -222,6 +205,9 @@ struct ConvertToNvvm : impl::ConvertToNvvmBase<ConvertToNvvm> {
     for (auto kernel : module.getOps<func::FuncOp>())
       if (kernel.getNumArguments() > runtime::Launch::kMostArgumentsOfOldPtx)
         module->setAttr(kPtxVersionAttr, top.getI32IntegerAttr(81));
+    for (GroupMmaOp op : gpu::collect<GroupMmaOp>(module))
+      if (op.getLeftUnsigned() != op.getRightUnsigned())
+        module->setAttr(kPtxVersionAttr, top.getI32IntegerAttr(84));
     llvm::StringMap<LLVM::LLVMFuncOp> declared;
     for (auto op : gpu::collect<arith::ArithFastMathInterface>(module)) {
       // What the flags allowed has been done. LLVM must not decide it again, kernel by kernel.
@@ -252,7 +238,7 @@ struct ConvertToNvvm : impl::ConvertToNvvmBase<ConvertToNvvm> {
     DenseSet<StringAttr> hungry;
     // Warps that pass registers to each other count on that too.
     module.walk([&](Operation *op) {
-      if (isa<MmaOp, SetRegistersOp>(op))
+      if (isa<MmaOp, LoadChunkOp, SetRegistersOp>(op))
         hungry.insert(op->getParentOfType<func::FuncOp>().getNameAttr());
     });
     if (failed(convertToLlvm(module, addressSpace, addPatterns)))

@@ -4,7 +4,6 @@
 #include "passes/analysis/Sizes.h"
 #include "passes/gpu/lower/Statement.h"
 
-#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/FormatVariadic.h>
 
 using namespace mlir;
@@ -13,16 +12,6 @@ using llvm::formatv;
 
 namespace solder::gpu {
 namespace {
-
-std::string list(ArrayRef<std::string> names) { return "{" + llvm::join(names, ", ") + "}"; }
-
-SmallVector<std::string> resultsOf(Statement &ptx, Operation *op) {
-  return llvm::map_to_vector(op->getResultTypes(), [&](Type type) { return ptx.result(type); });
-}
-
-SmallVector<std::string> operandsOf(Statement &ptx, ValueRange values) {
-  return llvm::map_to_vector(values, [&](Value x) { return ptx.operand(x); });
-}
 
 std::string barrierOf(Statement &ptx, auto op, auto to) {
   return ptx.address(op.getBarriers(), to.getBarriers(), to.getIndex(), 0);
@@ -84,7 +73,7 @@ Value afterCopies(Emitter &b, MbarrierAfterCopiesOp op, MbarrierAfterCopiesOp::A
 
 Value loadTile(Emitter &b, LoadTileOp op, LoadTileOp::Adaptor to) {
   Statement ptx(b);
-  const std::string map = ptx.operand(to.getMap()), corner = list(operandsOf(ptx, to.getCorner()));
+  const std::string map = ptx.operand(to.getMap()), corner = listOf(ptx.operandsOf(to.getCorner()));
   const std::string panel = ptx.address(op.getTiles(), to.getTiles(), to.getIndex(), 0);
   ptx.emit(formatv("cp.async.bulk.tensor.{0}d.shared::cluster.global.mbarrier::complete_tx::bytes "
                    "[{1}], [{2}, {3}], [{4}];",
@@ -104,85 +93,20 @@ Value fillChunk(Emitter &b, FillChunkOp op, FillChunkOp::Adaptor to) {
 
 SmallVector<Value> loadMatrices(Emitter &b, LoadMatricesOp op, LoadMatricesOp::Adaptor to) {
   Statement ptx(b);
-  const std::string words = list(resultsOf(ptx, op));
+  const std::string words = listOf(ptx.resultsOf(op));
   return ptx.emit(formatv("ldmatrix.sync.aligned.m8n8.x4{0}.shared.b16 {1}, [{2}];",
                           op.getTransposes() ? ".trans" : "", words,
                           ptx.address(op.getTiles(), to.getTiles(), to.getIndex(), 0)));
 }
 
-/// A matrix in shared memory, as `wgmma` takes it: in a register of 64 bits, which has its address,
-/// the distance to the next panel and that to the next 8 lines, all in units of 16 bytes, and the
-/// swizzle.
-class Descriptor {
-public:
-  Descriptor(StringRef name, std::string address, unsigned pitch, bool isTransposed)
-      : name(name), address(std::move(address)), pitch(pitch), isTransposed(isTransposed) {}
-
-  std::string declare() const {
-    return formatv(".reg .b32 {0}Start, {0}Low; .reg .b64 {0}; shr.u32 {0}Start, {1}, 4; ", name,
-                   StringRef(address).split('+').first);
-  }
-
-  std::string moveTo(unsigned step) const {
-    constexpr unsigned kUnit = 16, kSwizzleOfLine = 1U << 30, kLinesOfStep = 16;
-    constexpr unsigned kStepsOfLine = kLineBytes / kStepBytes;
-    const unsigned offset = isTransposed
-                                ? step * kLinesOfStep * kLineBytes
-                                : step / kStepsOfLine * pitch + step % kStepsOfLine * kStepBytes;
-    const unsigned leading = isTransposed ? pitch / kUnit : 1;
-    return formatv("add.u32 {0}Low, {0}Start, {1}; mov.b64 {0}, {{{0}Low, {2}}; ", name,
-                   offset / kUnit + (leading << 16), kPanelAlignment / kUnit | kSwizzleOfLine);
-  }
-
-private:
-  StringRef name;
-  std::string address;
-  unsigned pitch;
-  bool isTransposed;
-};
-
-SmallVector<Value> groupMma(Emitter &b, GroupMmaOp op, GroupMmaOp::Adaptor to) {
+SmallVector<Value> loadChunk(Emitter &b, LoadChunkOp op, LoadChunkOp::Adaptor to) {
   Statement ptx(b);
-  const std::string sums = list(resultsOf(ptx, op));
-  ptx.tie(to.getSums());
-  const SmallVector<std::string> words = operandsOf(ptx, to.getWords());
-  auto addressOf = [&](Value byte) {
-    return byte ? ptx.address(op.getTiles(), to.getTiles(), byte, 0) : "";
-  };
-  const Descriptor left("left", addressOf(to.getLeft()), op.getLeftPitch(), op.getLeftTransposed());
-  const Descriptor right("right", addressOf(to.getRight()), op.getRightPitch(),
-                         op.getRightTransposed());
-
-  const Type format = op.getFormat();
-  const int bytes = expr::bytesOf(format);
-  const StringRef type = format.isBF16()               ? "bf16"
-                         : format.isF16()              ? "f16"
-                         : isa<Float8E5M2Type>(format) ? "e5m2"
-                                                       : "e4m3";
-  std::string transposes;
-  if (bytes == 2 && words.empty())
-    transposes += op.getLeftTransposed() ? ", 1" : ", 0";
-  if (bytes == 2)
-    transposes += op.getRightTransposed() ? ", 1" : ", 0";
-  std::string text = "{ " + (words.empty() ? left.declare() : "") + right.declare();
-  text += "wgmma.fence.sync.aligned;\n";
-  for (unsigned step = 0; step < op.getSteps(); ++step) {
-    text += (words.empty() ? left.moveTo(step) : "") + right.moveTo(step);
-    text += formatv(
-        "wgmma.mma_async.sync.aligned.m64n{0}k{1}.f32.{2}.{2} {3}, {4}, right, {5}, 1, 1{6};\n",
-        2 * op.getNumResults(), kStepBytes / bytes, type, sums,
-        words.empty() ? "left" : list(ArrayRef(words).slice(size_t(4) * step, 4)),
-        int(step > 0 || !op.getSums().empty()), transposes);
-  }
-  return ptx.emit(text + "wgmma.commit_group.sync.aligned; }");
-}
-
-/// The sums pass through the statement, so that nothing that uses them moves above it.
-SmallVector<Value> awaitMma(Emitter &b, AwaitMmaOp op, AwaitMmaOp::Adaptor to) {
-  Statement ptx(b);
-  resultsOf(ptx, op);
-  ptx.tie(to.getSums());
-  return ptx.emit(formatv("wgmma.wait_group.sync.aligned {0};", op.getPending()));
+  const std::string elements = listOf(ptx.resultsOf(op));
+  const std::string vector =
+      op.getNumResults() > 1 ? formatv(".v{0}", op.getNumResults()).str() : "";
+  return ptx.emit(
+      formatv("ld.shared{0}.b{1} {2}, [{3}];", vector, op.getType(0).getIntOrFloatBitWidth(),
+              elements, ptx.address(op.getTiles(), to.getTiles(), to.getIndex(), op.getOffset())));
 }
 
 } // namespace
@@ -197,8 +121,7 @@ void addTilePatterns(const LLVMTypeConverter &types, RewritePatternSet &patterns
   addPattern<LoadTileOp>(types, patterns, loadTile);
   addPattern<FillChunkOp>(types, patterns, fillChunk);
   addPattern<LoadMatricesOp>(types, patterns, loadMatrices);
-  addPattern<GroupMmaOp>(types, patterns, groupMma);
-  addPattern<AwaitMmaOp>(types, patterns, awaitMma);
+  addPattern<LoadChunkOp>(types, patterns, loadChunk);
 }
 
 void passTileMaps(func::FuncOp kernel) {

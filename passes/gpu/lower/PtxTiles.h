@@ -6,7 +6,7 @@
 
 namespace solder::gpu {
 
-/// Lowers the ops of TileOps.td, but for tile maps, to inline PTX.
+/// Lowers the barriers and the loads of TileOps.td to inline PTX.
 void addTilePatterns(const mlir::LLVMTypeConverter &types, mlir::RewritePatternSet &patterns);
 
 /// Before the conversion, makes each tile map one of the kernel's first parameters.

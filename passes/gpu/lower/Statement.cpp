@@ -1,6 +1,8 @@
 #include "passes/gpu/lower/Statement.h"
 
 #include "dialects/kernel/KernelOps.h"
+#include "passes/emit/FloatTypes.h"
+#include "runtime/base/DType.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
@@ -13,6 +15,14 @@ namespace solder::gpu {
 Value constant(Emitter &b, Type type, int64_t value) {
   return LLVM::ConstantOp::create(b, type, value);
 }
+
+StringRef ptxNameOf(Type format) {
+  StringRef name = nameOf(dtypeOfFloat(format));
+  name.consume_front("f8");
+  return name;
+}
+
+std::string listOf(ArrayRef<std::string> names) { return "{" + llvm::join(names, ", ") + "}"; }
 
 std::string Statement::result(Type type) {
   results.push_back(type);
@@ -31,10 +41,18 @@ std::string Statement::operand(Value value) {
   return name("", value.getType());
 }
 
+SmallVector<std::string> Statement::resultsOf(Operation *op) {
+  return llvm::map_to_vector(op->getResultTypes(), [&](Type type) { return result(type); });
+}
+
+SmallVector<std::string> Statement::operandsOf(ValueRange values) {
+  return llvm::map_to_vector(values, [&](Value x) { return operand(x); });
+}
+
 std::string Statement::address(Value buffer, Value pointer, Value index, uint64_t offset) {
   Type element = elementOf(buffer);
   Value at = LLVM::GEPOp::create(b, pointer.getType(), element, pointer, index);
-  int64_t bytes = int64_t(offset) * bytesOf(element);
+  int64_t bytes = int64_t(offset) * kernel::bytesOf(element);
   if (!llvm::isInt<31>(bytes))
     at = LLVM::GEPOp::create(b, at.getType(), b.getI8Type(), at,
                              constant(b, b.getI64Type(), std::exchange(bytes, 0)));
@@ -43,11 +61,12 @@ std::string Statement::address(Value buffer, Value pointer, Value index, uint64_
   return operand(at) + "+" + std::to_string(bytes);
 }
 
-SmallVector<Value> Statement::emit(const std::string &text) {
+SmallVector<Value> Statement::emit(const std::string &text, bool touchesMemory) {
   Type type = results.size() > 1 ? LLVM::LLVMStructType::getLiteral(b.getContext(), results)
               : results.empty()  ? Type()
                                  : results.front();
-  constraints.push_back("~{memory}");
+  if (touchesMemory)
+    constraints.push_back("~{memory}");
   auto op = LLVM::InlineAsmOp::create(b, type ? TypeRange(type) : TypeRange(), operands, text,
                                       llvm::join(constraints, ","), /*has_side_effects=*/true,
                                       /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr,

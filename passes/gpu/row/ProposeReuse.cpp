@@ -75,6 +75,10 @@ RowSchedule RowProposer::proposePairs(int width, int layers) {
   schedule.groups =
       std::max(kBlockThreads / schedule.threads, schedule.lanes == Lanes::rows ? kWarpSize / 2 : 1);
   schedule.unroll = 4 / schedule.columns;
+  // A few long rows would leave most of the GPU idle.
+  if (const int64_t tiles = divideCeilSigned(groups, schedule.groups);
+      4 * tiles <= target.multiprocessors && chunks >= 64 * int64_t(schedule.threads))
+    split(schedule, chunks, tiles, kResidentThreads / 2);
   return schedule;
 }
 

@@ -28,15 +28,15 @@ Scalar exp2(const Scalar &x) {
 
 /// Whether the first tile of keys, which has no earlier weights to apply, gets code of its own. For
 /// a score with long functions that would nearly double the time to assemble the kernel, and a
-/// needless product hides behind them.
+/// needless product hides behind them. Wide heads take as long, and their tiles have few keys.
 bool peelsFirstTile(const TileBlock &block, const Masked &masked) {
-  constexpr int kLongFunctions = 12;
+  constexpr int kLongFunctions = 12, kWideHead = 192;
   int instructions = 0;
   for (Operation *op : opsAfterProducts(masked.core))
     if (block.traits.of(op).column && isa<math::MathDialect>(op->getDialect()))
       instructions += instructionsOf(*op);
-  return instructions < kLongFunctions || block.columnTiles() == 1 ||
-         block.schedule.feed == TileSchedule::Feed::lanes;
+  return (instructions < kLongFunctions && block.layout.width < kWideHead) ||
+         block.columnTiles() == 1 || block.schedule.feed == TileSchedule::Feed::lanes;
 }
 
 class ChainedEmitter {
@@ -189,24 +189,25 @@ private:
   }
 
   void consume(const Item &item) {
-    Feed &feed = *block.feed;
+    Multiplier &multiplier = *block.multiplier;
     Frame rows =
         Scores::rowsOf(block, block.rowsOfSums(item.place), opsAfterProducts(product.weight));
-    const Feed::Tile queries = block.rowsOf(block.awaitStage(Ring::kQueries, item.queries)[0], 0);
+    const Multiplier::Left queries =
+        block.rowsOf(block.awaitStage(Ring::kQueries, item.queries)[0]);
     auto countOf = [&](const Formula &number) { return item.keys + block.word(number); };
     // An item has a turn for each tile, and one more for the last tile's values.
     auto awaitTurn = [&](const Formula &number) {
       block.awaitTurn(countOf(number) + item.queries);
     };
     auto startScores = [&](const Formula &number) {
-      const Feed::Tile keys = block.awaitStage(Ring::kKeys, countOf(number))[0];
+      const Tile keys = block.awaitStage(Ring::kKeys, countOf(number))[0];
       awaitTurn(number);
-      return feed.multiply(queries, {}, keys, schedule.columns, block.layout.depth, {});
+      return multiplier.multiply(queries, keys, schedule.columns, block.layout.depth, {}, Value());
     };
     auto startValues = [&](const Running &running, const Formula &number) {
-      const Feed::Tile values = block.awaitStage(Ring::kValues, countOf(number))[0];
-      return feed.multiply({}, running.words, values, block.layout.width, schedule.columns,
-                           running.sums);
+      const Tile values = block.awaitStage(Ring::kValues, countOf(number))[0];
+      return multiplier.multiply({{}, running.words}, values, block.layout.width, schedule.columns,
+                                 running.sums, peeled != 0 ? Value() : index.holds(number - 1));
     };
     auto weighTile = [&](Running &running, const Formula &number, const Values &dots, int pending) {
       const Formula tile = tileOf(item, number);
@@ -217,7 +218,7 @@ private:
       const Verdict verdict = judge(block, masked, patchOf(origin, firstRow, kWarpRows, tile));
       // A mask that can't be judged is needed for every tile.
       scores.preload(opsAfterProducts(verdict.showsAny ? masked.core : product.weight));
-      scores.setSums(feed.await(pending, dots), 0, product.hasSoftmax);
+      scores.setSums(multiplier.await(pending, dots), 0, product.hasSoftmax);
       block.release(Ring::kKeys, countOf(number));
       const Values values = scores.valuesOf(masked, verdict.showsAll,
                                             product.hasSoftmax ? zero.like(-kInfinity) : zero);
@@ -246,13 +247,11 @@ private:
       // wait above the exponentials.
       block.awaitStage(Ring::kValues, countOf(previous));
       const Value isLater = index.holds(number - 1);
-      now.sums = feed.await(0, sums);
+      now.sums = multiplier.await(0, sums);
       index.when(isLater, [&] { block.release(Ring::kValues, countOf(previous)); });
       now.words = wordsOf(weights.each);
       for (size_t place = 0; product.hasSoftmax && place < now.sums.size(); ++place)
         now.sums[place] = Scalar(b, now.sums[place]) * weights.rescaling[place / 2 % 2];
-      // The first trip's sums are not 0 if a value is infinite.
-      now.sums = chooseTuple(b, isLater, now.sums, Values(sums.size(), zero));
       return now.flatten();
     };
     running.assign(index.loop(item.more + 1 - peeled, running.flatten(), addTile));
@@ -260,7 +259,7 @@ private:
     awaitTurn(item.more + 1);
     running.sums = startValues(running, item.more);
     block.passTurn();
-    running.sums = feed.await(0, running.sums);
+    running.sums = multiplier.await(0, running.sums);
     block.release(Ring::kValues, countOf(item.more));
     finish(item, running);
   }
@@ -329,8 +328,8 @@ private:
     Values words;
     for (size_t column = 0; column < count; column += 2) {
       for (const size_t first : {column, count + column}) {
-        const Scalar low = Scalar(b, weights[first]).to(product.format);
-        const Scalar high = Scalar(b, weights[first + 1]).to(product.format);
+        const Scalar low = Scalar(b, weights[first]).to(product.format.element);
+        const Scalar high = Scalar(b, weights[first + 1]).to(product.format.element);
         words.push_back(kernel::JoinPairOp::create(b, low, high));
       }
     }
@@ -396,7 +395,7 @@ private:
   const Formula tiles, items;
   const int inRun;
   /// The tiles of keys before the loop. With none, its first trip applies weights of 0 to its own
-  /// values, and drops the sums.
+  /// values. The next drops those sums, which are not 0 if a value is infinite.
   const int peeled;
   const Scalar zero;
   const Combiner &expSum = Combiner::of(Reduction::max_and_exp_sum);

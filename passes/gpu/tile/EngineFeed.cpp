@@ -1,5 +1,4 @@
-// On sm_90 one thread asks the copy engine for whole panels, and the tensor cores read them from
-// shared memory while the warps go on.
+// On sm_90 one thread asks the copy engine for whole panels.
 
 #include "passes/gpu/tile/Feed.h"
 
@@ -10,17 +9,16 @@ namespace {
 
 class EngineFeed final : public Feed {
 public:
-  EngineFeed(const Context &context, const TileLayout &layout) : Feed(context) {
+  EngineFeed(const TileMemory &memory, const TileLayout &layout) : Feed(memory) {
     for (const RingLayout &ring : layout.rings)
       for (const TileShape &shape : ring.shapes)
         maps[&shape] = mapOf(shape);
-    noteMechanism(context.kernel.function, "tiles by TMA and wgmma");
   }
 
   void load(ArrayRef<Tile> tiles, ArrayRef<Corner> corners, Value barrier) override {
     const int bytes =
         llvm::sum_of(llvm::map_range(tiles, [](const Tile &x) { return x.shape->bytes(); }));
-    kernel::MbarrierArriveOp::create(b, context.barriers, barrier, bytes, Value());
+    kernel::MbarrierArriveOp::create(b, memory.barriers, barrier, bytes, Value());
     for (auto [tile, corner] : llvm::zip_equal(tiles, corners)) {
       const TileShape &shape = *tile.shape;
       for (int panel = 0; panel < shape.panels; ++panel) {
@@ -30,33 +28,17 @@ public:
         at[0] = at[0] + int64_t(panel) * shape.width;
         llvm::append_range(at, corner.outer);
         const Values words =
-            llvm::map_to_vector(at, [&](const Formula &x) -> Value { return word(x); });
-        kernel::LoadTileOp::create(b, maps.at(&shape), words, context.tiles,
+            llvm::map_to_vector(at, [&](const Formula &x) -> Value { return memory.word(x); });
+        kernel::LoadTileOp::create(b, maps.at(&shape), words, memory.tiles,
                                    tile.byte + tile.byte.like(panel * shape.pitch()),
-                                   context.barriers, barrier);
+                                   memory.barriers, barrier);
       }
     }
   }
 
-  Values multiply(const Tile &left, ValueRange words, const Tile &right, int columns, int depth,
-                  ValueRange sums) override {
-    const bool isTile = words.empty();
-    return kernel::GroupMmaOp::create(
-               b, SmallVector<Type>(columns / 2, b.getF32Type()), cast<FloatType>(context.format),
-               depth * expr::bytesOf(context.format) / kernel::kStepBytes, context.tiles,
-               isTile ? Value(left.byte) : Value(), isTile ? left.shape->pitch() : 0,
-               isTile && left.shape->array.isTransposed, words, right.byte, right.shape->pitch(),
-               right.shape->array.isTransposed, sums)
-        .getResults();
-  }
-
-  Values await(int pending, ValueRange sums) override {
-    return kernel::AwaitMmaOp::create(b, sums.getTypes(), pending, sums).getResults();
-  }
-
 private:
   Value mapOf(const TileShape &shape) {
-    KernelBuilder &kernel = context.kernel;
+    KernelBuilder &kernel = memory.kernel;
     const Factor::Array &array = shape.array;
     Values extents = {kernel.size(shape.factor->depth.extent()),
                       kernel.size(shape.factor->places.extent())};
@@ -69,7 +51,7 @@ private:
     }
     const Value buffer = kernel.buffer(array.buffer), offset = kernel.size(array.offset);
     return kernel::TileMapOp::create(b, b.getI64Type(), buffer, offset, extents, strides,
-                                     shape.lines);
+                                     shape.lines, memory.format.isTf32);
   }
 
   DenseMap<const TileShape *, Value> maps;
@@ -77,8 +59,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Feed> Feed::ofEngine(const Context &context, const TileLayout &layout) {
-  return std::make_unique<EngineFeed>(context, layout);
+std::unique_ptr<Feed> Feed::ofEngine(const TileMemory &memory, const TileLayout &layout) {
+  return std::make_unique<EngineFeed>(memory, layout);
 }
 
 } // namespace solder::gpu

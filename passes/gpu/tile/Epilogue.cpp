@@ -104,8 +104,8 @@ private:
       Accesses loads(b, index);
       for (auto [number, point] : llvm::enumerate(points)) {
         const Piece &piece = pieces[number / run];
-        loads.load({block.exchange}, addressOf(piece.row, piece.column + int64_t(number % run)), {},
-                   point[product]);
+        loads.load({block.memory.exchange},
+                   addressOf(piece.row, piece.column + int64_t(number % run)), {}, point[product]);
       }
       loads.emitLoads();
       kernel::SyncWarpOp::create(b);
@@ -124,7 +124,7 @@ private:
     Accesses stores(b, index);
     for (size_t first = 0; first < sums.size(); first += 4)
       for (const size_t next : {0, 1})
-        stores.store({block.exchange},
+        stores.store({block.memory.exchange},
                      addressOf(block.quad, block.laneInQuad * 2 + int64_t(2 * first + next)), {},
                      sums[first + 2 * side + next]);
     stores.emitStores();

@@ -2,9 +2,9 @@
 
 namespace solder::gpu {
 
-TileShape::TileShape(const Factor &factor, mlir::Type format, int places, int depth)
+TileShape::TileShape(const Factor &factor, const Format &format, int places, int depth)
     : factor(&factor), array(factor.array.value_or(Factor::Array())),
-      width(kLineBytes / expr::bytesOf(format)), lines(array.isTransposed ? depth : places),
+      width(kLineBytes / format.bytes()), lines(array.isTransposed ? depth : places),
       panels(divideCeilSigned(array.isTransposed ? places : depth, width)) {}
 
 int RingLayout::offsetOf(size_t shape) const {
@@ -13,12 +13,12 @@ int RingLayout::offsetOf(size_t shape) const {
 }
 
 TileLayout::TileLayout(const TiledProduct &product, const TileSchedule &schedule)
-    : depth(kLineBytes / expr::bytesOf(product.format)), width(schedule.columns),
-      exchangeFloats(product.kind == TiledProduct::Kind::folded
-                         ? 0
-                         : schedule.groups * kGroupWarps * kExchangeRows * kExchangePitch),
-      teams(schedule.teams) {
-  const mlir::Type format = product.format;
+    : depth(kLineBytes / product.format.bytes()), width(schedule.columns),
+      exchangeSums(product.kind == TiledProduct::Kind::folded && product.format.hasTensorCores()
+                       ? 0
+                       : schedule.groups * kGroupWarps * kExchangeRows * kExchangePitch),
+      sumBytes(expr::bytesOf(product.format.sum)), teams(schedule.teams) {
+  const Format &format = product.format;
   if (product.kind != TiledProduct::Kind::chain) {
     RingLayout &ring = rings.emplace_back(RingLayout{.stages = schedule.stages});
     for (const Factor &left : product.lefts)
@@ -28,8 +28,7 @@ TileLayout::TileLayout(const TiledProduct &product, const TileSchedule &schedule
     return;
   }
   constexpr int kNarrowestSums = 32;
-  depth = int(
-      llvm::alignTo(product.depth().constantTerm(), kernel::kStepBytes / expr::bytesOf(format)));
+  depth = int(llvm::alignTo(product.depth().constantTerm(), kernel::kStepBytes / format.bytes()));
   width = int(llvm::alignTo(product.values.places.extent().constantTerm(), kNarrowestSums));
   // The queries get a second stage once the keys and the values have two each.
   const int ofQueries = schedule.stages < 6 ? 1 : 2, rest = schedule.stages - ofQueries;
@@ -49,7 +48,7 @@ int TileLayout::tileBytes() const {
 }
 
 int64_t TileLayout::bytes() const {
-  return tileBytes() + exchangeFloats * int64_t(sizeof(float)) +
+  return tileBytes() + int64_t(exchangeSums) * sumBytes +
          int64_t(llvm::alignTo(barriers() * sizeof(int64_t), kMaxAccessBytes));
 }
 

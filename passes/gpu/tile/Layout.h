@@ -8,13 +8,13 @@ namespace solder::gpu {
 
 /// A part of a factor, as panels.
 struct TileShape {
-  TileShape(const Factor &factor, mlir::Type format, int places, int depth);
+  TileShape(const Factor &factor, const Format &format, int places, int depth);
 
   int pitch() const { return lines * kLineBytes; }
   int bytes() const { return panels * pitch(); }
   /// Where the places from `first` on start, which is a multiple of 64.
   int offsetOf(int first) const {
-    return array.isTransposed ? first / kGroupRows * pitch() : first * kLineBytes;
+    return array.isTransposed ? first / width * pitch() : first * kLineBytes;
   }
 
   const Factor *factor;
@@ -34,7 +34,7 @@ struct RingLayout {
 };
 
 struct TileLayout {
-  /// Each warp passes its sums to the epilogue through so many rows, of so many floats.
+  /// Each warp passes its sums to the epilogue through so many rows, of so many sums.
   static constexpr int kExchangeRows = 8, kExchangePitch = 72;
   /// The rings of a chain. Other products have one.
   enum Ring : uint8_t { kQueries, kKeys, kValues };
@@ -51,7 +51,7 @@ struct TileLayout {
   int depth;
   /// The columns of the sums that the epilogue gets.
   int width;
-  int exchangeFloats, teams;
+  int exchangeSums, sumBytes, teams;
 };
 
 } // namespace solder::gpu

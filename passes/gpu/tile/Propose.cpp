@@ -1,6 +1,9 @@
 #include "passes/emit/Scalar.h"
 #include "passes/gpu/tile/Layout.h"
 
+#include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/Dialect/Math/IR/Math.h>
+
 using namespace mlir;
 
 namespace solder::gpu {
@@ -9,7 +12,9 @@ namespace {
 using Kind = TiledProduct::Kind;
 using Feeder = TileSchedule::Feed;
 
-constexpr int kNarrowest = 32, kWidest = 256, kHighest = 256, kMostStages = 8, kMostParts = 32;
+/// What a multiprocessor computes in a clock cycle.
+constexpr double kLanes = 128;
+constexpr int kNarrowest = 32, kWidest = 256, kHighest = 256, kMostStages = 8, kMostParts = 64;
 
 int instructionsOf(ArrayRef<Operation *> ops) {
   return llvm::sum_of(
@@ -28,12 +33,28 @@ SmallVector<Operation *> pointOpsOf(const TiledProduct &product, const Traits &t
                                 [&](Operation *op) { return traits.of(op).column; });
 }
 
+/// The most columns, times layers, with which a kernel is assembled in about 0.3 s. Exact divisions
+/// and functions are long, and outside a plain product's epilogue each of a lane's points has its
+/// own.
+int mostColumnsOf(const TiledProduct &product, const Traits &traits) {
+  constexpr int kMostInstructions = 1024;
+  auto isExact = [](Operation *op) {
+    return (isa<arith::DivFOp>(op) || isa<math::MathDialect>(op->getDialect())) &&
+           !isApproximate(op);
+  };
+  const int each = instructionsOf(llvm::filter_to_vector(pointOpsOf(product, traits), isExact));
+  if (product.kind == Kind::plain || each == 0)
+    return INT_MAX;
+  return std::max(2 * kMostInstructions / each / kNarrowest, 1) * kNarrowest;
+}
+
 /// Roughly what a thread of a group needs.
 int registersFor(const TileSchedule &schedule, const TiledProduct &product, const Traits &traits) {
   constexpr int kBookkeeping = 36, kEpilogue = 64;
-  const int sums = schedule.layersOf(product) * schedule.columns / 2 * int(product.pairs.size());
+  const int sums = schedule.layersOf(product) * schedule.columns / 2 * int(product.pairs.size()) *
+                   expr::bytesOf(product.format.sum) / 4;
   if (product.kind != Kind::chain)
-    return sums + kBookkeeping + (product.hasBytes() ? sums : std::min(sums, kEpilogue));
+    return sums + kBookkeeping + (product.format.isByteFloat() ? sums : std::min(sums, kEpilogue));
   const auto reads = int(llvm::count_if(pointOpsOf(product, traits), llvm::IsaPred<expr::ReadOp>));
   // The scores, the previous tile's weights, and what is read for the scores.
   return sums + sums / 2 + std::min(reads, 2) * sums + TileLayout(product, schedule).width / 2 +
@@ -58,8 +79,8 @@ bool maySplit(const Problem &problem, const TiledProduct &product) {
 
 TileSchedule legalize(const Problem &problem, const TiledProduct &product, TileSchedule schedule) {
   const bool isChain = product.kind == Kind::chain;
-  if (!hasEngine(problem.target) || product.hasBytes())
-    schedule.feed = product.hasBytes() ? Feeder::engine : Feeder::lanes;
+  if (!hasEngine(problem.target) || product.format.isByteFloat())
+    schedule.feed = product.format.isByteFloat() ? Feeder::engine : Feeder::lanes;
   schedule.groups = std::clamp(schedule.groups, 1, 3);
   schedule.teams = schedule.teams > 1 && product.kind != Kind::folded ? schedule.groups : 1;
   schedule.resident =
@@ -118,10 +139,25 @@ struct Extents {
   int64_t outer, rows, columns, depth;
 };
 
+/// What one stage adds to a sum takes a multiprocessor so many clock cycles.
+double cyclesOfSum(const TileSchedule &schedule, const TiledProduct &product) {
+  const Format &format = product.format;
+  if (format.suitsGroups() && schedule.feed == Feeder::engine)
+    return 1.0 / 32;
+  const double least = format.suitsGroups()      ? 1.0 / 20
+                       : format.hasTensorCores() ? 1.0 / 8
+                                                 : 1.0 / 4;
+  // Each warp loads its own share of both factors, and needs another warp to hide that behind.
+  const double loads = 1.0 / (schedule.layersOf(product) * kWarpRows) +
+                       1.0 / (schedule.columns * double(product.pairs.size()));
+  const double alone = schedule.groups / schedule.teams == 1 ? 1.15 : 1;
+  return least * (1 + (format.suitsGroups() ? 16 : 4) * loads) * alone;
+}
+
 /// The clock cycles that a plain or a folded product takes, as measured on an H100.
 double cyclesOf(const TileSchedule &schedule, const Problem &problem, const TiledProduct &product,
                 const Extents &extents) {
-  constexpr double kSumsInCycle = 32, kLoadedBytesInCycle = 35, kLanes = 128;
+  constexpr double kLoadedBytesInCycle = 35;
   constexpr double kExchange = 6, kEpilogueLatency = 600, kJoinLatency = 3500, kAloneSlowdown = 1.3;
   const TileLayout layout(product, schedule);
   const bool isPlain = product.kind == Kind::plain;
@@ -130,7 +166,7 @@ double cyclesOf(const TileSchedule &schedule, const Problem &problem, const Tile
   // Neighbouring blocks have the same columns, and their loads of those are partly merged.
   const int ofRows = layout.rings[0].offsetOf(product.lefts.size());
   const double loaded = ofRows + (layout.rings[0].stageBytes() - ofRows) / 3.0;
-  const double step = std::max(sums / kSumsInCycle, loaded / kLoadedBytesInCycle);
+  const double step = std::max(sums * cyclesOfSum(schedule, product), loaded / kLoadedBytesInCycle);
   const int64_t steps =
       divideCeilSigned(divideCeilSigned(extents.depth, layout.depth), isPlain ? schedule.parts : 1);
   const double products = double(steps) * step * (schedule.stages < 4 ? 1.15 : 1);
@@ -160,7 +196,7 @@ TileSchedule proposeSteps(const Problem &problem, const TiledProduct &product, F
   for (const auto [rows, groups, teams] :
        {std::array{128, 2, 1}, {128, 2, 2}, {256, 2, 1}, {64, 2, 2}, {64, 1, 1}})
     for (int columns = kWidest; columns >= kNarrowest; columns -= kNarrowest)
-      for (const int parts : {1, 2, 3, 4, 6, 8, 12, 16, 24, 32})
+      for (const int parts : {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64})
         if (parts == 1 || extents.outer * extents.rows / rows < 4 * problem.target.multiprocessors)
           candidates.push_back({.feed = feed,
                                 .rows = rows,
@@ -171,8 +207,11 @@ TileSchedule proposeSteps(const Problem &problem, const TiledProduct &product, F
                                 .parts = parts});
   TileSchedule best;
   double least = kInfinity;
+  const int mostColumns = mostColumnsOf(product, *problem.traits);
   for (const TileSchedule &wanted : candidates) {
     const TileSchedule schedule = legalize(problem, product, wanted);
+    if (schedule.layersOf(product) * schedule.columns > mostColumns)
+      continue;
     if (const double cycles = cyclesOf(schedule, problem, product, extents); cycles < least) {
       least = cycles;
       best = schedule;
@@ -184,6 +223,7 @@ TileSchedule proposeSteps(const Problem &problem, const TiledProduct &product, F
 TileSchedule proposeChain(const Problem &problem, const TiledProduct &product, Feeder feed) {
   const Extents extents(problem, product);
   TileSchedule schedule{.feed = feed, .stages = kMostStages, .teams = 2};
+  schedule.columns = std::min(schedule.columns, mostColumnsOf(product, *problem.traits));
   // Tiles that are as even as can be.
   const int64_t tiles = divideCeilSigned(extents.columns, schedule.columns);
   schedule.columns = int(llvm::alignTo(divideCeilSigned(extents.columns, tiles), kNarrowest));
@@ -212,20 +252,33 @@ std::pair<int, int> TileSchedule::registers() const {
   return {ofProducer, (equal * (groups + 1) - ofProducer) / groups / kUnit * kUnit};
 }
 
-std::optional<TileSchedule> proposeTiles(const Problem &problem, std::optional<int> forcedFeed) {
+std::optional<TileSchedule> proposeTiles(const Problem &problem, const Words &forced) {
   const Traits &traits = *problem.traits;
   if (problem.settings.batchInvariant)
     return std::nullopt;
-  const std::optional<TiledProduct> product = TiledProduct::findLarge(traits, problem.sizes);
+  const std::optional<TiledProduct> product =
+      TiledProduct::findLarge(traits, problem.sizes, /*orBrief=*/forced.get("cores").has_value());
   if (!product || !product->isLoadable())
     return std::nullopt;
-  const Feeder feed = hasEngine(problem.target) ? Feeder(forcedFeed.value_or(0)) : Feeder::lanes;
+  const Feeder feed =
+      hasEngine(problem.target) ? Feeder(forced.get("feed").value_or(0)) : Feeder::lanes;
   return (product->kind == Kind::chain ? proposeChain : proposeSteps)(problem, *product, feed);
 }
 
 TileSchedule legalize(const Problem &problem, const TileSchedule &wanted) {
   return legalize(
       problem, TiledProduct::find(*problem.traits, problem.sizes).value_or(TiledProduct()), wanted);
+}
+
+double workOf(const TileSchedule &schedule, const Traits &traits, const Sizes &sizes) {
+  const TiledProduct product = TiledProduct::find(traits, sizes).value_or(TiledProduct());
+  const Formula points =
+      product.outer.extent() * product.rows().extent() * product.columns().extent();
+  const Formula terms = product.depth() * std::ssize(product.pairs) +
+                        (product.kind == Kind::chain ? product.values.places.extent() : 0);
+  const double stages = double(sizes.hint(terms)) * product.format.bytes() / kLineBytes;
+  return double(sizes.hint(points)) * (stages * cyclesOfSum(schedule, product) * kLanes +
+                                       instructionsOf(pointOpsOf(product, traits)));
 }
 
 SmallVector<TileSchedule> variationsOf(const TileSchedule &chosen) {

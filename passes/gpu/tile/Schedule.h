@@ -4,6 +4,7 @@
 // memory, and its groups of four warps multiply them. Blocks stay, and take one tile after another.
 
 #include "dialects/kernel/TileOps.h"
+#include "passes/gpu/Words.h"
 #include "passes/gpu/product/Schedule.h"
 #include "passes/gpu/tile/TiledProduct.h"
 
@@ -16,8 +17,8 @@ using kernel::kLineBytes;
 inline constexpr int kGroupWarps = kGroupThreads / kWarpSize, kWarpRows = kGroupRows / kGroupWarps;
 
 struct TileSchedule {
-  /// With `engine`, sm_90's copy engine loads and `wgmma` multiplies. With `lanes`, `cp.async` and
-  /// `mma.sync` do.
+  /// With `engine`, sm_90's copy engine loads, and `wgmma` multiplies the formats that it has. With
+  /// `lanes`, the kernel has only instructions of sm_80.
   enum class Feed : uint8_t { engine, lanes };
 
   ProductSchedule::Cores cores = ProductSchedule::Cores::tiles;
@@ -58,10 +59,12 @@ struct TileSchedule {
   }
 };
 
-/// Nothing unless the product is large and its factors can be loaded. `forcedFeed` is that word.
-std::optional<TileSchedule> proposeTiles(const Problem &problem, std::optional<int> forcedFeed);
+/// Nothing unless the product is large and its factors can be loaded.
+std::optional<TileSchedule> proposeTiles(const Problem &problem, const Words &forced);
 TileSchedule legalize(const Problem &problem, const TileSchedule &wanted);
 llvm::SmallVector<TileSchedule> variationsOf(const TileSchedule &chosen);
+/// How many plain instructions would take as long as the kernel's arithmetic, with no tile skipped.
+double workOf(const TileSchedule &schedule, const Traits &traits, const Sizes &sizes);
 void emit(KernelBuilder &kernel, const Traits &traits, const TileSchedule &schedule, Sizes &sizes);
 
 } // namespace solder::gpu

@@ -81,7 +81,7 @@ void Scores::setSums(ArrayRef<Value> sums, int offset, bool staysWide) {
   frame.values[dot.getAsOpaquePointer()] = values;
   for (Operation *rounding : dot.getUsers())
     if (staysWide && isa<arith::TruncFOp>(rounding) &&
-        rounding->getResult(0).getType() == block.product.format)
+        rounding->getResult(0).getType() == block.product.format.element)
       for (Operation *widening : rounding->getUsers())
         if (isa<arith::ExtFOp>(widening) && widening->getResult(0).getType().isF32())
           frame.values[widening->getResult(0).getAsOpaquePointer()] = values;

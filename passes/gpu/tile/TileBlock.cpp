@@ -42,22 +42,38 @@ TileBlock::TileBlock(KernelBuilder &kernel, const Traits &traits, const TiledPro
       schedule(schedule), layout(product, schedule), layers(schedule.layersOf(product)),
       mostBlocks(int64_t(schedule.resident) *
                  targetOf(kernel.function->getParentOfType<ModuleOp>()).multiprocessors),
-      body(kernel, traits) {
+      body(kernel, traits), memory{.kernel = kernel, .format = product.format} {
   // The tiles come first, where they are aligned.
-  const Value tiles = allocate(b, b.getI8Type(), kernel::Space::shared, layout.tileBytes());
-  if (layout.exchangeFloats != 0)
-    exchange = allocate(b, b.getF32Type(), kernel::Space::shared, layout.exchangeFloats);
-  barriers = allocate(b, b.getI64Type(), kernel::Space::shared, layout.barriers());
+  memory.tiles = allocate(b, b.getI8Type(), kernel::Space::shared, layout.tileBytes());
+  if (layout.exchangeSums != 0)
+    memory.exchange = allocate(b, product.format.sum, kernel::Space::shared, layout.exchangeSums);
+  memory.barriers = allocate(b, b.getI64Type(), kernel::Space::shared, layout.barriers());
   thread = index.bind(kernel::ThreadIdOp::create(b), schedule.threads());
   block = index.bind(kernel::BlockIdOp::create(b), mostBlocks);
   lane = index.name(thread % kWarpSize, kWarpSize);
   quad = index.name(lane / kQuadLanes, kQuads);
   laneInQuad = index.name(lane % kQuadLanes, kQuadLanes);
   initializeBarriers();
-  const Feed::Context context{kernel, product.format, tiles, barriers,
-                              index.name(thread % kGroupThreads, kGroupThreads)};
-  feed = schedule.feed == TileSchedule::Feed::engine ? Feed::ofEngine(context, layout)
-                                                     : Feed::ofLanes(context);
+  memory.thread = index.name(thread % kGroupThreads, kGroupThreads);
+  chooseInstructions();
+}
+
+void TileBlock::chooseInstructions() {
+  const bool hasEngine = schedule.feed == TileSchedule::Feed::engine;
+  feed = hasEngine ? Feed::ofEngine(memory, layout) : Feed::ofLanes(memory);
+  StringRef instruction = "FMA";
+  if (hasEngine && product.format.suitsGroups()) {
+    multiplier = Multiplier::ofGroups(memory);
+    instruction = "wgmma";
+  } else if (product.format.hasTensorCores()) {
+    multiplier = Multiplier::ofWarps(memory, /*isForAnyCard=*/!hasEngine);
+    instruction = "mma.sync";
+  } else {
+    multiplier = Multiplier::ofLanes(memory);
+  }
+  noteMechanism(
+      kernel.function,
+      (Twine(hasEngine ? "tiles by TMA and " : "tiles by cp.async and ") + instruction).str());
 }
 
 /// The teams' barriers come first, and then each ring's "full" and "empty" ones.
@@ -66,7 +82,7 @@ void TileBlock::initializeBarriers() {
     int next = 0;
     auto add = [&](int count, int arrivals) {
       for (int i = 0; i < count; ++i)
-        kernel::MbarrierInitOp::create(b, barriers, word(next++), arrivals);
+        kernel::MbarrierInitOp::create(b, memory.barriers, word(next++), arrivals);
     };
     add(schedule.teams, schedule.groups / schedule.teams * kGroupWarps);
     for (const RingLayout &ring : layout.rings) {
@@ -101,7 +117,9 @@ void TileBlock::run(const Formula &items, function_ref<void()> produce,
   };
   branch(index, b, anyWarp < anyWarp.like(warps), asGroup, asProducer);
 
-  noteMechanism(kernel.function, "tensor cores");
+  if (product.format.hasTensorCores())
+    noteMechanism(kernel.function,
+                  product.format.isTf32 ? "tensor cores, in TF32" : "tensor cores");
   kernel.function->setAttr(kernel::kSharedBudgetAttr, b.getI64IntegerAttr(layout.bytes()));
   kernel.finish(Formula::min(items, mostBlocks), schedule.threads(), 1, schedule.resident);
 }
@@ -131,8 +149,8 @@ TileBlock::Stage TileBlock::stageOf(size_t ring, const Scalar &count) {
           full + full.like(own.stages), round & round.like(1)};
 }
 
-SmallVector<Feed::Tile> TileBlock::tilesOf(size_t ring, const Stage &stage) const {
-  SmallVector<Feed::Tile> tiles;
+SmallVector<Tile> TileBlock::tilesOf(size_t ring, const Stage &stage) const {
+  SmallVector<Tile> tiles;
   for (auto [number, shape] : llvm::enumerate(layout.rings[ring].shapes))
     tiles.push_back({&shape, stage.byte + stage.byte.like(layout.rings[ring].offsetOf(number))});
   return tiles;
@@ -145,7 +163,7 @@ void TileBlock::asLoader(function_ref<void()> work) {
 void TileBlock::fill(size_t ring, const Scalar &count, const Place &place,
                      ArrayRef<std::pair<Formula, Formula>> corners) {
   const Stage stage = stageOf(ring, count);
-  const SmallVector<Feed::Tile> tiles = tilesOf(ring, stage);
+  const SmallVector<Tile> tiles = tilesOf(ring, stage);
   SmallVector<Feed::Corner> whole;
   for (auto [tile, corner] : llvm::zip_equal(tiles, corners)) {
     Formulas &outer = whole.emplace_back(Feed::Corner{corner.first, corner.second, {}}).outer;
@@ -157,7 +175,8 @@ void TileBlock::fill(size_t ring, const Scalar &count, const Place &place,
     }
   }
   // In the first round there is no earlier phase to wait for.
-  kernel::MbarrierWaitOp::create(b, barriers, stage.empty, stage.parity ^ stage.parity.like(1));
+  kernel::MbarrierWaitOp::create(b, memory.barriers, stage.empty,
+                                 stage.parity ^ stage.parity.like(1));
   feed->load(tiles, whole, stage.full);
 }
 
@@ -172,20 +191,23 @@ void TileBlock::fillSteps(const Scalar &count, const Place &place, const Formula
   });
 }
 
-SmallVector<Feed::Tile> TileBlock::awaitStage(size_t ring, const Scalar &count) {
+SmallVector<Tile> TileBlock::awaitStage(size_t ring, const Scalar &count) {
   const Stage stage = stageOf(ring, count);
-  kernel::MbarrierWaitOp::create(b, barriers, stage.full, stage.parity);
+  kernel::MbarrierWaitOp::create(b, memory.barriers, stage.full, stage.parity);
   return tilesOf(ring, stage);
 }
 
 void TileBlock::release(size_t ring, const Scalar &count) {
   const Stage stage = stageOf(ring, count);
-  kernel::MbarrierArriveOp::create(b, barriers, stage.empty, 0, index.less(lane, 1));
+  kernel::MbarrierArriveOp::create(b, memory.barriers, stage.empty, 0, index.less(lane, 1));
 }
 
-Feed::Tile TileBlock::rowsOf(const Feed::Tile &left, int layer) {
-  return {left.shape,
-          left.byte + word((groupInTile * layers + layer) * left.shape->offsetOf(kGroupRows))};
+Multiplier::Left TileBlock::rowsOf(const Tile &left) {
+  Multiplier::Left rows;
+  for (int layer = 0; layer < layers; ++layer)
+    rows.layers.push_back({left.shape, left.byte + word((groupInTile * layers + layer) *
+                                                        left.shape->offsetOf(kGroupRows))});
+  return rows;
 }
 
 std::vector<Values> TileBlock::multiplySteps(const Scalar &count, const Formula &steps,
@@ -202,43 +224,50 @@ std::vector<Values> TileBlock::multiplySteps(const Scalar &count, const Formula 
   const auto pairs = ArrayRef(product.pairs).take_front(areJoined ? 1 : product.pairs.size());
   const int columns = schedule.columns * int(product.pairs.size() / pairs.size());
 
+  const size_t ofPair = layers * columns / 2;
+
   auto start = [&](const Scalar &own, ValueRange before) {
-    const SmallVector<Feed::Tile> tiles = awaitStage(0, own);
+    const SmallVector<Tile> tiles = awaitStage(0, own);
     Values sums;
-    for (int layer = 0; layer < layers; ++layer)
-      for (auto [left, right] : pairs)
-        sums.append(feed->multiply(
-            rowsOf(tiles[left], layer), {}, tiles[product.lefts.size() + right], columns,
-            layout.depth, before.empty() ? before : before.slice(sums.size(), columns / 2)));
+    for (auto [left, right] : pairs)
+      sums.append(multiplier->multiply(
+          rowsOf(tiles[left]), tiles[product.lefts.size() + right], columns, layout.depth,
+          before.empty() ? before : before.slice(sums.size(), ofPair), Value()));
     return sums;
   };
   // The previous step ends while this one keeps the tensor cores busy.
   auto addStep = [&](const Formula &step, ValueRange before) {
     const Scalar own = count + word(step);
     const Values sums = start(own, before);
-    feed->await(layers * int(pairs.size()), {});
+    multiplier->await(layers * int(pairs.size()), {});
     index.when(index.holds(step - 1), [&] { release(0, own - own.like(1)); });
     return sums;
   };
   // The tensor cores add up 8-bit floats with only some 14 bits, so they get a step at a time.
   auto addStepApart = [&](const Formula &step, ValueRange before) {
     const Scalar own = count + word(step);
-    const Values sums = feed->await(0, start(own, {}));
+    const Values sums = multiplier->await(0, start(own, {}));
     release(0, own);
     return addSums(b, before, sums);
   };
   const size_t each = schedule.columns / 2;
-  Values all(layers * product.pairs.size() * each, Scalar::real(b, b.getF32Type(), 0));
-  all = product.hasBytes() ? index.loop(steps, all, addStepApart) : index.loop(steps, all, addStep);
+  Values all(pairs.size() * ofPair, Scalar::zero(b, product.format.sum));
+  all = product.format.isByteFloat() ? index.loop(steps, all, addStepApart)
+                                     : index.loop(steps, all, addStep);
   whenStarted();
-  if (!product.hasBytes()) {
-    all = feed->await(0, all);
+  if (!product.format.isByteFloat()) {
+    all = multiplier->await(0, all);
     release(0, count + word(steps - 1));
   }
 
   std::vector<Values> sums(product.pairs.size());
-  for (size_t first = 0; first < all.size(); first += each)
-    llvm::append_range(sums[first / each % sums.size()], ArrayRef(all).slice(first, each));
+  for (auto [number, pair] : llvm::enumerate(pairs)) {
+    const Values own = multiplier->arrange(layout.rings[0].shapes[pair.first], rights[pair.second],
+                                           warp, ArrayRef(all).slice(number * ofPair, ofPair));
+    for (size_t first = 0; first < ofPair; first += each)
+      llvm::append_range(sums[areJoined ? first / each % sums.size() : number],
+                         ArrayRef(own).slice(first, each));
+  }
   return sums;
 }
 
@@ -247,12 +276,12 @@ void TileBlock::awaitTurn(const Scalar &count) {
     return;
   // The first team's first turn waits for no one.
   const Scalar phase = count + Scalar(b, index.less(team, 1)).to(count.type());
-  kernel::MbarrierWaitOp::create(b, barriers, word(team), phase & phase.like(1));
+  kernel::MbarrierWaitOp::create(b, memory.barriers, word(team), phase & phase.like(1));
 }
 
 void TileBlock::passTurn() {
   if (schedule.teams > 1)
-    kernel::MbarrierArriveOp::create(b, barriers, word((team + 1) % schedule.teams), 0,
+    kernel::MbarrierArriveOp::create(b, memory.barriers, word((team + 1) % schedule.teams), 0,
                                      index.less(lane, 1));
 }
 

@@ -3,6 +3,7 @@
 #include "passes/gpu/BodyEmitter.h"
 #include "passes/gpu/product/Shares.h"
 #include "passes/gpu/tile/Feed.h"
+#include "passes/gpu/tile/Multiplier.h"
 
 namespace solder::gpu {
 
@@ -47,7 +48,7 @@ public:
   }
   /// The stages that a product's whole depth fills.
   Formula depthSteps() const { return Formula::ceilDiv(product.depth(), layout.depth); }
-  Scalar word(const Formula &x) { return index.emit(x).to(b.getI32Type()); }
+  Scalar word(const Formula &x) const { return memory.word(x); }
 
   // For the producer.
   /// Runs `work` in the threads that load.
@@ -61,10 +62,10 @@ public:
 
   // For the groups.
   /// Waits until the stage is full, and gives its tiles.
-  llvm::SmallVector<Feed::Tile> awaitStage(size_t ring, const Scalar &count);
+  llvm::SmallVector<Tile> awaitStage(size_t ring, const Scalar &count);
   void release(size_t ring, const Scalar &count);
   /// The group's rows of a left tile.
-  Feed::Tile rowsOf(const Feed::Tile &left, int layer);
+  Multiplier::Left rowsOf(const Tile &left);
   /// Multiplies what `fillSteps` loads. Gives the sums for each pair of factors, layer by layer.
   /// `whenStarted` runs once the last step has been started.
   std::vector<Values> multiplySteps(const Scalar &count, const Formula &steps,
@@ -88,9 +89,8 @@ public:
   /// The blocks that fit the GPU at once.
   const int64_t mostBlocks;
   BodyEmitter body;
-  std::unique_ptr<Feed> feed;
-  /// For the epilogue.
-  mlir::Value exchange;
+  TileMemory memory;
+  std::unique_ptr<Multiplier> multiplier;
   Formula lane, quad, laneInQuad;
   /// Known only to the groups. `warp` counts through all of them.
   Formula warp, team, groupInTile;
@@ -100,10 +100,11 @@ private:
     Scalar byte, full, empty, parity;
   };
   Stage stageOf(size_t ring, const Scalar &count);
-  llvm::SmallVector<Feed::Tile> tilesOf(size_t ring, const Stage &stage) const;
+  llvm::SmallVector<Tile> tilesOf(size_t ring, const Stage &stage) const;
   void initializeBarriers();
+  void chooseInstructions();
 
-  mlir::Value barriers;
+  std::unique_ptr<Feed> feed;
   Formula thread, block;
 };
 

@@ -5,7 +5,6 @@
 #include "passes/gpu/product/Halves.h"
 
 #include <llvm/ADT/SetVector.h>
-#include <mlir/Dialect/Arith/IR/Arith.h>
 
 using namespace mlir;
 using namespace solder::expr;
@@ -30,22 +29,6 @@ Formula rowOf(ArrayRef<Digit> digits) {
 int variableOf(const Digit &digit, ArrayRef<Digit> digits) {
   auto isSame = [&](const Digit &other) { return other.weight == digit.weight; };
   return kFirstDigit + int(llvm::find_if(digits, isSame) - digits.begin());
-}
-
-/// What `x` has the very value of, before any conversions that lose nothing.
-Value sourceOf(Value x) {
-  if (!isa<arith::ExtFOp, arith::TruncFOp>(x.getDefiningOp()))
-    return x;
-  const Value source = sourceOf(x.getDefiningOp()->getOperand(0));
-  const bool isExact =
-      APFloat::isRepresentableBy(cast<FloatType>(source.getType()).getFloatSemantics(),
-                                 cast<FloatType>(x.getType()).getFloatSemantics());
-  return isExact ? source : x;
-}
-
-ReadOp readBehind(Value factor, Type format) {
-  const Value source = sourceOf(factor);
-  return source.getType() == format ? source.getDefiningOp<ReadOp>() : nullptr;
 }
 
 /// An address in which each digit, the column and the step have a stride.
@@ -115,23 +98,8 @@ public:
   }
 
 private:
-  bool findFormat(ArrayRef<Value> factors, bool mayBeBytes) {
-    Builder b(fusion);
-    mayBeBytes &= hasEngine(targetOf(fusion->getParentOfType<ModuleOp>()));
-    for (Type format : {Type(b.getType<Float8E4M3FNType>()), Type(b.getType<Float8E5M2Type>())}) {
-      if (mayBeBytes &&
-          llvm::all_of(factors, [&](Value x) { return sourceOf(x).getType() == format; })) {
-        product.format = format;
-        return true;
-      }
-    }
-    for (Type format : {Type(b.getBF16Type()), Type(b.getF16Type())}) {
-      if (Halves halves(format); llvm::all_of(factors, [&](Value x) { return halves.fits(x); })) {
-        product.format = format;
-        return true;
-      }
-    }
-    return false;
+  bool mayHaveByteFloats() const {
+    return hasEngine(targetOf(fusion->getParentOfType<ModuleOp>()));
   }
 
   bool findPlain() {
@@ -139,12 +107,19 @@ private:
     if (!found || analysis.folds.size() > kMostProducts)
       return false;
     auto &[left, right] = found->sides;
+    auto typeOf = [](FoldOp fold) { return fold.getValue().getType(); };
     if (left.axis.digits.empty() || right.axis.digits.empty() ||
-        !findFormat(llvm::to_vector_of<Value>(llvm::concat<Value>(left.factors, right.factors)),
-                    /*mayBeBytes=*/true))
+        !llvm::all_equal(llvm::map_range(analysis.folds, typeOf)))
       return false;
     // Lanes write along the columns.
     if (writeStrideOf(left.axis) < writeStrideOf(right.axis))
+      std::swap(left, right);
+    const bool isTf32 =
+        llvm::all_of(analysis.folds, [](FoldOp x) { return isApproximate(termsOf(x.getValue())); });
+    product.format = Format::of(left.factors, right.factors, mayHaveByteFloats(), isTf32);
+    // But a tile may have fewer columns than rows, and without tensor cores padding costs time.
+    if (!product.format.suitsGroups() && sizes.hint(left.axis.extent()) <= kernel::kGroupRows / 2 &&
+        sizes.hint(left.axis.extent()) < sizes.hint(right.axis.extent()))
       std::swap(left, right);
     product.outer = found->batch;
     for (auto [side, factors] :
@@ -195,8 +170,9 @@ private:
       else
         (varies(right) || varies(values) ? product.outer.digits : rows).push_back(digit);
     }
-    if (rows.empty() || !findFormat(values ? ArrayRef{left, right, values} : ArrayRef{left, right},
-                                    /*mayBeBytes=*/!values))
+    product.format = values ? Format::of(left, {right, values}, false, false)
+                            : Format::of(left, right, mayHaveByteFloats(), dot.getTf32());
+    if (rows.empty() || (values && !product.format.isHalf()))
       return false;
     const TileAxis step{{{{1, int64_t(dot.getStep().getDefiningOp<StepOp>().getExtent())}}},
                         TileAxis::kStep};
@@ -215,7 +191,7 @@ private:
     return !width.empty() &&
            ProductAxis{width}.extent().asConstant().value_or(INT_MAX) <= kLargestHead &&
            step.extent().constantTerm() <= kLargestHead &&
-           (product.hasSoftmax || Halves(product.format).fits(product.weight));
+           (product.hasSoftmax || Halves(product.format.element).fits(product.weight));
   }
 
   /// Its right factor, or null if the folds are not one product with what comes of the dot product.
@@ -242,7 +218,7 @@ private:
   }
 
   std::optional<Strides> stridesOf(Value factor) const {
-    return Strides::of(readBehind(factor, product.format), digits);
+    return Strides::of(product.format.readBehind(factor), digits);
   }
 
   /// Takes the longest run of a side's digits that all its factors step through evenly. The others
@@ -281,7 +257,7 @@ private:
     if (!strides || !alongPlaces || !alongDepth || (*alongPlaces != 1 && *alongDepth != 1))
       return std::nullopt;
     const bool isTransposed = *alongDepth != 1;
-    Factor::Array array{readBehind(factor.value, product.format).getBuffer(), strides->offset,
+    Factor::Array array{product.format.readBehind(factor.value).getBuffer(), strides->offset,
                         isTransposed, isTransposed ? *alongDepth : *alongPlaces};
     for (auto [number, digit] : llvm::enumerate(product.outer.digits)) {
       const Formula stride = strides->along(digit);
@@ -296,11 +272,11 @@ private:
       axis->extent = axis->extent * digit.extent;
     }
 
-    const int chunk = kernel::kMaxAccessBytes / bytesOf(product.format);
+    const int chunk = kernel::kMaxAccessBytes / product.format.bytes();
     auto isAligned = [&](const Formula &x) { return x.knownDivisor() % chunk == 0; };
     auto isStride = [&](const Formula &x) { return x != 0 && x.isNonNegative() && isAligned(x); };
     const bool suits =
-        (!isTransposed || bytesOf(product.format) == 2) &&
+        (!isTransposed || product.format.mayBeTransposed()) &&
         array.buffer.getDefiningOp<BufferOp>().getAlignment() >= kernel::kMaxAccessBytes &&
         isAligned(array.offset) && isStride(array.pitch) && array.outer.size() <= kMostOuterAxes &&
         llvm::all_of(array.outer, [&](const auto &axis) { return isStride(axis.stride); });
@@ -319,33 +295,6 @@ private:
 
 std::optional<TiledProduct> TiledProduct::find(const FusionAnalysis &analysis, const Sizes &sizes) {
   return Finder(analysis, sizes).find();
-}
-
-std::optional<TiledProduct> TiledProduct::findLarge(const FusionAnalysis &analysis, Sizes &sizes) {
-  // Tile maps and their coordinates have 32 bits.
-  constexpr int64_t kLongestAxis = int64_t(1) << 30, kManyTiles = 128;
-  std::optional<TiledProduct> product = find(analysis, sizes);
-  if (!product)
-    return std::nullopt;
-  const Formula rows = product->rows().extent(), columns = product->columns().extent();
-  // A short side fills only part of a tile, which is worth it once there are many tiles.
-  auto isLong = [&](const Formula &side) {
-    return !sizes.atMost(side, kernel::kGroupRows) ||
-           (!sizes.atMost(product->outer.extent(), kManyTiles - 1) &&
-            !sizes.atMost(side, kernel::kGroupRows / 2));
-  };
-  auto isSkinny = [&](const Formula &longSide, const Formula &shortSide) {
-    return !sizes.atMost(longSide, kManyTiles * kManyTiles * kernel::kGroupRows) &&
-           !sizes.atMost(shortSide, kShortProduct - 1);
-  };
-  const bool isLarge = product->kind == Kind::plain
-                           ? (isLong(rows) && isLong(columns)) || isSkinny(rows, columns)
-                           : isLong(rows) && !sizes.atMost(columns, kShortProduct - 1);
-  const bool isInRange =
-      isLarge && !sizes.atMost(product->depth(), kShortProduct - 1) &&
-      llvm::all_of(Formulas{rows, columns, product->depth(), product->outer.extent()},
-                   [&](const Formula &x) { return sizes.atMost(x, kLongestAxis); });
-  return isInRange ? product : std::nullopt;
 }
 
 SmallVector<const Factor *> TiledProduct::factors() const {

@@ -3,6 +3,7 @@
 // Fusions whose products are large enough to go through shared memory in tiles.
 
 #include "passes/analysis/Products.h"
+#include "passes/gpu/tile/Format.h"
 
 namespace solder::gpu {
 
@@ -49,18 +50,18 @@ struct TiledProduct {
 
   /// Nothing if the kernels of this folder can't take the fusion, even with its factors stored.
   static std::optional<TiledProduct> find(const FusionAnalysis &analysis, const Sizes &sizes);
-  /// The same, but only if they should.
-  static std::optional<TiledProduct> findLarge(const FusionAnalysis &analysis, Sizes &sizes);
+  /// The same, but only if they should. `orBrief` admits one that fills tiles but has few terms.
+  static std::optional<TiledProduct> findLarge(const FusionAnalysis &analysis, Sizes &sizes,
+                                               bool orBrief = false);
 
   const TileAxis &rows() const { return lefts.front().places; }
   const TileAxis &columns() const { return rights.front().places; }
   Formula depth() const { return lefts.front().depth.extent(); }
   llvm::SmallVector<const Factor *> factors() const;
   bool isLoadable() const;
-  bool hasBytes() const { return expr::bytesOf(format) == 1; }
 
   Kind kind = Kind::plain;
-  mlir::Type format;
+  Format format;
   llvm::SmallVector<Factor, 1> lefts, rights;
   /// For each product, the places of its factors in those two.
   llvm::SmallVector<std::pair<size_t, size_t>> pairs;

@@ -3,6 +3,7 @@
 // DEFINE:   --form-fusions --fold-products
 
 // RUN: cat %t/total.json | %{fold} | FileCheck %s --check-prefix=ONE
+// RUN: sed 's/bf16/f32/' %t/total.json | %{fold} | FileCheck %s --check-prefix=ONE
 // ONE-NOT: temporary
 // ONE: expr.fusion 128 x 1000
 // ONE: %[[DOT:.*]] = expr.dot
@@ -15,9 +16,8 @@
 // RUN: sed 's/\["y"\]/["y", "e"]/' %t/total.json | %{fold} | FileCheck %s --check-prefix=APART
 // It takes two passes.
 // RUN: sed 's/"exp"/"expm1"/' %t/total.json | %{fold} | FileCheck %s --check-prefix=APART
-// The product has few rows, or factors that are too wide.
+// The product has few rows.
 // RUN: sed 's/128,/16,/' %t/total.json | %{fold} | FileCheck %s --check-prefix=APART
-// RUN: sed 's/bf16/f32/' %t/total.json | %{fold} | FileCheck %s --check-prefix=APART
 // APART-NOT: expr.dot
 // APART: expr.fold max
 // APART-NOT: expr.dot

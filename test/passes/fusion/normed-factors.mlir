@@ -2,6 +2,9 @@
 
 // The norm's kernel stores the factor, which is all that the product reads beside its weights.
 // RUN: %import %t/norm.json | %fuse | FileCheck %s --check-prefix=STORED
+// So does a quantization's.
+// RUN: sed 's/"sum", "args": \["square"/"max_abs", "args": ["x"/' %t/norm.json | %import - \
+// RUN:   | %fuse | FileCheck %s --check-prefix=STORED
 // STORED: expr.fusion 1 x 128
 // STORED: arith.divf
 // STORED: expr.fusion 64 x 128

@@ -11,7 +11,7 @@
 // PADDED: expr.read %[[STORED]]["{{.*}}104*
 // PADDED-NOT: expr.fusion
 
-// Aligned rows, few rows, few terms, and factors that are too wide.
+// Aligned rows, few rows, few terms, and f32, whose rows of 100 are aligned.
 // RUN: sed 's/100/96/' %t/product.json | %{store} | FileCheck %s --check-prefix=SAME
 // RUN: sed 's/128,/16,/' %t/product.json | %{store} | FileCheck %s --check-prefix=SAME
 // RUN: sed 's/808/200/' %t/product.json | %{store} | FileCheck %s --check-prefix=SAME
@@ -19,6 +19,13 @@
 // SAME-NOT: temporary
 // SAME: expr.fusion
 // SAME-NOT: expr.fusion
+
+// Bytes are stored along k, and read with their own sign.
+// RUN: sed 's/bf16/u8/; s/100/96/' %t/product.json | %{store} | FileCheck %s --check-prefix=BYTES
+// BYTES: %[[STORED:.*]] = expr.buffer temporary 0 size 77568 align 16 : <i8>
+// BYTES: expr.fusion 103424 x 96
+// BYTES: %[[BYTE:.*]] = expr.read %[[STORED]]
+// BYTES: arith.extui %[[BYTE]]
 
 //--- product.json
 {"version": 1, "outputs": ["y"],

@@ -1,7 +1,8 @@
 """Finds the large products on a GPU that gain by fusing with what follows them.
 
-Solder's own products are a little slower than cuBLAS's. That is repaid where the result then need
-not go to memory and back. The figures are an H100's, and other cards keep PyTorch's kernels.
+Solder's own products of floats are a little slower than cuBLAS's. That is repaid where the result
+then need not go to memory and back. Those of `int8` are faster anyway. The figures are an H100's,
+and other cards keep PyTorch's kernels.
 """
 
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ import torch
 from torch import fx
 
 from solder.torch._graph import aten, example, is_pointwise, is_view, named_arguments
-from solder.torch._matmul import ATTENTION, PRODUCTS, factors_of, is_possible
+from solder.torch._matmul import ATTENTION, OF_BYTES, PRODUCTS, factors_of, is_possible
 from solder.torch._rules import has_rule
 from solder.torch._symbols import estimate, simplified
 from solder.torch._values import HALF_PRECISION
@@ -42,10 +43,13 @@ def mark_gains(graph: fx.Graph) -> None:
         if node.target not in (*PRODUCTS, *ATTENTION) or "gains" in node.meta:
             continue
         left = factors_of(node)[0]
-        if not (_is_measured(left.device) and left.dtype in HALF_PRECISION and _is_large(node)):
+        is_narrow = left.dtype in HALF_PRECISION or node.target is OF_BYTES
+        if not (_is_measured(left.device) and is_narrow and _is_large(node)):
             continue
         why: str | None
-        if not is_possible(node):
+        if node.target is OF_BYTES:
+            why = None
+        elif not is_possible(node):
             why = "has an argument or a result that Solder lacks"
         elif node.target in ATTENTION:
             why = _weigh_attention(node)

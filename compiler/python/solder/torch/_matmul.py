@@ -18,7 +18,8 @@ from solder.torch._values import HALF_PRECISION, Argument, Value
 
 _PLAIN = (aten.mm.default, aten.bmm.default)
 _WITH_BIAS = (aten.addmm.default, aten.baddbmm.default)
-PRODUCTS = (*_PLAIN, *_WITH_BIAS)
+OF_BYTES = aten._int_mm.default
+PRODUCTS = (*_PLAIN, *_WITH_BIAS, OF_BYTES)
 ATTENTION = (
     aten._scaled_dot_product_flash_attention_for_cpu.default,
     aten._scaled_dot_product_flash_attention.default,
@@ -40,6 +41,8 @@ def factors_of(node: fx.Node) -> list[Tensor]:
 def is_possible(node: fx.Node) -> bool:
     """Attention gives only its first result. Unless it is one kernel, it needs few queries."""
     left, right = factors_of(node)
+    if node.target is OF_BYTES:
+        return True
     if left.dtype != right.dtype or not left.is_floating_point() or left.element_size() < 2:
         return False
     named = named_arguments(node)
@@ -86,6 +89,11 @@ def _is_chosen(node: fx.Node) -> bool:
 @lowers(*_PLAIN, only=_is_chosen)
 def _product(out: Tensor, left: Argument, right: Argument) -> Value:
     return solder.matmul(left, right)
+
+
+@lowers(OF_BYTES, only=_is_chosen)
+def _product_of_bytes(out: Tensor, left: Value, right: Value) -> Value:
+    return solder.astype(left, solder.int32) @ solder.astype(right, solder.int32)
 
 
 @lowers(*_WITH_BIAS, only=_is_chosen)
