@@ -2,6 +2,7 @@
 // through the same steps as a vector, so a value has the same bits wherever it is computed.
 
 #include "passes/cpu/Vectors.h"
+#include "passes/host/HalfFloats.h"
 #include "passes/host/HostCode.h"
 #include "passes/host/Passes.h"
 
@@ -63,7 +64,7 @@ public:
     if (mlir::isa<arith::TruncFOp>(op) && element.isBF16() && x.width() == 32)
       return toBf16(x);
     if (mlir::isa<arith::ExtFOp>(op) && getElementTypeOrSelf(x.type()).isBF16())
-      return host::widenedBf16(x).to(element);
+      return host::widenedHalf(x, b.getBF16Type()).to(element);
     if (element.isF32())
       if (Value value = inlineFunction(x))
         return value;
@@ -211,7 +212,7 @@ private:
   /// The instruction flushes subnormals, which a conversion must not, so those go the long way.
   Scalar toBf16(const Scalar &x) {
     if (!isa.hasBf16 || lanesOf(x) < kAvx512Lanes)
-      return host::bf16BitsOf(x).bitcast(b.getBF16Type());
+      return host::halfBitsOf(x, b.getBF16Type()).bitcast(b.getBF16Type());
     constexpr int kSubnormalClass = 0x20;
     const auto piece = [&](int first) { return sliceOf(b, x, first, kAvx512Lanes); };
     Value isSubnormal;
@@ -223,7 +224,7 @@ private:
     auto branch = scf::IfOp::create(b, typeOf(b.getI16Type(), lanesOf(x)), anyLane(b, isSubnormal),
                                     /*withElseRegion=*/true);
     b.setInsertionPointToStart(branch.thenBlock());
-    scf::YieldOp::create(b, Value(host::bf16BitsOf(x)));
+    scf::YieldOp::create(b, Value(host::halfBitsOf(x, b.getBF16Type())));
     b.setInsertionPointToStart(branch.elseBlock());
     const Scalar converted = inPieces(x, 2 * kAvx512Lanes, [&](int first) {
       return intrinsic("avx512bf16.cvtne2ps2bf16.512", b.getBF16Type(), 2 * kAvx512Lanes,

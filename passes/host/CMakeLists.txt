@@ -1,6 +1,7 @@
 solder_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Host)
 
 solder_layer(solder_host_passes
+  HalfFloats.cpp
   HostCode.cpp
   ../cpu/ChooseCpuSchedules.cpp
   ../cpu/ConvertCpuToLlvm.cpp

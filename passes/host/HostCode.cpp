@@ -83,21 +83,6 @@ Value callImport(Emitter &b, StringRef name, ValueRange arguments, Type result) 
   return result ? call.getResult() : Value();
 }
 
-Scalar bf16BitsOf(const Scalar &x) {
-  Emitter &b = x.builder();
-  auto upper = [](const Scalar &word) { return apply<arith::ShRSIOp>(word, word.like(16)); };
-  const Scalar bits = x.bitcast(b.getI32Type());
-  const Scalar rounded = bits + bits.like(0x7fff) + (upper(bits) & bits.like(1));
-  const Scalar isNan = x != x; // NOLINT(misc-redundant-expression)
-  return upper(select(isNan, bits.like(0x7fc00000), rounded)).to(b.getI16Type());
-}
-
-Scalar widenedBf16(const Scalar &x) {
-  Emitter &b = x.builder();
-  const Scalar bits = x.bitcast(b.getI16Type()).asUnsigned().to(b.getI32Type());
-  return apply<arith::ShLIOp>(bits, bits.like(16)).bitcast(b.getF32Type());
-}
-
 std::string libraryFunctionFor(Operation *op) {
   StringRef name = libraryNameOf(op);
   // The C library lacks this one, which is a square root and a division.

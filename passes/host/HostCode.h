@@ -29,9 +29,4 @@ void placeBuffer(Emitter &b, mlir::Value buffer, mlir::Value pointer);
 /// The last step to the LLVM dialect, once no `kernel` op is left.
 mlir::LogicalResult convertHostCode(mlir::ModuleOp module);
 
-/// Rounds an f32. LLVM would use an instruction that flushes subnormals.
-Scalar bf16BitsOf(const Scalar &x);
-/// As an f32.
-Scalar widenedBf16(const Scalar &x);
-
 } // namespace solder::host

@@ -1,7 +1,7 @@
 #include "dialects/kernel/TileOps.h"
 #include "passes/emit/ByteFloat.h"
-#include "passes/emit/Retype.h"
 #include "passes/emit/Tuples.h"
+#include "passes/host/HalfFloats.h"
 #include "passes/host/HostCode.h"
 #include "passes/host/Passes.h"
 #include "passes/sim/CallTileHooks.h"
@@ -13,7 +13,6 @@
 #include <mlir/Dialect/Math/IR/Math.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
 #include <mlir/Dialect/Vector/IR/VectorOps.h>
-#include <mlir/IR/TypeUtilities.h>
 
 using namespace mlir;
 using namespace solder::kernel;
@@ -303,7 +302,7 @@ private:
   Scalar halfOf(Value word, Type format, int place) {
     const Scalar both(b, word);
     const Scalar bits = apply<arith::ShRUIOp>(both, both.like(16 * place)).to(b.getI16Type());
-    return format.isBF16() ? host::widenedBf16(bits) : bits.bitcast(format).to(b.getF32Type());
+    return host::widenedHalf(bits, format);
   }
 
   Value onHalves(auto op, Scalar (*combine)(const Scalar &, const Scalar &)) {
@@ -311,7 +310,7 @@ private:
     auto half = [&](int place) {
       const Scalar lhs = halfOf(op.getLhs(), format, place);
       const Scalar wide = combine(lhs, halfOf(op.getRhs(), format, place));
-      return format.isBF16() ? host::bf16BitsOf(wide) : wide.to(format).bitcast(b.getI16Type());
+      return host::halfBitsOf(wide, format);
     };
     const Scalar low = half(0);
     return joined(low, half(1));
@@ -324,40 +323,10 @@ private:
   int64_t sites = 0;
 };
 
-/// x86 code takes a bf16 through f32 from one block to the next, which flushes subnormals and
-/// changes a NaN's bits.
-void avoidBf16(ModuleOp module) {
-  bool hasAny = false;
-  module.walk([&](Operation *op) {
-    hasAny |= llvm::any_of(op->getResultTypes(),
-                           [](Type type) { return getElementTypeOrSelf(type).isBF16(); });
-    const bool widens = isa<arith::ExtFOp>(op);
-    if (!isa<arith::ExtFOp, arith::TruncFOp>(op) ||
-        !(widens ? op->getOperand(0) : op->getResult(0)).getType().isBF16())
-      return;
-    Emitter b(op->getLoc(), op);
-    const Scalar x(b, op->getOperand(0));
-    const Type type = op->getResult(0).getType();
-    Value result;
-    if (widens) {
-      result = host::widenedBf16(x).to(type);
-    } else {
-      const Scalar bits =
-          x.width() == 32 ? host::bf16BitsOf(x) : x.to(type).bitcast(b.getI16Type());
-      result = arith::BitcastOp::create(b, type, bits);
-    }
-    op->getResult(0).replaceAllUsesWith(result);
-    op->erase();
-  });
-  if (hasAny)
-    holdAsIntegers(
-        module, [](Type type) { return type.isBF16(); },
-        llvm::IsaPred<arith::TruncFOp, AddPairOp, MultiplyPairOp, MmaOp, GroupMmaOp>);
-}
-
 struct ConvertToSim : impl::ConvertToSimBase<ConvertToSim> {
   void runOnOperation() override {
-    avoidBf16(getOperation());
+    host::holdHalvesAsBits(getOperation(),
+                           llvm::IsaPred<AddPairOp, MultiplyPairOp, MmaOp, GroupMmaOp>);
     for (auto function : getOperation().getOps<func::FuncOp>())
       if (failed(Lowering(function).run()))
         return signalPassFailure();
