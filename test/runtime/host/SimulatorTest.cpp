@@ -7,6 +7,7 @@
 
 #include <gmock/gmock.h>
 
+#include <bit>
 #include <numeric>
 
 namespace solder::runtime::sim {
@@ -298,12 +299,13 @@ protected:
   }
   /// Of an array that has 5 lines of 12 elements.
   static void load(Thread t, int64_t expected = kPanelBytes, int64_t pitch = 16) {
-    const TileLoad tile{0, 2, 2, 8, {12, 5}, {0, pitch}, {}};
+    const TileLoad tile{0, 2, 2, 8, 0, {12, 5}, {0, pitch}, {}};
     call(kArriveAtMbarrierHook, full(t), expected);
     call(kLoadTileHook, &tile, t.arguments[0], t.sharedMemory, full(t));
   }
   static GroupMma multiply() {
-    GroupMma mma{int64_t(DType::bf16), 1, 8, {-1, 0, 0}, {0, kPanelBytes, 0}, {}, {}};
+    const auto format = int64_t(DType::bf16);
+    GroupMma mma{{format, format}, 1, 8, {-1, 0, 0}, {0, kPanelBytes, 0}, {}, {}};
     mma.words.fill(kTwoOnes);
     call(kGroupMmaHook, &mma, 1L);
     return mma;
@@ -321,7 +323,8 @@ TEST_F(Tiles, AreFilledUpWithZeros) {
     const GroupMma mma = multiply();
     if (t.id < kWarpSize + 4)
       for (const int column : {0, 1})
-        t.global(2 * (t.id - kWarpSize) + column) = static_cast<int32_t>(mma.sums[column]);
+        t.global(2 * (t.id - kWarpSize) + column) =
+            static_cast<int32_t>(std::bit_cast<float>(mma.sums[column]));
   });
   EXPECT_THAT(first(8), testing::ElementsAre(12, 12, 12, 12, 12, 0, 0, 0));
 }
