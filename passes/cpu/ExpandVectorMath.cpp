@@ -43,7 +43,6 @@ Scalar clamp(const Scalar &x, double low, double high) {
   return select(x.like(high) < above, x.like(high), above);
 }
 
-Scalar isNan(const Scalar &x) { return x != x; } // NOLINT(misc-redundant-expression)
 Scalar shiftedLeft(const Scalar &x, int bits) { return apply<arith::ShLIOp>(x, x.like(bits)); }
 Scalar shiftedRight(const Scalar &x, int bits) { return apply<arith::ShRSIOp>(x, x.like(bits)); }
 

@@ -15,7 +15,6 @@ constexpr int kWideFractionBits = 23, kWideBias = 127;
 Scalar left(const Scalar &x, int bits) { return apply<arith::ShLIOp>(x, x.like(bits)); }
 Scalar right(const Scalar &x, int bits) { return apply<arith::ShRUIOp>(x, x.like(bits)); }
 Scalar bitsOf(const Scalar &x) { return x.bitcast(x.builder().getI32Type()); }
-Scalar isNan(const Scalar &x) { return x != x; } // NOLINT(misc-redundant-expression)
 
 Scalar withSignOf(const Scalar &x, const Scalar &magnitude) {
   const Scalar sign = right(bitsOf(x), 24);

@@ -189,6 +189,8 @@ Scalar minimum(const Scalar &x, const Scalar &y) {
   return byKind<MinimumFOp, MinSIOp, MinUIOp>(x, y);
 }
 
+Scalar isNan(const Scalar &x) { return x != x; } // NOLINT(misc-redundant-expression)
+
 Scalar clampToFinite(const Scalar &x) {
   double largest =
       x.width() == 64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();

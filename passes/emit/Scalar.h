@@ -74,6 +74,7 @@ Scalar operator==(const Scalar &x, const Scalar &y);
 Scalar operator!=(const Scalar &x, const Scalar &y);
 Scalar operator<(const Scalar &x, const Scalar &y);
 Scalar operator<=(const Scalar &x, const Scalar &y);
+Scalar isNan(const Scalar &x);
 
 Scalar select(const Scalar &condition, const Scalar &then, const Scalar &otherwise);
 Scalar negate(const Scalar &x);

@@ -16,8 +16,7 @@ Scalar halfBitsOf(const Scalar &x, Type format) {
   auto upper = [](const Scalar &word) { return apply<arith::ShRSIOp>(word, word.like(16)); };
   const Scalar bits = x.bitcast(b.getI32Type());
   const Scalar rounded = bits + bits.like(0x7fff) + (upper(bits) & bits.like(1));
-  const Scalar isNan = x != x; // NOLINT(misc-redundant-expression)
-  return upper(select(isNan, bits.like(0x7fc00000), rounded)).to(b.getI16Type());
+  return upper(select(isNan(x), bits.like(0x7fc00000), rounded)).to(b.getI16Type());
 }
 
 Scalar widenedHalf(const Scalar &x, Type format) {

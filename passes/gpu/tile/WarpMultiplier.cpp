@@ -89,7 +89,7 @@ private:
   static Value readyForTf32(const Scalar &bits) {
     constexpr int kHalfPlace = 0x1000, kNan = 0x7fffffff;
     const Scalar real = bits.bitcast(bits.builder().getF32Type());
-    return select(real != real, bits.like(kNan), bits + bits.like(kHalfPlace));
+    return select(isNan(real), bits.like(kNan), bits + bits.like(kHalfPlace));
   }
 
   const bool isForAnyCard;
