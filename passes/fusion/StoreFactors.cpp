@@ -173,7 +173,8 @@ struct StoreFactors : impl::StoreFactorsBase<StoreFactors> {
   void runOnOperation() override {
     Sizes sizes(getOperation());
     for (FusionOp fusion : llvm::to_vector(getOperation().getOps<FusionOp>())) {
-      const std::optional<TiledProduct> product = TiledProduct::findLarge({fusion, sizes}, sizes);
+      const std::optional<TiledProduct> product =
+          TiledProduct::findAssigned({fusion, sizes}, sizes);
       if (!product)
         continue;
       for (const FusionAnalysis analysis(fusion, sizes); const Access &access : analysis.accesses)

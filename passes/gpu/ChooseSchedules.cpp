@@ -60,6 +60,10 @@ struct ChooseSchedules : impl::ChooseSchedulesBase<ChooseSchedules> {
         return signalPassFailure();
       }
       const int cores = words.get("cores").value_or(0);
+      if (cores == 0 && problem.traits->dot) {
+        fusion.emitError("no kind of kernel can take this dot product");
+        return signalPassFailure();
+      }
       words.update(text);
       words.set("cores", cores);
       std::visit([&](const auto &wanted) { settle(fusion, problem, wanted); },

@@ -59,11 +59,12 @@ std::string Problem::tuningKey() const {
   if (std::optional<HalfProducts> products = HalfProducts::find(*traits))
     llvm::raw_string_ostream(key) << " flat:"
                                   << roundUp(sizes.hint(products->flat.axis.extent()), 2, 1, 128);
-  if (const auto tiled = TiledProduct::findLarge(*traits, sizes)) {
+  if (const auto tiled = TiledProduct::findAssigned(*traits, sizes)) {
     auto bucketOf = [&](const Formula &x) { return roundUp(sizes.hint(x), 2, 1, 16384); };
     llvm::raw_string_ostream(key) << " tiles:" << bucketOf(tiled->rows().extent()) << "x"
                                   << bucketOf(tiled->columns().extent()) << "x"
-                                  << bucketOf(tiled->depth());
+                                  << bucketOf(tiled->depth())
+                                  << (tiled->format.isTf32 ? " tf32:1" : "");
   }
   return key;
 }

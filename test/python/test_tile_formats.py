@@ -217,6 +217,16 @@ def test_a_nearest_centre_stores_no_distances(gpu, dtype, tf32):
     assert "a product reduced in registers" in explanation and ("in TF32" in explanation) == tf32
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.int32])
+def test_a_reduced_product_keeps_its_tiles_when_storing_merges_its_batch(gpu, dtype):
+    x, w = (normal(*shape, scale=9).to(torch.int32) for shape in [(16, 9, 41, 17), (40, 17)])
+    result, explanation = run(
+        lambda x, w: solder.max(x[:, :8, :40] @ w.mT, axis=-1), gpu, [x.to(dtype), w.to(dtype)]
+    )
+    assert torch.equal(result, (x[:, :8, :40] @ w.mT).amax(-1).to(dtype))
+    assert "a product reduced in registers" in explanation
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.int8])
 @pytest.mark.parametrize(("m", "n"), [(20, 3100), (3100, 20), (2, 3100)])
 def test_a_few_rows_against_wide_weights(gpu, dtype, m, n):

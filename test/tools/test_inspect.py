@@ -232,3 +232,20 @@ def test_a_cached_plan_is_explained_at_the_present_sizes(solder):
     for rows in (2, 3):
         text = solder("explain", trace, "-d", "cpu", "-s", f"rows={rows}000")
         assert f"reads {4 * rows} MB, writes {4 * rows} MB" in text
+
+
+@pytest.mark.parametrize("dtype", ["bf16", "f32", "f64"])
+def test_four_products_take_tiles_only_where_they_fit(solder, dtype):
+    inputs = [(f"{side}{i}", dtype, [1024, 1024]) for i in range(4) for side in "xw"]
+    ops = [(f"p{i}", "matmul", [f"x{i}", f"w{i}"], {}) for i in range(4)]
+    ops += [("a", "add", ["p0", "p1"], {}), ("b", "add", ["p2", "p3"], {})]
+    trace = solder.trace(inputs, [*ops, ("y", "add", ["a", "b"], {})])
+    assert "cores:tiles" in solder("explain", trace, "--arch=sm_90")
+    assert "cores:tiles" not in solder("explain", trace, "--arch=sm_86")
+
+
+def test_tf32_has_a_tuning_key_of_its_own(solder):
+    inputs = [(name, "f32", [1024, 1024]) for name in "xw"]
+    trace = solder.trace(inputs, [("y", "matmul", ["x", "w"], {})])
+    assert "x1024 tf32:1\n" in solder("explain", trace, "--arch=sm_90", "--options=tf32=on")
+    assert "x1024\n" in solder("explain", trace, "--arch=sm_90")

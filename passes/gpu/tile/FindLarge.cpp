@@ -1,14 +1,13 @@
 // Which products are worth tiles. The limits are where the other kernels were as fast on an H100.
 
 #include "dialects/kernel/TileOps.h"
-#include "passes/gpu/tile/TiledProduct.h"
+#include "passes/gpu/product/HalfProducts.h"
+#include "passes/gpu/tile/Layout.h"
 
 using namespace mlir;
 
 namespace solder::gpu {
 namespace {
-
-using kernel::kGroupRows;
 
 constexpr int64_t kManyTiles = 128;
 
@@ -79,6 +78,11 @@ private:
   const Formula rows, columns, depth, outer;
 };
 
+bool fitsSharedMemory(const TiledProduct &product, const runtime::Target &target) {
+  return TileLayout(product, TileSchedule::smallestFor(product)).bytes() <=
+         target.sharedBytesPerBlock;
+}
+
 } // namespace
 
 std::optional<TiledProduct> TiledProduct::findLarge(const FusionAnalysis &analysis, Sizes &sizes,
@@ -89,7 +93,14 @@ std::optional<TiledProduct> TiledProduct::findLarge(const FusionAnalysis &analys
   Weigher weigher(*product, sizes);
   const bool isWorthTiles =
       weigher.isLarge() && weigher.isInRange() && (orBrief || !weigher.isBrief());
-  return isWorthTiles ? product : std::nullopt;
+  const runtime::Target target = targetOf(analysis.fusion->getParentOfType<ModuleOp>());
+  return isWorthTiles && fitsSharedMemory(*product, target) ? product : std::nullopt;
+}
+
+std::optional<TiledProduct> TiledProduct::findAssigned(const FusionAnalysis &analysis, Sizes &sizes,
+                                                       bool orBrief) {
+  return analysis.dot && !HalfProducts::find(analysis) ? find(analysis, sizes)
+                                                       : findLarge(analysis, sizes, orBrief);
 }
 
 } // namespace solder::gpu

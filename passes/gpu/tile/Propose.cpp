@@ -89,7 +89,7 @@ TileSchedule legalize(const Problem &problem, const TiledProduct &product, TileS
       schedule.parts > 1 && maySplit(problem, product) ? std::min(schedule.parts, kMostParts) : 1;
   schedule.columns = std::clamp(schedule.columns / kNarrowest * kNarrowest, kNarrowest, kWidest);
   int layers = std::clamp(schedule.layersOf(product), 1, isChain ? 1 : 2);
-  const int fewestStages = isChain ? 3 : 2;
+  const int fewestStages = TileSchedule::smallestFor(product).stages;
   schedule.stages = std::clamp(schedule.stages, fewestStages, kMostStages);
 
   // Only a plain product's epilogue is a loop.
@@ -242,6 +242,13 @@ TileSchedule proposeChain(const Problem &problem, const TiledProduct &product, F
 
 } // namespace
 
+TileSchedule TileSchedule::smallestFor(const TiledProduct &product) {
+  return {.rows = kGroupRows,
+          .columns = kNarrowest,
+          .stages = product.kind == Kind::chain ? 3 : 2,
+          .groups = 1};
+}
+
 /// The producer gives the groups those of its registers that it doesn't need.
 std::pair<int, int> TileSchedule::registers() const {
   constexpr int kOfLane = 512, kMost = 240, kUnit = 8;
@@ -256,8 +263,8 @@ std::optional<TileSchedule> proposeTiles(const Problem &problem, const Words &fo
   const Traits &traits = *problem.traits;
   if (problem.settings.batchInvariant)
     return std::nullopt;
-  const std::optional<TiledProduct> product =
-      TiledProduct::findLarge(traits, problem.sizes, /*orBrief=*/forced.get("cores").has_value());
+  const std::optional<TiledProduct> product = TiledProduct::findAssigned(
+      traits, problem.sizes, /*orBrief=*/forced.get("cores").has_value());
   if (!product || !product->isLoadable())
     return std::nullopt;
   const Feeder feed =

@@ -33,9 +33,15 @@ struct TileSchedule {
   int parts = 1;
   int resident = 1;
 
+  /// The one that needs the least shared memory.
+  static TileSchedule smallestFor(const TiledProduct &product);
+
   int threads() const { return (groups + 1) * kGroupThreads; }
   /// How many of the producer's threads load. Each arrives once at a stage's barrier.
   int loaders() const { return feed == Feed::engine ? 1 : kGroupThreads; }
+  /// How many lanes of a warp arrive to release a stage. One would do after the warp's barrier, but
+  /// then compute-sanitizer takes the others' reads to race with the next `cp.async`.
+  int releasers() const { return feed == Feed::engine ? 1 : kWarpSize; }
   /// The registers of a thread that loads, and of one that multiplies.
   std::pair<int, int> registers() const;
   int groupsOfTile(const TiledProduct &product) const {

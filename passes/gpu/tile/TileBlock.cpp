@@ -87,7 +87,7 @@ void TileBlock::initializeBarriers() {
     add(schedule.teams, schedule.groups / schedule.teams * kGroupWarps);
     for (const RingLayout &ring : layout.rings) {
       add(ring.stages, schedule.loaders());
-      add(ring.stages, schedule.groupsOfTile(product) * kGroupWarps);
+      add(ring.stages, schedule.groupsOfTile(product) * kGroupWarps * schedule.releasers());
     }
   });
   kernel::BarrierOp::create(b);
@@ -199,7 +199,8 @@ SmallVector<Tile> TileBlock::awaitStage(size_t ring, const Scalar &count) {
 
 void TileBlock::release(size_t ring, const Scalar &count) {
   const Stage stage = stageOf(ring, count);
-  kernel::MbarrierArriveOp::create(b, memory.barriers, stage.empty, 0, index.less(lane, 1));
+  kernel::MbarrierArriveOp::create(b, memory.barriers, stage.empty, 0,
+                                   index.less(lane, schedule.releasers()));
 }
 
 Multiplier::Left TileBlock::rowsOf(const Tile &left) {

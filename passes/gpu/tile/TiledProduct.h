@@ -53,6 +53,10 @@ struct TiledProduct {
   /// The same, but only if they should. `orBrief` admits one that fills tiles but has few terms.
   static std::optional<TiledProduct> findLarge(const FusionAnalysis &analysis, Sizes &sizes,
                                                bool orBrief = false);
+  /// Also a dot product that no other kernel can take. It was large when it was fused, but storing
+  /// a factor may have merged its axes since.
+  static std::optional<TiledProduct> findAssigned(const FusionAnalysis &analysis, Sizes &sizes,
+                                                  bool orBrief = false);
 
   const TileAxis &rows() const { return lefts.front().places; }
   const TileAxis &columns() const { return rights.front().places; }

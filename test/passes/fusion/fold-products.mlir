@@ -22,6 +22,11 @@
 // APART: expr.fold max
 // APART-NOT: expr.dot
 
+// No kernel but one of tiles can take it.
+// RUN: cat %t/total.json | %{fold} | not solder-opt --choose-schedules=batch-invariant 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=REFUSED
+// REFUSED: no kind of kernel can take this dot product
+
 //--- total.json
 {"version": 1, "outputs": ["y"],
  "inputs": [{"name": "x", "dtype": "bf16", "shape": [128, 96]},
