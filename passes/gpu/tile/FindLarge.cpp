@@ -18,6 +18,14 @@ public:
         columns(product.columns().extent()), depth(product.depth()), outer(product.outer.extent()) {
   }
 
+  /// Each answer about a symbolic size is a guard, so those that settle the most sizes come first.
+  bool isWorthTiles(bool orBrief) {
+    auto isAlwaysShort = [&](const Formula &x) { return x.isConstant() && !exceeds(x, veryFew()); };
+    return !isAlwaysShort(rows) && !isAlwaysShort(columns) && (orBrief || !isBrief()) &&
+           isLarge() && isInRange();
+  }
+
+private:
   bool isLarge() {
     if (isLong(rows) && isLong(columns))
       return true;
@@ -34,7 +42,7 @@ public:
   bool isBrief() {
     constexpr int64_t kFewTerms = 1 << 26;
     return !format.hasTensorCores() && product.kind == TiledProduct::Kind::plain &&
-           sizes.isSmall(outer * rows * columns * depth, kFewTerms);
+           !exceeds(outer * rows * columns * depth, kFewTerms);
   }
 
   bool isInRange() {
@@ -45,8 +53,8 @@ public:
                          [&](const Formula &x) { return exceeds(x, kLongestAxis); });
   }
 
-private:
   bool exceeds(const Formula &size, int64_t bound) { return !sizes.atMost(size, bound); }
+  int64_t veryFew() const { return format.suitsGroups() ? 2 : 8; }
 
   /// A short side fills only part of a tile, which is worth it once there are many tiles.
   bool isLong(const Formula &side) {
@@ -63,8 +71,7 @@ private:
     if (!read || sizes.hint(elements) >
                      sizes.hint(read.getBuffer().getDefiningOp<expr::BufferOp>().getSize()))
       return false;
-    const int64_t veryFew = format.suitsGroups() ? 2 : 8;
-    if (!exceeds(shortSide, veryFew) || !exceeds(elements * outer, kFewElements))
+    if (!exceeds(shortSide, veryFew()) || !exceeds(elements * outer, kFewElements))
       return false;
     if (isLong(places))
       return format.hasTensorCores() || exceeds(shortSide, kShortProduct) || exceeds(depth, kDeep);
@@ -90,9 +97,7 @@ std::optional<TiledProduct> TiledProduct::findLarge(const FusionAnalysis &analys
   std::optional<TiledProduct> product = find(analysis, sizes);
   if (!product)
     return std::nullopt;
-  Weigher weigher(*product, sizes);
-  const bool isWorthTiles =
-      weigher.isLarge() && weigher.isInRange() && (orBrief || !weigher.isBrief());
+  const bool isWorthTiles = Weigher(*product, sizes).isWorthTiles(orBrief);
   const runtime::Target target = targetOf(analysis.fusion->getParentOfType<ModuleOp>());
   return isWorthTiles && fitsSharedMemory(*product, target) ? product : std::nullopt;
 }
