@@ -142,8 +142,7 @@ TEST_P(Compile, RmsNormOverEveryRowCountNeedsFewPlans) {
 TEST_P(Compile, AProductWithAGrowingSideNeedsFewPlans) {
   Tensor queries = Tensor::empty({32, 128}, DType::f32, device);
   Tensor keys = Tensor::empty({12000, 128}, DType::f32, device);
-  auto scores =
-      compile([](Tensor q, Tensor k) { return nn::linear(q, k); }, {.varying = {{1, 0}}});
+  auto scores = compile([](Tensor q, Tensor k) { return nn::linear(q, k); }, {.varying = {{1, 0}}});
   int64_t plans = plansNeeded();
   for (int length = 1; length <= 12000; ++length)
     scores.warm_up({queries, keys.view(0, 0, length)});
