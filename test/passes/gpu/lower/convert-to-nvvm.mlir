@@ -29,6 +29,18 @@ func.func @lowered(%x: !kernel.buffer<f32, global>, %mask: i1)
 }
 
 // -----
+// CHECK-LABEL: @after_copies
+// The assembler can fold no offset through the mask.
+// CHECK: and.b32 at, ${0}, -8; cp.async.mbarrier.arrive.noinc.shared.b64 [at];
+func.func @after_copies()
+    attributes {kernel.launch = #kernel.launch<blocks 1 threads 64 cluster 1 resident 2>} {
+  %barriers = kernel.alloc 64 {offset = 0 : i64} : <i64, shared>
+  %t = kernel.thread_id
+  kernel.mbarrier_after_copies %barriers[%t] : <i64, shared>
+  return
+}
+
+// -----
 // CHECK-LABEL: @saturating
 // CHECK: "cvt.rni.s8.f32 $0, $1;", "=r,f" %arg0
 // CHECK-NOT: cvt.
