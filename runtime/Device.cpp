@@ -6,8 +6,13 @@
 #include <solder/error.h>
 
 #include <chrono>
+#include <cstdint>
 #include <cstdlib>
 #include <cstring>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
 
 namespace solder::runtime {
 
@@ -15,19 +20,31 @@ void Device::throwOutOfMemory(size_t bytes) const {
   throw Error(name() + " is out of memory: cannot allocate " + std::to_string(bytes) + " bytes");
 }
 
+/// Aligns by hand, and keeps the block's start just before the memory. glibc's `posix_memalign`
+/// often passes over a freed block of the same size, so a call's output would fault in new pages.
 void *Device::allocate(size_t bytes, Stream /*stream*/) {
+  constexpr size_t kAlignment = 256;
   if (bytes == 0)
     return nullptr;
-  void *memory = nullptr;
-  if (posix_memalign(&memory, 256, bytes) != 0)
+  void *block = bytes > SIZE_MAX - kAlignment ? nullptr : std::malloc(bytes + kAlignment);
+  if (!block)
     throwOutOfMemory(bytes);
+  void *memory =
+      static_cast<char *>(block) + kAlignment - reinterpret_cast<uintptr_t>(block) % kAlignment;
+  static_cast<void **>(memory)[-1] = block;
+#ifdef __SANITIZE_ADDRESS__
+  char *end = static_cast<char *>(memory) + bytes;
+  ASAN_POISON_MEMORY_REGION(end, static_cast<char *>(block) + bytes + kAlignment - end);
+#endif
   countAllocation(memory, bytes);
   return memory;
 }
 
 void Device::free(void *memory, Stream /*stream*/) noexcept {
+  if (!memory)
+    return;
   countRelease(memory);
-  std::free(memory);
+  std::free(static_cast<void **>(memory)[-1]);
 }
 
 void Device::upload(void *device, const void *host, size_t bytes, Stream stream) {

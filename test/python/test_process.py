@@ -1,4 +1,4 @@
-"""Forks, signals, low memory and exit. Each case has a process of its own."""
+"""Forks, signals, memory and exit. Each case has a process of its own."""
 
 import os
 import subprocess
@@ -197,4 +197,19 @@ def test_a_compilation_that_runs_out_of_memory_gives_it_back(spare_mib):
         except MemoryError:
             pass
         assert solder.sum(x * 3).item() == 192
+    """)
+
+
+def test_a_warm_call_takes_the_pages_of_the_last_result():
+    run("""
+        import resource
+        parts = [solder.asarray(np.ones(1 << 21, "f4")) for _ in range(2)]
+        join = solder.jit(lambda *xs: solder.concat([solder.tanh(x) for x in xs]))
+        def new_pages(calls):
+            before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+            for _ in range(calls):
+                join(*parts)
+            return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+        new_pages(3)
+        assert new_pages(8) < 2 * (1 << 24) // resource.getpagesize()
     """)
