@@ -12,6 +12,9 @@
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, bytes)
+#define ASAN_UNPOISON_MEMORY_REGION(start, bytes)
 #endif
 
 namespace solder::runtime {
@@ -32,10 +35,8 @@ void *Device::allocate(size_t bytes, Stream /*stream*/) {
   void *memory =
       static_cast<char *>(block) + kAlignment - reinterpret_cast<uintptr_t>(block) % kAlignment;
   static_cast<void **>(memory)[-1] = block;
-#ifdef __SANITIZE_ADDRESS__
-  char *end = static_cast<char *>(memory) + bytes;
-  ASAN_POISON_MEMORY_REGION(end, static_cast<char *>(block) + bytes + kAlignment - end);
-#endif
+  ASAN_POISON_MEMORY_REGION(block, bytes + kAlignment);
+  ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
   countAllocation(memory, bytes);
   return memory;
 }
@@ -44,7 +45,9 @@ void Device::free(void *memory, Stream /*stream*/) noexcept {
   if (!memory)
     return;
   countRelease(memory);
-  std::free(static_cast<void **>(memory)[-1]);
+  void **block = static_cast<void **>(memory) - 1;
+  ASAN_UNPOISON_MEMORY_REGION(block, sizeof(void *));
+  std::free(*block);
 }
 
 void Device::upload(void *device, const void *host, size_t bytes, Stream stream) {
